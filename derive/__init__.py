@@ -1,0 +1,1 @@
+"""The mathematics: notation in; losses, rules and steps; LaTeX out."""

@@ -1,0 +1,112 @@
+"""Losses, distributions and links that have a name. Each is only a formula, read like a typed one."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Entry:
+    title: str
+    formula: str
+    labels: str = "real"
+    link: str | None = None
+    params: dict[str, str] = field(default_factory=dict)
+    assume: tuple[str, ...] = ()
+    likelihood: str | None = None  # with the link, it leads to the formula
+
+
+_CROSS_ENTROPY = "-y*log(p) - (1-y)*log(1-p) where p = "
+
+LOSSES = {
+    "logistic": Entry(
+        "Logistic regression", _CROSS_ENTROPY + "sigmoid(z)", "binary", "sigmoid", likelihood="bernoulli"
+    ),
+    "logistic-margin": Entry("The logistic loss of the margin", "log(1 + exp(-y*z))", "signed", "sigmoid"),
+    "softmax": Entry(
+        "Softmax regression",
+        "-log(p_y) where p_k = exp(z_k) / sum_l exp(z_l)",
+        link="softmax",
+        likelihood="categorical",
+    ),
+    "focal": Entry(
+        "The focal loss",
+        "-y*(1-p)^gamma*log(p) - (1-y)*p^gamma*log(1-p) where p = sigmoid(z)",
+        "binary",
+        "sigmoid",
+        {"gamma": "2"},
+        ("gamma >= 0",),
+    ),
+    "probit": Entry("Probit regression", _CROSS_ENTROPY + "Phi(z)", "binary", "probit", likelihood="bernoulli"),
+    "cloglog": Entry(
+        "Complementary log-log regression",
+        _CROSS_ENTROPY + "1 - exp(-exp(z))",
+        "binary",
+        "cloglog",
+        likelihood="bernoulli",
+    ),
+    "hinge": Entry("The hinge loss", "max(0, 1 - y*z)", "signed"),
+    "squared-hinge": Entry("The squared hinge loss", "max(0, 1 - y*z)^2", "signed"),
+    "squared": Entry("Least squares", "(z - y)^2 / 2", likelihood="gaussian"),
+    "absolute": Entry("Least absolute deviations", "|z - y|", likelihood="laplace"),
+    "huber": Entry(
+        "The Huber loss",
+        "r^2/2 if |r| <= delta else delta*(|r| - delta/2) where r = z - y",
+        params={"delta": "1"},
+        assume=("delta > 0",),
+    ),
+    "pseudo-huber": Entry(
+        "The pseudo-Huber loss",
+        "delta^2 * (sqrt(1 + (r/delta)^2) - 1) where r = z - y",
+        params={"delta": "1"},
+        assume=("delta > 0",),
+    ),
+    "log-cosh": Entry("The log-cosh loss", "log(cosh(z - y))"),
+    "quantile": Entry(
+        "Quantile regression",
+        "max(tau*r, (tau - 1)*r) where r = y - z",
+        params={"tau": "0.5"},
+        assume=("0 < tau < 1",),
+    ),
+    "squared-log": Entry("The squared logarithmic error", "(log(1 + z) - log(1 + y))^2 / 2"),
+    "poisson": Entry("Poisson regression", "exp(z) - y*z", "count", "log", likelihood="poisson"),
+    "gamma": Entry("Gamma regression", "z + y*exp(-z)", "positive", "log"),
+    "tweedie": Entry(
+        "Tweedie regression",
+        "-y*exp((1-rho)*z)/(1-rho) + exp((2-rho)*z)/(2-rho)",
+        "count",
+        "log",
+        {"rho": "1.5"},
+        ("1 < rho < 2",),
+    ),
+}
+
+# The formula is the probability or density of y, given the prediction p or mu.
+DISTRIBUTIONS = {
+    "bernoulli": Entry("Bernoulli", "p^y * (1-p)^(1-y)", "binary", "sigmoid"),
+    "gaussian": Entry("Gaussian", "exp(-(y - mu)^2/2) / sqrt(2*pi)"),
+    "laplace": Entry("Laplace", "exp(-|y - mu|) / 2"),
+    "poisson": Entry("Poisson", "mu^y * exp(-mu) / Gamma(y + 1)", "count", "log"),
+    "gamma": Entry(
+        "gamma",
+        "(k/mu)^k * y^(k-1) * exp(-k*y/mu) / Gamma(k)",
+        "positive",
+        "log",
+        {"k": "1"},
+        ("k > 0",),
+    ),
+    "categorical": Entry("categorical", "p_y", link="softmax"),
+}
+DISTRIBUTIONS["normal"] = DISTRIBUTIONS["gaussian"]
+
+# From score to prediction. Statisticians name a link after the inverse of that map.
+LINKS = {
+    "identity": "z",
+    "sigmoid": "sigmoid(z)",
+    "logit": "sigmoid(z)",
+    "logistic": "sigmoid(z)",
+    "probit": "Phi(z)",
+    "cloglog": "1 - exp(-exp(z))",
+    "log": "exp(z)",
+    "exp": "exp(z)",
+    "softplus": "softplus(z)",
+    "softmax": "exp(z_k) / sum_l exp(z_l)",
+}

@@ -1,0 +1,48 @@
+"""A loss: one formula in the score z and the label y, with what is assumed of them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+from derive.context import Context
+from derive.labels import CLASS_LABELS, Labels
+from derive.term import TRUE, Term, symbol
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    name: str | None  # of the distribution, unless its density was typed
+    density: Term
+    prediction: Term  # the equation that ties its parameter to the score
+
+
+@dataclass(frozen=True)
+class Loss:
+    name: str
+    title: str
+    formula: Term
+    definitions: tuple[Term, ...]
+    labels: Labels
+    defaults: tuple[tuple[str, Fraction], ...] = ()  # of the parameters
+    assumptions: tuple[Term, ...] = ()
+    link: Term | None = None
+    likelihood: Likelihood | None = None
+
+    @property
+    def parameters(self) -> dict[Term, Fraction]:
+        return {symbol(name): value for name, value in self.defaults}
+
+    @property
+    def is_multiclass(self) -> bool:
+        return self.labels == CLASS_LABELS
+
+    @property
+    def context(self) -> Context:
+        label = () if self.labels.condition is TRUE else (self.labels.condition,)
+        return Context(self.definitions, (*label, *self.assumptions))
+
+    @property
+    def unfolded(self) -> Term:
+        """The formula with its named quantities written out."""
+        return self.context.unfold(self.formula)

@@ -1,0 +1,205 @@
+"""Splits text into tokens, mapping every spelling of an operator to one."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any
+
+from derive.errors import bad_notation
+from derive.notation.vocabulary import canonical_name
+from derive.term import as_term
+
+MAX_DIGITS = 40
+MAX_DECIMAL_EXPONENT = 100
+MAX_BRACKETS = 30
+
+
+@dataclass(frozen=True)
+class Token:
+    kind: str
+    value: Any
+    start: int
+    end: int
+
+
+_SKIPPED = r"""[\s\u200b-\u200d\u2060-\u2064\ufeff$~]|\\[,;:!\ \[\]()]
+    |\\(?:left|right)(?:\.|(?![a-zA-Z]))|\\(?:[bB]igg?[lrm]?|q?quad|displaystyle|limits)(?![a-zA-Z])
+    |\\(?:begin|end)\{(?:equation|displaymath)\*?\}|\.\s*\$*\s*$
+    |(?:(?:np|numpy|jnp|jax|nn|math|sp|sym|sympy|scipy|special|stats|norm|torch|tf|F)\.)+(?=[a-zA-Z])"""
+
+# In order of precedence. A pair gives the token's value too.
+_SPELLINGS: list[tuple[str, str | tuple[str, str]]] = [
+    (r"[^\S\n]*\n\s*", "NEWLINE"),
+    (_SKIPPED, "skip"),
+    (r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+−]?\d+)?", "NUMBER"),
+    (r"\\begin\{d?cases\*?\}", ("OPEN", "cases")),
+    (r"\\end\{d?cases\*?\}", ("CLOSE", "cases")),
+    (r"\\\\(?:\[\d\w*\])?", "ROW"),
+    (r"\\?[(\[{]|\\lbrace", "OPEN"),
+    (r"\\?[)\]}]|\\rbrace", "CLOSE"),
+    (r"(?:\\sum|sum|[∑Σ])(?:\\limits)?_(?:\{\s*(?P<i>\w)\s*(?:=\s*1\s*)?\}|(?P<j>\w))"
+     r"(?:\^(?:K|C|\{[KC]\}))?", "SUM"),
+    (r"\\[dtc]?frac(?![a-zA-Z])", "FRAC"),
+    (r"\\sqrt(?=\[)", "ROOT"),
+    (r"√", ("WORD", "sqrt")),
+    (r"(?:\\math(?:bb|bf|ds)\s*(?:\{[1I]\}|[1I])|[𝟙𝕀])_?|1_(?=\{)", ("WORD", "indicator")),
+    (r"\\(?:wide)?hat\s*(?:\{\s*\\?(?P<hat>[a-zA-Z]+)\s*\}|\\?(?P<bare_hat>[a-zA-Z]))", "HAT"),
+    (r"[_^](?:\+(?!\s*\d)|\{\+\})|[₊⁺](?![⁰¹²³⁴-⁹])", "POSITIVE_PART"),
+    (r"\*\*|\^", "POWER"),
+    (r"[⁰¹²³⁴-⁹⁻⁺ⁿᶻʸᵞᵖ]+", "SUPERSCRIPT"),
+    (r"_(?:[a-zA-Z0-9]+|\{\s*[a-zA-Z0-9]+\s*\})|[₀-₉ₐ-ₜᵢⱼ]+", "SUBSCRIPT"),
+    (r"<=|[≤⩽]|\\le(?:q(?:slant)?)?(?![a-zA-Z])", ("RELATION", "<=")),
+    (r">=|[≥⩾]|\\ge(?:q(?:slant)?)?(?![a-zA-Z])", ("RELATION", ">=")),
+    (r"!=|≠|\\neq?(?![a-zA-Z])", ("RELATION", "!=")),
+    (r"==?|:=", ("RELATION", "==")),
+    (r"<|\\lt(?![a-zA-Z])", ("RELATION", "<")),
+    (r">|\\gt(?![a-zA-Z])", ("RELATION", ">")),
+    (r"\+", ("SIGN", "+")),
+    (r"[-−‐-—]", ("SIGN", "-")),
+    (r"[*·⋅×∙∗]|\\(?:cdot|times|ast)(?![a-zA-Z])", "TIMES"),
+    (r"[/÷∕⁄]|\\div(?![a-zA-Z])", "OVER"),
+    (r"\\\||[|‖∣]|\\[lr]?[vV]ert|\\mid", "BAR"),
+    (r"[,;]", "COMMA"),
+    (r"&", "AMPERSAND"),
+    (r"∧|\\land|\\wedge", ("WORD", "and")),
+    (r"∨|\\lor|\\vee", ("WORD", "or")),
+    (r"!", "FACTORIAL"),
+    (r"[½⅓⅔¼¾]", "VULGAR"),
+    (r"\\[a-zA-Z]+|[Α-ωϵϕϑµℓŷ∆]", "SYMBOL"),
+    (r"[a-zA-Z][a-zA-Z0-9]*", "WORD"),
+]  # fmt: skip
+_TOKEN = re.compile(
+    "|".join(f"(?P<t{k}>{pattern})" for k, (pattern, _) in enumerate(_SPELLINGS)), re.VERBOSE
+)
+_FONT = re.compile(r"\\(?:text(?:rm|it)?|mbox|math(?:rm|it|cal|sf)|operatorname\*?)\s*\{([^{}]*)\}")
+_PARTNERS = {"(": ")", "[": "]", "{": "}", "\\lbrace": "\\rbrace", "cases": "cases"}
+
+
+def number(spelling: str) -> Fraction | None:
+    """A decimal as an exact fraction, unless it is past the limits."""
+    digits, _, exponent = spelling.lower().replace("−", "-").partition("e")
+    if len(digits) > MAX_DIGITS or len(exponent) > 4:
+        return None
+    if abs(int(exponent or 0)) > MAX_DECIMAL_EXPONENT:
+        return None
+    return Fraction(digits) * Fraction(10) ** int(exponent or 0)
+
+
+def tokenize(text: str) -> list[Token]:
+    return _match_brackets(text, list(_scan(text)))
+
+
+def _without_fonts(text: str) -> str:
+    """`\\text{if}` as `if`, padded so that every position stays where it was."""
+    return _FONT.sub(lambda m: f"{m[1]} ".rjust(len(m[0])), text)
+
+
+def _scan(text: str) -> Iterator[Token]:
+    source, position, digits_owed = _without_fonts(text), 0, 0
+    while position < len(source):
+        found = _TOKEN.match(source, position)
+        if found is None:
+            problem = f"{text[position]!r} has no meaning in a formula"
+            raise bad_notation(text, position, problem)
+        entry = _SPELLINGS[int(str(found.lastgroup)[1:])][1]
+        kind, value = entry if isinstance(entry, tuple) else (entry, found[0])
+        end = found.end()
+        if kind == "NUMBER" and digits_owed:  # \frac12
+            value, end = value[0], position + 1
+        if kind != "skip":
+            digits_owed = 2 if kind == "FRAC" else max(0, digits_owed - 1) * (kind == "NUMBER")
+            yield from _plain_tokens(text, found, Token(kind, value, position, end))
+        position = end
+
+
+def _plain_tokens(text: str, found: re.Match[str], token: Token) -> Iterator[Token]:
+    def made(kind: str, value: Any = None) -> Token:
+        return replace(token, kind=kind, value=value)
+
+    plain = unicodedata.normalize("NFKC", token.value)
+    match token.kind:
+        case "NUMBER":
+            value = number(token.value)
+            if value is None:
+                problem = (
+                    f"a number may have {MAX_DIGITS} digits, "
+                    f"and a power of ten up to {MAX_DECIMAL_EXPONENT}"
+                )
+                raise bad_notation(text, token.start, problem)
+            yield made("VALUE", as_term(value))
+        case "VULGAR":
+            yield made("VALUE", as_term(Fraction(plain.replace("⁄", "/"))))
+        case "SUPERSCRIPT":
+            inner = [made(t.kind, t.value) for t in _scan(plain)]
+            yield from (made("POWER"), made("OPEN", "{"), *inner, made("CLOSE", "}"))
+        case "SUBSCRIPT":
+            yield made("SUBSCRIPT", plain.strip("_{} "))
+        case "SUM":
+            yield made("SUM", found["i"] or found["j"])
+        case "HAT":
+            yield made("WORD", canonical_name(found["hat"] or found["bare_hat"]) + "_hat")
+        case "SYMBOL" | "WORD":
+            # \gamma is a letter; only SymPy's gamma(x) is the function.
+            name = canonical_name(token.value)
+            yield made("LETTER" if token.kind == "SYMBOL" and name == "gamma" else "WORD", name)
+        case "OPEN" | "CLOSE" if len(token.value) == 2:
+            yield made(token.kind, token.value[1])
+        case _:
+            yield token
+
+
+def _match_brackets(text: str, tokens: list[Token]) -> list[Token]:
+    """Check the brackets, and tell each bar whether it opens, closes or means `or`."""
+    stack: list[Token] = []
+    result: list[Token] = []
+    for token in tokens:
+        if token.kind == "BAR":
+            token = replace(token, kind=_bar_kind(result, stack))
+        if token.kind == "WORD" and token.value == "|":
+            token = replace(token, value="or")
+        if token.kind in ("OPEN", "BAR"):
+            stack.append(token)
+            if len(stack) > MAX_BRACKETS:
+                problem = f"brackets may be nested {MAX_BRACKETS} deep"
+                raise bad_notation(text, token.start, problem)
+        elif token.kind == "END_BAR":
+            stack.pop()
+        elif token.kind == "CLOSE":
+            if not stack:
+                problem = f"this {token.value!r} closes nothing; remove it or add its partner"
+                raise bad_notation(text, token.start, problem)
+            if _PARTNERS.get(stack[-1].value) != token.value:
+                break
+            stack.pop()
+        if token.kind != "NEWLINE" or not stack:
+            result.append(token)
+    if stack:
+        opening = stack[-1].value
+        problem = f"this {opening!r} is never closed; add {_PARTNERS.get(opening, opening)!r}"
+        raise bad_notation(text, stack[-1].start, problem)
+    return result
+
+
+ENDS_OPERAND = ("VALUE", "WORD", "LETTER", "CLOSE", "END_BAR", "SUBSCRIPT", "POSITIVE_PART")
+
+
+def _bar_kind(before: list[Token], stack: list[Token]) -> str:
+    if not before or before[-1].kind not in (*ENDS_OPERAND, "FACTORIAL"):
+        return "BAR"
+    if stack and stack[-1].kind == "BAR":
+        return "END_BAR"
+    return "WORD" if _ends_in_comparison(before) else "BAR"
+
+
+def _ends_in_comparison(tokens: list[Token]) -> bool:
+    """Whether the last thing is a comparison in round brackets, as SymPy writes before `|`."""
+    depth = 0
+    for token in reversed(tokens) if tokens[-1].value == ")" else ():
+        depth += (token.kind == "CLOSE") - (token.kind == "OPEN")
+        if depth == 0 or (depth == 1 and token.kind == "RELATION"):
+            return depth == 1
+    return False

@@ -1,0 +1,243 @@
+"""Terms as LaTeX that needs only amsmath, broken into lines that fit a page."""
+
+from __future__ import annotations
+
+import re
+
+from derive.notation.vocabulary import GREEK
+from derive.printing.printer import (
+    ATOM,
+    POWER,
+    PRODUCT,
+    SUM,
+    Printer,
+    decimal,
+    derivative_parts,
+)
+from derive.term import NAN, ONE, Term
+
+# Widths are in letters. A line of the handout holds about this many.
+PAGE = 70
+_UNBROKEN = 40
+
+# Marks of where a line may break: before a term, and less gladly before a factor.
+_TERM, _FACTOR = "\x01", "\x02"
+_OPERATORS = {"log", "sinh", "cosh", "tanh", "sin", "cos", "max", "min", "exp"}
+_FUNCTIONS = {
+    "sigmoid": r"\sigma",
+    "Phi": r"\Phi",
+    "phi": r"\varphi",
+    "Gamma": r"\Gamma",
+    "lgamma": r"\log\Gamma",
+    "digamma": r"\psi",
+    "trigamma": r"\psi'",
+    "atan": r"\arctan",
+} | {name: f"\\{name}" for name in _OPERATORS}
+_RELATIONS = {"<=": r"\le", ">=": r"\ge", "!=": r"\ne"}
+
+_PIECE = re.compile(r"\\begin\{cases\}.*\\end\{cases\}|\\[a-zA-Z]+|\\.|\S", re.DOTALL)
+_NO_WIDTH = re.compile(r"\\(left|right|[bB]igg?[lr]|mathrm|operatorname|text|mathbf|hat|!)|[\x01\x02]")
+
+
+def width(text: str) -> float:
+    """An estimate, on the generous side, of how wide LaTeX sets this."""
+    pieces = _PIECE.findall(text)[::-1]
+
+    def piece() -> float:
+        first = pieces.pop()
+        if first == "{":
+            total = 0.0
+            while pieces[-1] != "}":
+                total += piece()
+            pieces.pop()
+            return total
+        if first.startswith(r"\begin"):
+            rows = [row.rpartition("&") for row in first[13:-11].split(r"\\")]
+            return 5 + sum(max(width(row[column]) for row in rows) for column in (0, 2))
+        if first == r"\frac":
+            return max(piece(), piece()) + 0.6
+        if first in (r"\sum", r"\prod"):
+            while pieces and pieces[-1] in "_^":
+                piece()
+            return 3.5
+        if first in "_^":
+            return 0.75 * piece()
+        if _NO_WIDTH.fullmatch(first):
+            return 0.3
+        if first in "+-=<>" or first in (*_RELATIONS.values(), r"\cdot", r"\times", r"\sqrt"):
+            return 2.3
+        return len(first) - 1 if first[1:] in (*_OPERATORS, "arctan") else 0.7 if first in "()[]|" else 1.1
+
+    total = 0.0
+    while pieces:
+        total += piece()
+    return total
+
+
+def _unmarked(text: str) -> str:
+    return text.replace(_TERM, "").replace(_FACTOR, "")
+
+
+def _is_tall(text: str) -> bool:
+    return any(command in text for command in (r"\frac", r"\sum", r"\prod", r"\begin"))
+
+
+class Latex(Printer):
+    gap = _TERM
+
+    def whole(self, term: Term) -> str:
+        return _unmarked(self.show(term))
+
+    def brackets(self, text: str, left: str = "(", right: str = ")") -> str:
+        if width(text) > _UNBROKEN and r"\begin" not in text:
+            # Fixed sizes, unlike \left and \right, may stand on different lines.
+            size = "bigg" if _is_tall(text) else "big"
+            return rf"\{size}l{left} {text} \{size}r{right}"
+        text = _unmarked(text)
+        return rf"\left{left} {text} \right{right}" if _is_tall(text) else f"{left}{text}{right}"
+
+    def relation(self, op: str) -> str:
+        return _RELATIONS.get(op) or super().relation(op)
+
+    def word(self, word: str) -> str:
+        return rf" \text{{ {word} }} "
+
+    def name(self, name: str) -> str:
+        base, _, subscript = name.partition("_")
+        letter = f"\\{base}" if base in GREEK else base if len(base) == 1 else rf"\mathrm{{{base}}}"
+        if subscript == "hat":
+            return rf"\hat{{{letter}}}"
+        if subscript and len(subscript) > 1:
+            subscript = r"\mathrm{" + subscript.replace("_", ",") + "}"
+        return f"{letter}_{{{subscript}}}" if subscript else letter
+
+    def subscripted(self, base: str, indices: tuple[Term, ...]) -> str:
+        shown = "".join(map(self.show, indices))
+        if not shown:
+            return base
+        base = f"{{{base}}}" if "_" in base and base[0] not in "[\\" else base
+        return f"{base}_{shown}" if len(shown) == 1 else f"{base}_{{{shown}}}"
+
+    def binding(self, term: Term) -> int:
+        if term.op in ("log", "sqrt") or (term.op == "exp" and term.args[0] is not ONE):
+            return POWER
+        return super().binding(term)
+
+    def product(self, factors: tuple[Term, ...]) -> str:
+        text = self.factor(factors, 0)
+        for position, before in enumerate(factors[:-1], start=1):
+            shown = self.factor(factors, position)
+            last = before.args[-1] if before.op == "mul" else before
+            open_log = last.op == "log" and last.args[0].op in ("sym", "at", "num")
+            needs_dot = shown[0].isdigit() or open_log or re.match(r"\\frac\{\d", shown)
+            text += f" {_FACTOR}" + (r"\cdot " if needs_dot else r"\, ") + shown
+        return text
+
+    def fraction(self, top: Term, bottom: Term) -> str:
+        above, below = self.whole(top), self.whole(bottom)
+        if width(below) > PAGE - 18:
+            return f"{self.operand(top, PRODUCT)} {_FACTOR}\\big/ {self.operand(bottom, ATOM)}"
+        if width(above) > PAGE - 18:
+            return rf"\frac{{1}}{{{below}}} {_FACTOR}\, {self.operand(top, PRODUCT)}"
+        return rf"\frac{{{above}}}{{{below}}}"
+
+    def exponent(self, term: Term) -> str:
+        """Fractions lie flat in a superscript."""
+        match term:
+            case Term("neg", (a,)) if a.op in ("div", "num"):
+                return f"-{self.exponent(a)}"
+            case Term("div", (a, b)):
+                return _unmarked(f"{self.operand(a, PRODUCT)}/{self.operand(b, POWER)}")
+            case Term("num"):
+                return decimal(term.value) or str(term.value)
+        return self.whole(term)
+
+    def derivative(self, term: Term) -> str:
+        body, variables = derivative_parts(term)
+        top = r"\partial^2" if variables[1:] else r"\partial"
+        names = [rf"\partial {self.show(variable)}" for variable in variables]
+        bottom = f"{names[0]}^2" if names[1:] == names[:1] else r" \, ".join(names)
+        if body.op in ("sym", "at"):
+            return rf"\frac{{{top} {self.show(body)}}}{{{bottom}}}"
+        bare = self.binding(body) >= POWER or body.op == "div"
+        shown = self.show(body) if bare else self.brackets(self.show(body), "[", "]")
+        return rf"\frac{{{top}}}{{{bottom}}} {shown}"
+
+    def cases(self, args: tuple[Term, ...]) -> str:
+        pairs = zip(args[::2], args[1::2], strict=False)
+        rows = [rf"{self.whole(v)} & \text{{if }} {self.whole(test)}" for v, test in pairs]
+        if args[-1] is not NAN:
+            rows.append(rf"{self.whole(args[-1])} & \text{{otherwise}}")
+        return r"\begin{cases} " + r" \\ ".join(rows) + r" \end{cases}"
+
+    def other(self, term: Term) -> str:
+        match term:
+            case Term("num"):
+                value = term.value
+                return decimal(value) or rf"\frac{{{value.numerator}}}{{{value.denominator}}}"
+            case Term("sym" | "array"):
+                return self.name(term.value)
+            case Term("at", indices) | Term("index", (_, *indices)):
+                return self.subscripted(self.name(term.value), tuple(indices))
+            case Term("pi"):
+                return r"\pi"
+            case Term("div", (a, b)):
+                return self.fraction(a, b)
+            case Term("pow", (a, b)):
+                return f"{self.operand(a, ATOM)}^{{{self.exponent(b)}}}"
+            case Term("exp", (a,)) if width(shown := self.exponent(a)) < 14 and not _is_tall(shown):
+                return "e" if a is ONE else f"e^{{{shown}}}"
+            case Term("sqrt", (a,)):
+                if width(self.whole(a)) > _UNBROKEN:
+                    return f"{self.operand(a, ATOM)}^{{1/2}}"
+                return rf"\sqrt{{{self.whole(a)}}}"
+            case Term("abs", (a,)):
+                return self.brackets(self.show(a), r"\lvert ", r"\rvert ")
+            case Term("norm1" | "norm2", (a,)):
+                return rf"\lVert {self.whole(a)} \rVert_{term.op[-1]}"
+            case Term("indicator" | "delta", args):
+                test = " = ".join(map(self.show, args))
+                return rf"\mathbf{{1}}{self.brackets(test, '[', ']')}"
+            case Term("log", (a,)) if a.op in ("sym", "at") or str(a.value).isdigit():
+                return rf"\log {self.show(a)}"
+            case Term("sum" | "prod", (body, bound)):
+                limits = f"_{{{self.show(bound)}=1}}^{{{self.show(bound.args[0])}}}"
+                shown = self.show(body)
+                if self.binding(body) <= SUM:
+                    shown = self.brackets(shown, "[", "]")
+                return f"\\{term.op}{limits} {shown}"
+            case Term("diff"):
+                return self.derivative(term)
+            case Term("cases", args):
+                return self.cases(args)
+            case Term("transpose", (a,)):
+                return rf"{self.operand(a, ATOM)}^{{\top}}"
+            case Term("row", (a, i)):
+                return self.subscripted(a.value.lower(), (i,))
+            case Term("entry", (a, *indices)):
+                return self.subscripted(self.brackets(self.show(a), "[", "]"), tuple(indices))
+            case Term("gradient" | "hessian", (body, variable)):
+                order = "" if term.op == "gradient" else "^{2}"
+                return rf"\nabla_{{{self.show(variable)}}}{order} {self.operand(body, POWER)}"
+            case Term("argmax" | "argmin", (body, *variables)):
+                over = ", ".join(map(self.show, variables))
+                return rf"\arg\{term.op[3:]}_{{{over}}} {self.operand(body, PRODUCT)}"
+        name = _FUNCTIONS.get(term.op, rf"\operatorname{{{term.op}}}")
+        return name + (self.brackets(", ".join(map(self.show, term.args))) if term.args else "")
+
+
+def latex(term: Term) -> str:
+    return Latex().whole(term)
+
+
+def latex_lines(term: Term, room: float) -> list[str]:
+    """The term in lines no wider than `room`, where it can be broken at all."""
+    lines = [""]
+    for summand in Latex().show(term).split(_TERM):
+        fits_alone = width(summand) + 2 <= room
+        for position, piece in enumerate([summand] if fits_alone else summand.split(_FACTOR)):
+            if lines[-1] and width(lines[-1]) + width(piece) > room:
+                piece = re.sub(r"^\\(,|cdot) ", r"\\times ", piece) if position else piece
+                lines.append(r"\quad {} ")
+            lines[-1] += piece
+    return [_unmarked(line).strip() for line in lines]

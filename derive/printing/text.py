@@ -1,0 +1,132 @@
+"""Terms on one line: in ASCII that reads back, and in Unicode for a terminal."""
+
+from __future__ import annotations
+
+import re
+
+from derive.notation.vocabulary import GREEK
+from derive.printing.printer import ATOM, POWER, PRODUCT, SUM, Printer, decimal, derivative_parts
+from derive.term import NAN, ONE, Term
+
+
+class Plain(Printer):
+    def name(self, name: str) -> str:
+        return name
+
+    def subscripted(self, name: str, indices: tuple[Term, ...]) -> str:
+        shown = "".join(map(self.show, indices))
+        return f"{self.name(name)}_{shown}" if indices else self.name(name)
+
+    def raised(self, base: str, exponent: Term) -> str:
+        return f"{base}^{self.operand(exponent, ATOM)}"
+
+    def product(self, factors: tuple[Term, ...]) -> str:
+        return "*".join(self.factor(factors, k) for k in range(len(factors)))
+
+    def other(self, term: Term) -> str:
+        match term:
+            case Term("num"):
+                return decimal(term.value) or str(term.value)
+            case Term("sym" | "array"):
+                return self.name(term.value)
+            case Term("at", indices) | Term("index", (_, *indices)):
+                return self.subscripted(term.value, tuple(indices))
+            case Term("div", (a, b)):
+                top = self.brackets(self.show(a)) if a.op == "sum" else self.operand(a, PRODUCT)
+                return f"{top}/{self.operand(b, POWER)}"
+            case Term("pow", (a, b)):
+                return self.raised(self.operand(a, ATOM), b)
+            case Term("exp", (a,)) if a is ONE:
+                return "e"
+            case Term("abs", (a,)):
+                return f"|{self.show(a)}|"
+            case Term("indicator", (a,)):
+                return f"[{self.show(a)}]"
+            case Term("delta", (a, b)):
+                return f"[{self.show(a)} = {self.show(b)}]"
+            case Term("sum" | "prod", (body, bound)):
+                return f"{self.subscripted(term.op, (bound,))} {self.operand(body, PRODUCT)}"
+            case Term("cases", (value, test, *rest)):
+                first = f"{self.operand(value, SUM + (value.op == 'cases'))} if {self.show(test)}"
+                other = term.with_args(tuple(rest)) if rest[1:] else rest[0]
+                return first if other is NAN else f"{first} else {self.show(other)}"
+            case Term(op, ()):
+                return self.name(op)
+        return f"{self.name(term.op)}({', '.join(map(self.show, term.args))})"
+
+
+_LETTERS = GREEK | {"sigmoid": "σ", "sum": "Σ", "prod": "Π", "digamma": "ψ", "lgamma": "logΓ"}
+_LETTERS |= {"trigamma": "ψ′", "y_hat": "ŷ"}
+_SUBSCRIPTS = dict(zip("0123456789ijklmt", "₀₁₂₃₄₅₆₇₈₉ᵢⱼₖₗₘₜ", strict=True))
+_SUPERSCRIPTS = str.maketrans("0123456789−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
+
+
+class Unicode(Plain):
+    minus = "−"
+
+    def name(self, name: str) -> str:
+        base, _, subscript = name.partition("_")
+        if name in _LETTERS or not subscript:
+            return _LETTERS.get(name, name)
+        return self._lowered(self.name(base), subscript)
+
+    def subscripted(self, name: str, indices: tuple[Term, ...]) -> str:
+        return self._lowered(self.name(name), "".join(map(self.show, indices)))
+
+    def _lowered(self, base: str, subscript: str) -> str:
+        if all(letter in _SUBSCRIPTS for letter in subscript):
+            return base + "".join(_SUBSCRIPTS[letter] for letter in subscript)
+        return f"{base}_{subscript}"
+
+    def raised(self, base: str, exponent: Term) -> str:
+        if re.fullmatch(r"−?\d+", shown := self.show(exponent)):
+            return base + shown.translate(_SUPERSCRIPTS)
+        return super().raised(base, exponent)
+
+    def relation(self, op: str) -> str:
+        return {"<=": "≤", ">=": "≥", "!=": "≠"}.get(op) or super().relation(op)
+
+    def product(self, factors: tuple[Term, ...]) -> str:
+        text = ""
+        for position, term in enumerate(factors):
+            shown = self.factor(factors, position)
+            if position + 1 < len(factors) and "/" in shown and self.binding(term) == PRODUCT:
+                shown = shown if shown[0] == "(" and term.op == "diff" else f"({shown})"
+            text += ("" if not text else "·" if shown[0].isdigit() else " ") + shown
+        return text
+
+    def other(self, term: Term) -> str:
+        match term:
+            case Term("diff"):
+                body, variables = derivative_parts(term)
+                top = "∂²" if variables[1:] else "∂"
+                names = [f"∂{self.show(variable)}" for variable in variables]
+                bottom = f"{names[0]}²" if names[1:] == names[:1] else "".join(names)
+                if body.op in ("sym", "at"):
+                    return f"{top}{self.show(body)}/{bottom}"
+                return f"{top}/{bottom}[{self.show(body)}]"
+            case Term("sqrt", (a,)):
+                return f"√{self.show(a)}" if not a.args else f"√({self.show(a)})"
+            case Term("transpose", (a,)):
+                return f"{self.operand(a, ATOM)}ᵀ"
+            case Term("norm1" | "norm2", (a,)):
+                return f"‖{self.show(a)}‖{_SUBSCRIPTS[term.op[-1]]}"
+            case Term("row", (a, i)):
+                return self.subscripted(a.value.lower(), (i,))
+            case Term("entry", (a, *indices)):
+                return self._lowered(f"[{self.show(a)}]", "".join(map(self.show, indices)))
+            case Term("gradient" | "hessian", (body, variable)):
+                nabla = "∇" if term.op == "gradient" else "∇²"
+                return f"{nabla}_{self.show(variable)} {self.operand(body, POWER)}"
+            case Term("argmax" | "argmin", (body, *variables)):
+                over = ",".join(map(self.show, variables))
+                return f"{term.op}_{{{over}}} {self.operand(body, PRODUCT)}"
+        return super().other(term)
+
+
+def plain(term: Term) -> str:
+    return Plain().show(term)
+
+
+def unicode(term: Term) -> str:
+    return Unicode().show(term)

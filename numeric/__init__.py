@@ -1,0 +1,1 @@
+"""Formulas to floats: stable forms, the high-precision reference and code emitters."""

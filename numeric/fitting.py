@@ -1,0 +1,100 @@
+"""Functions of one variable that generated modules carry with them, and polynomials fitted to them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+import numpy as np
+from flint import arb, arb_poly, ctx
+
+from derive.term import Term, as_term, call, substitute, symbol
+from numeric.balls import Array, Balls, ball
+
+X = symbol("x")
+_NODES = 48
+_CHECKS = 101
+_CUT = 2.0**-55  # half a float64 rounding
+
+
+@dataclass(frozen=True, eq=False)
+class Helper:
+    """Stands for `meaning` in proofs and in the reference, and is computed by `body`."""
+
+    name: str
+    meaning: Term
+    body: Term
+    remark: str
+    variable: Term = field(default=X)
+
+    def __call__(self, argument: Term) -> Term:
+        return Term("helper", (argument,), self)
+
+    def exact(self, argument: Term) -> Term:
+        return substitute(self.meaning, {self.variable: argument})
+
+
+@dataclass(frozen=True)
+class Fit:
+    term: Term  # in X
+    error: float  # relative, the worst that was measured
+
+    @property
+    def remark(self) -> str:
+        degree = len(self.term.value) - 1
+        return f"a polynomial of degree {degree}, measured within {self.error:.0e} of it"
+
+
+def fit_between(function: Term, low: Fraction, high: Fraction, even: bool = False) -> Fit | None:
+    """A polynomial in x, or in x^2 for an even function, about the middle of the interval."""
+    if even:
+        low, high = Fraction(0), high * high
+    middle, radius = (low + high) / 2, (high - low) / 2
+    variable = (X**2 if even else X) - middle
+
+    def place(v: arb) -> arb:
+        x = v * ball(radius) + ball(middle)
+        return x.sqrt() if even else x
+
+    return _fit(function, variable, place, ball(radius))
+
+
+def fit_beyond(function: Term, low: Fraction, pivot: int) -> Fit | None:
+    """For x from low to infinity: a polynomial in pivot/(x + pivot), which maps that onto an interval."""
+    radius = Fraction(pivot) / (low + pivot) / 2
+    variable = call("div", pivot, X + pivot) - as_term(radius)
+    return _fit(function, variable, lambda v: pivot / ((v + 1) * ball(radius)) - pivot, ball(radius))
+
+
+def _fit(function: Term, variable: Term, place: Callable[[arb], arb], radius: arb) -> Fit | None:
+    """Interpolate at Chebyshev's points of [-1, 1], and cut the series where it stops mattering."""
+
+    def values(nodes: list[arb]) -> Array:
+        points = np.array([place(node).mid() for node in nodes], dtype=object)
+        return Balls({X: points}, len(nodes))(function)
+
+    with ctx.workprec(400):
+        nodes = [(arb(2 * k + 1) / (2 * _NODES)).cos_pi() for k in range(_NODES)]
+        heights = values(nodes)
+        if not all(height.is_finite() for height in heights):
+            return None
+        grid = np.array(nodes, dtype=object)
+        basis, rows = [arb_poly([1]), arb_poly([0, 1])], [grid * 0 + 1, grid]
+        for _ in range(2, _NODES):
+            basis.append(arb_poly([0, 2]) * basis[-1] - basis[-2])
+            rows.append(2 * grid * rows[-1] - rows[-2])
+        weights = [(heights * row).sum() * (2 if k else 1) / _NODES for k, row in enumerate(rows)]
+        floor = _CUT * min(abs(float(height)) for height in heights)
+        dropped = np.cumsum([abs(float(weight)) for weight in reversed(weights)])
+        kept = max(2, int(np.sum(dropped > floor)))
+        if kept > _NODES - 4:
+            return None
+        polynomial = sum((b * w for b, w in zip(basis, weights[:kept], strict=False)), arb_poly([]))
+        checks = [(arb(2 * k + 1) / (2 * _CHECKS + 2)).cos_pi() for k in range(_CHECKS + 1)]
+        error = max(abs(float(polynomial(v) / h - 1)) for v, h in zip(checks, values(checks), strict=True))
+        scaled = [float(c / radius**k) for k, c in enumerate(polynomial.coeffs())]
+    if not all(map(math.isfinite, scaled)) or len(scaled) < 2:
+        return None
+    return Fit(Term("horner", (variable,), tuple(reversed(scaled))), 10.0 ** math.ceil(math.log10(error or 1e-30)))

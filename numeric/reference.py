@@ -1,0 +1,139 @@
+"""True values at floating-point inputs, and how far a computed value is from them.
+
+Errors are in units of eps * (|f| + sum of |u df/du|), where u runs over the score, the parameters,
+and the label unless it is 0 or 1 in size. Accurate means at most `ACCURATE` such units.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+from flint import arb, ctx
+
+from derive.term import RELATIONS, Term, Y
+from numeric.balls import Array, Balls, as_balls
+from numeric.floats import Floats
+from numeric.sampling import Points
+
+ACCURATE = 8
+PRECISIONS = (192, 768, 3072, 12288)
+_STEP = 80  # derivatives are differences over a relative step of 2^-80
+
+
+@dataclass(frozen=True)
+class Truth:
+    high: Array  # the value, rounded to float64; NaN where it is not known
+    low: Array  # what that rounding left out
+    unit: Array
+
+    @staticmethod
+    def unknown(count: int) -> Truth:
+        return Truth(*np.full((3, count), np.nan))
+
+    def __getitem__(self, rows: Array) -> Truth:
+        return Truth(self.high[rows], self.low[rows], self.unit[rows])
+
+    def __setitem__(self, rows: Array, other: Truth) -> None:
+        for field in fields(self):
+            getattr(self, field.name)[rows] = getattr(other, field.name)
+
+    def __add__(self, other: Truth) -> Truth:
+        return Truth(*(np.concatenate([getattr(self, f.name), getattr(other, f.name)]) for f in fields(self)))
+
+    @property
+    def known(self) -> Array:
+        return ~np.isnan(self.high)
+
+    def errors(self, computed: Array) -> Array:
+        """Infinite for a NaN or a needless overflow; 0 where the truth is not known."""
+        info = np.finfo(computed.dtype)
+        floor, largest = float(info.tiny) / float(info.eps), float(info.max)
+        with np.errstate(all="ignore"):
+            value = np.clip(computed.astype(float), -largest, largest)
+            target = np.clip(self.high, -largest, largest)
+            error = np.abs(value - target - np.where(target == self.high, self.low, 0)) / self.unit
+            error = np.where((abs(self.high) < floor) & (abs(value) < 2 * floor), 0, error)
+            error = np.where(value == target, np.where(error < np.inf, error, 0), error)
+            beyond = abs(self.high) > largest
+            error = np.where(beyond & (abs(value) < largest / 2), np.inf, error)
+            error = np.where(np.isinf(computed) & (abs(self.high) < largest / 2), np.inf, error)
+        return np.where(self.known, np.nan_to_num(error, nan=np.inf, posinf=np.inf), 0)
+
+
+def truth(
+    forms: Sequence[Term],
+    points: Points,
+    precisions: Sequence[int] = PRECISIONS,
+    given: Mapping[Term, float] | None = None,
+) -> Truth:
+    """From whichever of some equal forms ball arithmetic can pin down first.
+
+    `given` overrides the outcome of comparisons, to reach the other side of a kink.
+    """
+    result = Truth.unknown(len(points))
+    for precision in precisions:
+        for form in forms:
+            rows = np.flatnonzero(~result.known)
+            if len(rows):
+                with ctx.workprec(precision):
+                    result[rows] = _measure(form, points[rows], given or {})
+    return result
+
+
+def _is_input(variable: Term, values: Array) -> Array:
+    return (values != 0) & ((variable is not Y) | (abs(values) != 1))
+
+
+def _measure(form: Term, points: Points, given: Mapping[Term, float]) -> Truth:
+    info = np.finfo(points.dtype)
+    negligible, eps = arb(float(info.tiny)), arb(float(info.eps))
+    inputs = {v: as_balls(c.tolist()) for v, c in points.columns.items() if v.value in form.names}
+    balls = Balls(inputs | {test: np.full(len(points), t) for test, t in given.items()}, len(points))
+    values = balls(form)
+    result = Truth.unknown(len(points))
+    sharp = np.array([v.is_finite() and v.rel_accuracy_bits() > _STEP + 20 for v in values], dtype=bool)
+    tiny = np.array([not s and bool(abs(v) < negligible) for s, v in zip(sharp, values, strict=True)], dtype=bool)
+    result[tiny] = Truth(*np.zeros((3, int(tiny.sum()))))
+    rows = np.flatnonzero(sharp)
+    values, scale = values[rows], abs(values[rows])
+    for variable in inputs:
+        # Comparisons keep their outcome, so that a step never crosses a kink.
+        kept = {
+            term: value[rows]
+            for term, value in balls.values.items()
+            if term.op in RELATIONS or variable.value not in term.names
+        }
+        step = _is_input(variable, points.columns[variable][rows]) * 2.0**-_STEP
+        moved = inputs[variable][rows] - inputs[variable][rows] * step.astype(object)
+        change = Balls(kept | {variable: moved}, len(rows))(form) - values
+        scale += np.array([c.abs_lower() if c.is_finite() else 0 for c in change], dtype=object) * 2**_STEP
+    high = values.astype(float)
+    low = (values - np.where(np.isfinite(high), high, 0).astype(object)).astype(float)
+    result[rows] = Truth(high, low, (scale * eps).astype(float))
+    return result
+
+
+def suspects(program: Term, points: Points, computed: Array, count: int) -> Array:
+    """The rows likeliest to be inaccurate, found cheaply by running the program in a wider float."""
+    wide: Any = np.float64 if points.dtype == np.float32 else np.longdouble
+    points.evaluate(program)
+    tests = {t: v for t, v in points.floats.values.items() if t.op in RELATIONS}
+    columns = {variable: values.astype(wide) for variable, values in points.columns.items()}
+    floats = Floats(columns | tests, wide)
+    value = np.broadcast_to(floats(program), len(points))
+    scale, step = abs(value), np.finfo(wide).eps ** 0.6
+    with np.errstate(all="ignore"):
+        for variable, values in columns.items():
+            if variable.value in program.names:
+                kept = {t: v for t, v in floats.values.items() if variable.value not in t.names}
+                moved = values * (1 - step * _is_input(variable, values))
+                change = Floats(kept | tests | {variable: moved}, wide)(program) - value
+                scale = scale + np.nan_to_num(abs(change) / step, posinf=0)
+        high = value.astype(float)
+        rough = Truth(high, (value - high).astype(float), (scale * np.finfo(points.dtype).eps).astype(float))
+    errors = np.where(np.isnan(computed), np.inf, rough.errors(computed))
+    worst = np.argsort(-errors, kind="stable")[:count]
+    return worst[errors[worst] > 2]

@@ -1,0 +1,128 @@
+"""Chooses which form to use where: the cheapest small tree of tests that is accurate at every point."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from derive.term import ONE, ZERO, Term, Y, Z, call, negation, subterms
+from numeric.balls import Array
+from numeric.floats import cost, is_computable
+from numeric.forms import Form
+from numeric.merging import merge
+
+MAX_DEPTH = 6
+_BEAM = (4, 3, 2, 1, 1, 1)
+_BOUNDS = [Fraction(2) ** k for k in (-24, -10, -6, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 6, 9, 24)]
+
+
+@dataclass(frozen=True)
+class Choice:
+    term: Term
+    leaves: tuple[tuple[tuple[Term, ...], Form], ...]  # each with the tests that lead to it
+
+
+def test_families(forms: Sequence[Form]) -> list[list[Term]]:
+    """Tests worth branching on. Those of a family differ only in their threshold."""
+    quantities = {(Z, ONE): None} | {q: None for form in forms for q in _quantities(form.term)}
+    simplest = sorted(quantities, key=lambda pair: cost(*pair))[:16]
+    families = [[c] for c in dict.fromkeys(c for form in forms for c in form.conditions)]
+    if any("y" in form.term.names for form in forms):
+        families += [[call("==", Y, 0)], [call(">=", Y, 0)]]
+    for top, bottom in simplest:
+        size = bottom if bottom is ONE else call("abs", bottom)
+        families.append([call("<=", call("abs", top), bound * size) for bound in _BOUNDS])
+        if bottom is ONE:
+            families.append([call(">=", top, ZERO)])
+            families.append([call(">=", top, bound) for bound in _BOUNDS])
+            families.append([call(">=", top, -bound) for bound in _BOUNDS])
+    return families
+
+
+def _quantities(term: Term) -> Iterator[tuple[Term, Term]]:
+    """What the form's functions are applied to, as a numerator and a denominator."""
+    for part in subterms(term):
+        if part.op == "add" and Z in (*part.args, *(-arg for arg in part.args)):
+            inner = [part]
+        elif part.op in ("exp", "expm1", "log", "log1p", "sqrt", "atan", "helper"):
+            inner = [part.args[0]]
+        elif part.op == "add" and ONE in part.args:
+            inner = [arg for arg in part.args if arg is not ONE]
+        else:
+            continue
+        for quantity in (-q if q.op == "neg" else q for q in inner):
+            top, bottom = quantity.args if quantity.op == "div" else (quantity, ONE)
+            if top.op == bottom.op == "pow" and top.args[1] is bottom.args[1]:
+                top, bottom = top.args[0], bottom.args[0]
+            if not top.names or ("z" in bottom.names and "z" not in top.names):
+                top, bottom = bottom, top
+            if top.names and all(map(_is_always_defined, subterms(top, bottom))):
+                yield top, bottom if bottom.names else ONE
+
+
+def _is_always_defined(term: Term) -> bool:
+    return term.op != "helper" and is_computable(term) and not (term.op == "div" and "z" in term.args[1].names)
+
+
+class Selector:
+    def __init__(self, forms: Sequence[Form], fails: Array, families: list[list[Term]], outcomes: Array, shared: Sequence[Term]) -> None:
+        """`fails` is forms by points, and `outcomes` is all the families' tests by points."""
+        self.shared = shared  # work that is done anyway
+        order = sorted(range(len(forms)), key=lambda k: cost(forms[k].term, *shared))
+        self.forms = [forms[k] for k in order]
+        self.fails = fails[order].astype(np.float32)
+        self.tests = [test for family in families for test in family]
+        self.family = np.repeat(np.arange(len(families)), [len(family) for family in families])
+        self.outcomes = outcomes.astype(np.float32)
+        self.prices = np.array([cost(test) for test in self.tests])
+        self.solved: dict[bytes, Choice | None] = {}
+
+    def choose(self, rows: Array, depth: int = 0) -> Choice | None:
+        key = rows.tobytes()
+        if key not in self.solved:
+            self.solved[key] = self._choose(rows, depth)
+        return self.solved[key]
+
+    def _leaves(self, rows: Array) -> list[Choice]:
+        accurate = np.flatnonzero(~self.fails[:, rows].any(axis=1))[:4]
+        return [Choice(self.forms[k].term, (((), self.forms[k]),)) for k in accurate]
+
+    def _choose(self, rows: Array, depth: int) -> Choice | None:
+        options = self._leaves(rows)[:1]
+        if depth == MAX_DEPTH or (options and (depth or cost(options[0].term) < 8)):
+            return options[0] if options else None
+        for number in self._promising(rows, _BEAM[depth], must_finish=bool(options)):
+            holds = self.outcomes[number, rows] > 0
+            sides = [self._leaves(part) or [self.choose(part, depth + 1)] for part in (rows[holds], rows[~holds])]
+            options += [_joined(self.tests[number], a, b) for a in sides[0] for b in sides[1] if a and b]
+        return min(options, key=lambda choice: cost(choice.term, *self.shared) + len(choice.leaves), default=None)
+
+    def _promising(self, rows: Array, count: int, must_finish: bool) -> list[int]:
+        """The tests that leave the fewest points unserved by the best single form on each side."""
+        fails, outcomes = self.fails[:, rows], self.outcomes[:, rows]
+        on_true = fails @ outcomes.T
+        on_false = fails.sum(axis=1, keepdims=True) - on_true
+        left = np.array([on_true.min(axis=0), on_false.min(axis=0)])
+        sizes = outcomes.sum(axis=1)
+        score = np.where((sizes > 0) & (sizes < len(rows)), np.sqrt(left).sum(axis=0), np.inf)
+        best = []
+        for family in np.unique(self.family[np.isfinite(score)]):
+            members = np.flatnonzero(self.family == family)
+            ties = members[score[members] == score[members].min()]
+            best.append(int(ties[len(ties) // 2]))  # the threshold furthest from trouble
+        best.sort(key=lambda number: (score[number], self.prices[number]))
+        finishing = [number for number in best if score[number] == 0]
+        if finishing or must_finish:
+            return finishing[:6]
+        # A split at 0 often pays later, when the two sides merge.
+        signs = [n for n in best if self.tests[n].args[1] is ZERO and self.tests[n].op == ">=" and "z" in self.tests[n].names]
+        return list(dict.fromkeys(best[:count] + (signs[:1] if count > 2 else [])))
+
+
+def _joined(test: Term, then: Choice, otherwise: Choice) -> Choice:
+    leaves = [((test, *path), form) for path, form in then.leaves]
+    leaves += [((negation(test), *path), form) for path, form in otherwise.leaves]
+    return Choice(merge(test, then.term, otherwise.term), tuple(leaves))

@@ -1,0 +1,257 @@
+"""Searches for a way to compute a smooth formula accurately everywhere.
+
+Forms are made for the points that nothing serves yet, and measured at all points. A tree of tests
+picks among them. Then many fresh points are screened for a failure, and any found joins the rest.
+Nothing here is trusted: the result is proved and measured again before it is used.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import islice
+
+import numpy as np
+
+from derive.printing import plain
+from derive.term import NAN, Term, Z, call, cases, connect, substitute
+from numeric.balls import Array
+from numeric.fitting import Helper, X, fit_between
+from numeric.floats import cost, is_computable
+from numeric.forms import Form, Subject, forms_near
+from numeric.merging import signs_outward
+from numeric.reference import PRECISIONS, Truth, suspects, truth
+from numeric.sampling import DTYPES, Points, Space
+from numeric.selection import Choice, Selector, test_families
+
+# Errors that a choice may show, tightest first. The gap up to 8 is for other libraries and inputs.
+AIMS = (4, 5.5, 6.5)
+_SLACK = 1.0
+_POINTS = 700
+_SCREENED = 12_000
+_ROUNDS = 10
+_SEEDS = 18
+_VARIANTS = 8
+
+
+class NoAccurateForm(Exception):
+    def __init__(self, points: list[dict[Term, float]]) -> None:
+        self.points = points
+
+
+@dataclass
+class _Batch:
+    points: Points
+    truth: Truth
+
+
+class Stabiliser:
+    def __init__(self, subject: Subject, space: Space, region: Term, shared: Sequence[Term], strictness: int) -> None:
+        """The formula is wanted at the points of the space where `region` holds."""
+        self.subject, self.space, self.region = subject, space, region
+        self.shared = shared
+        self.witnesses: list[Form] = []  # forms that ball arithmetic can evaluate far out
+        self.vetoed: set[Form] = set()
+        self.forms: dict[Form, Array | None] = {}  # with their errors at the points so far
+        self.seeds: set[tuple[float, ...]] = set()
+        self.batches: list[_Batch] = []
+        self.aims = [aim - strictness for aim in AIMS] + [AIMS[-1]] * bool(strictness)
+        self.seed = 1000 * strictness
+
+    def find(self, accept: Callable[[tuple[Term, ...], Form], bool] | None = None) -> Term:
+        """`accept` may veto a form on the branch that some tests lead to."""
+        if not self.batches:
+            self._start()
+        for _ in range(_ROUNDS):
+            choice, aim = self._choose()
+            if rejected := [f for path, f in choice.leaves if accept and not accept(path, f)]:
+                self.forms |= dict.fromkeys(rejected)
+                self.vetoed.update(rejected)
+            elif not self._finds_failures(choice.term, aim + _SLACK):
+                break
+        return choice.term
+
+    def include(self, points: Points) -> None:
+        """Add points to those that a choice must serve."""
+        points = points[points.evaluate(self.region)]
+        batch = self.batches[DTYPES.index(points.dtype)]
+        batch.truth += self._truth(points)
+        batch.points += points
+        self.forms = dict.fromkeys(self.forms)
+
+    def _start(self) -> None:
+        if is_computable(self.subject.formula):
+            self.forms[Form(signs_outward(self.subject.formula))] = None
+        samples = [self._sample(_POINTS, dtype) for dtype in DTYPES]
+        ordinary = samples[-1]
+        distance = _oddness(ordinary)
+        for side in (ordinary.columns[Z] > 0, ordinary.columns[Z] < 0):
+            if side.any():
+                self._add_forms(ordinary[np.argsort(np.where(side, distance, np.inf))[:1]])
+        self.ordinary = len(self.forms)  # these are the likeliest to share work
+        self.batches = [_Batch(points, self._truth(points)) for points in samples]
+
+    def _sample(self, count: int, dtype: type) -> Points:
+        self.seed += 1
+        points = self.space.sample(count, dtype, self.seed)
+        inside = points.evaluate(self.region)
+        if 0 < inside.sum() < count / 2 and count <= _POINTS:
+            points = self.space.sample(min(int(count**2 / inside.sum()), 20 * count), dtype, self.seed)
+        return points[points.evaluate(self.region)]
+
+    @property
+    def _count(self) -> int:
+        return sum(len(batch.points) for batch in self.batches)
+
+    def _add_forms(self, point: Points, known: Truth | None = None) -> None:
+        """The first few variants, and more while none serves the point."""
+        self.seeds.add(tuple(point.row(0).values()))
+        served = known is None
+        for number, form in enumerate(forms_near(self.subject, point.row(0)), start=1):
+            self.forms.setdefault(form)
+            served = served or (known is not None and known.errors(point.evaluate(form.term))[0] < 3)
+            if served and number >= _VARIANTS:
+                break
+
+    def _truth(self, points: Points) -> Truth:
+        """From the formula where that is quick, and from forms made for the far points."""
+        result = truth([self.subject.formula], points, PRECISIONS[:1])
+
+        def use(forms: Iterable[Form], precisions: tuple[int, ...]) -> None:
+            for form in forms:
+                rows = np.flatnonzero(~result.known & points.evaluate(connect("and", *form.conditions)))
+                result[rows] = truth([form.term], points[rows], precisions)
+
+        use(self.witnesses, PRECISIONS[:1])
+        for _ in range(4):
+            rows = np.flatnonzero(~result.known)
+            if not len(rows):
+                break
+            row = rows[np.argmin(_oddness(points[rows]))]
+            made = [f for f in islice(forms_near(self.subject, points.row(row)), 3) if f not in self.witnesses]
+            use(made, PRECISIONS[:1])
+            if not result.known[row]:
+                break
+            self.witnesses += made
+        use([*self.witnesses, Form(self.subject.formula)], PRECISIONS[1:2])
+        use([*self.witnesses, Form(self.subject.formula)], PRECISIONS[2:3])
+        return result
+
+    def _errors(self) -> Array:
+        for form, errors in self.forms.items():
+            if errors is None:
+                valid = np.concatenate([b.points.evaluate(connect("and", *form.conditions)) for b in self.batches])
+                errors = np.concatenate([_errors(form.term, batch) for batch in self.batches])
+                self.forms[form] = np.where(valid & (form not in self.vetoed), errors, np.inf)
+        return np.array(list(self.forms.values())).reshape(len(self.forms), self._count)
+
+    def _at(self, row: int) -> tuple[Points, Truth]:
+        first, second = self.batches
+        batch, rows = (first, [row]) if row < len(first.points) else (second, [row - len(first.points)])
+        return batch.points[np.array(rows)], batch.truth[np.array(rows)]
+
+    def _row(self, row: int) -> dict[Term, float]:
+        return self._at(row)[0].row(0)
+
+    def _serve(self, wanted: Callable[[], Array], tries: int) -> None:
+        """Make forms for a middling one of the wanted points, then the plainest, then the oddest."""
+        oddness = np.concatenate([_oddness(batch.points) for batch in self.batches])
+        for attempt in range(tries):
+            rows = sorted(np.flatnonzero(wanted()), key=lambda row: oddness[row])
+            start = (len(rows) // 2, 0, len(rows) - 1)[attempt % 3]
+            unseen = (r for r in rows[start:] + rows[:start] if tuple(self._row(r).values()) not in self.seeds)
+            if (row := next(unseen, None)) is None:
+                return
+            self._add_forms(*self._at(row))
+
+    def _choose(self) -> tuple[Choice, float]:
+        def unserved(aim: float) -> Array:
+            return self._errors().min(axis=0, initial=np.inf) > aim
+
+        self._serve(lambda: unserved(AIMS[-1]), _SEEDS)
+        self._serve(lambda: unserved(self.aims[0]), 2)
+        if self.seed % 1000 <= len(DTYPES):
+            self._serve(self._dearest, 2)
+        for row in np.flatnonzero(unserved(AIMS[-1]))[:40]:
+            if unserved(AIMS[-1])[row]:
+                self.forms |= dict.fromkeys(_fitted(self.subject.formula, self._row(row)))
+        while self.aims:
+            if not unserved(self.aims[0]).any() and (choice := self._select(self.aims[0])):
+                if len(choice.leaves) <= 4 or len(self.aims) == 1:
+                    return choice, self.aims[0]
+                looser = self._select(self.aims[1])
+                if looser is None or len(looser.leaves) > len(choice.leaves) - 2:
+                    return choice, self.aims[0]
+            self.aims.pop(0)
+        best = self._errors().min(axis=0, initial=np.inf)
+        worst = np.flatnonzero(best > AIMS[-1]) if (best > AIMS[-1]).any() else np.argsort(-best)[:1]
+        raise NoAccurateForm([self._row(row) for row in worst])
+
+    def _dearest(self) -> Array:
+        """The points that only the costliest forms serve."""
+        costs = np.array([cost(form.term, *self.shared) for form in self.forms])[:, None]
+        cheapest = np.where(self._errors() <= self.aims[0], costs, np.inf).min(axis=0)
+        dearest = cheapest[np.isfinite(cheapest)].max(initial=0)
+        return (cheapest == dearest) & (cheapest > costs.min() + 8)
+
+    def _select(self, aim: float) -> Choice | None:
+        forms, fails = list(self.forms), self._errors() > aim
+        useful = sorted({*_undominated(forms, fails), *range(self.ordinary)})
+        forms = [forms[k] for k in useful]
+        families = test_families(forms)
+        outcomes = np.array(
+            [np.concatenate([b.points.evaluate(test) for b in self.batches]) for f in families for test in f]
+        )
+        return Selector(forms, fails[useful], families, outcomes, self.shared).choose(np.arange(self._count))
+
+    def _finds_failures(self, program: Term, limit: float) -> bool:
+        found = False
+        for dtype in DTYPES:
+            points = self._sample(_SCREENED, dtype)
+            points = points[suspects(program, points, points.evaluate(program), 60)]
+            known = truth([self.subject.formula, program], points, PRECISIONS[:3])
+            if (_errors(program, _Batch(points, known)) > limit).any():
+                self.include(points)
+                found = True
+        return found
+
+
+def _errors(term: Term, batch: _Batch) -> Array:
+    return batch.truth.errors(batch.points.evaluate(term))
+
+
+def _oddness(points: Points) -> Array:
+    """How far each point is from having all its numbers near 2.5."""
+    sizes = [np.maximum(abs(values.astype(float)), 1e-3 if v is not Z else 1e-308) for v, values in points.columns.items()]
+    return sum(abs(np.log(size / 2.5)) for size in sizes) + np.zeros(len(points))
+
+
+def _undominated(forms: list[Form], fails: Array) -> list[int]:
+    """Drop each form that two cheaper ones both match wherever it is accurate."""
+    kept: list[int] = []
+    for k in sorted(range(len(forms)), key=lambda k: cost(forms[k].term)):
+        if (~(fails[kept] & ~fails[k]).any(axis=1)).sum() < 2 and not fails[k].all():
+            kept.append(k)
+    return kept
+
+
+def _fitted(formula: Term, point: dict[Term, float]) -> Iterator[Form]:
+    """The last resort, for a function of the score alone: a polynomial between powers of two."""
+    score = abs(point[Z])
+    if formula.names != {"z"} or score > 2**12:
+        return
+    function = substitute(formula, {Z: X})
+    for reach in (2, 1):
+        high = Fraction(2) ** max(-1, math.ceil(math.log2(score or 1e-9) / reach) * reach)
+        low = -high if high <= 1 else high / 2**reach
+        low, high = (-high, -low) if point[Z] < 0 else (low, high)
+        for order in range(9 if low < 0 < high else 1):  # of a root at 0, kept as a factor
+            if fit := fit_between(function / X**order, low, high):
+                inside = connect("and", call("<=", low, X), call("<=", X, high))
+                name = f"fit_{float(low):g}_to_{float(high):g}".replace("-", "minus").replace(".", "p")
+                body = cases(fit.term * X**order, inside, NAN)
+                remark = f"From {low} to {high} it is {plain(X**order)} times {fit.remark}."
+                yield Form(Helper(name, function, body, remark)(Z))
+                break

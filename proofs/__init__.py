@@ -1,0 +1,1 @@
+"""The judges: the prover, the accuracy audit and the properties."""

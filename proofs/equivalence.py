@@ -1,0 +1,53 @@
+"""Proves that each branch of a program equals the formula that it computes."""
+
+from __future__ import annotations
+
+from derive.calculus import first_comparison
+from derive.context import Context, Lowering
+from derive.term import FALSE, TRUE, Term, call, connect, fold, negation, rewrite, substitute, subterms
+from proofs.prover import proves
+
+
+def guarded(program: Term, context: Context) -> Term:
+    """Each test of a program, preceded by whatever it needs to be defined."""
+
+    def guard(part: Term) -> Term:
+        if part.op != "cases":
+            return part
+        then, test, otherwise = part.args
+        found = Lowering(context).lower(test)[1]
+        unmet = [n.condition for n in found if not n.guards and not proves(n.condition, context)]
+        return call("cases", then, connect("and", *unmet, test), otherwise)
+
+    return rewrite(program, guard)
+
+
+def is_proved_equal(program: Term, formula: Term, context: Context, path: tuple[Term, ...] = ()) -> bool:
+    test = first_comparison(program)
+    if test is None:
+        return _branch_is_equal(program, formula, context, path)
+    is_defined = call("==", test.args[0] - test.args[1], test.args[0] - test.args[1])
+    return (proves(is_defined, context) or proves(is_defined, context.assuming(*path))) and all(
+        is_proved_equal(fold(substitute(program, {test: truth})), formula, context, (*path, condition))
+        for truth, condition in ((TRUE, test), (FALSE, negation(test)))
+    )
+
+
+def _branch_is_equal(branch: Term, formula: Term, context: Context, path: tuple[Term, ...]) -> bool:
+    # A series' tail is a quotient that its helper continues to 0 by its limit. That one point is
+    # measured with the rest of the helper.
+    limits = [call("!=", _exact(part.args[0]), 0) for part in subterms(branch) if part.op == "helper" and part.value.meaning.op == "cases"]
+    claim = call("==", _exact(branch), formula)
+    # Thresholds rarely matter to the algebra, and slow the prover down.
+    essential = [c for c in path if c.op == "==" or not c.args[1].names and c.args[1].rational == 0]
+    return any(proves(claim, context.assuming(*tests, *limits)) for tests in dict.fromkeys([tuple(essential), path]))
+
+
+def _exact(term: Term) -> Term:
+    def meaning(part: Term) -> Term:
+        if part.op != "helper":
+            return part
+        exact = part.value.exact(part.args[0])
+        return exact.args[-1] if exact.op == "cases" else exact
+
+    return rewrite(term, meaning)

@@ -1,0 +1,141 @@
+"""Drives the search for stable code: reduce by proved symmetries, cut at kinks, stabilise each piece."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from derive.context import Context
+from derive.labels import LABEL_SETS
+from derive.loss import Loss
+from derive.pieces import cut
+from derive.term import (
+    ONE,
+    ZERO,
+    Term,
+    Y,
+    Z,
+    as_term,
+    call,
+    connect,
+    fold,
+    negation,
+    substitute,
+    subterms,
+)
+from numeric.forms import Form, Subject, anchors, written_sums
+from numeric.merging import merge, signs_outward
+from numeric.sampling import Space, gaps
+from numeric.stabiliser import Stabiliser
+from proofs.equivalence import guarded, is_proved_equal
+from proofs.prover import proves
+
+Orders = tuple[Term, ...]  # a value, then as many of its derivatives as are wanted
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How hard to search. A search is repeated with more care if its result fails a judge."""
+
+    orders: int = 3
+    strictness: int = 0
+    on_step: Callable[[], None] = lambda: None
+
+
+def space_of(loss: Loss, *landmarks: Term) -> Space:
+    uses_label = any("y" in term.names for term in (loss.unfolded, *loss.assumptions))
+    labels = loss.labels.values or (None if uses_label else ())
+    conditions = tuple(c for c in loss.context.assumptions if labels != () or "y" not in c.names)
+    marks = (*gaps(*landmarks, *conditions), *landmarks[:2], *written_sums(loss.unfolded))
+    return Space(conditions, loss.parameters, labels, tuple(m for m in dict.fromkeys(marks) if "z" in m.names))
+
+
+def stable_orders(loss: Loss, effort: Effort) -> Orders:
+    """Terms that compute a scalar loss and its derivatives in the score."""
+    loss = replace(loss, formula=loss.unfolded, definitions=())
+    if "y" not in loss.formula.names:
+        return _unlabelled(loss, effort)
+    if loss.labels.values:
+        return _by_label(loss, effort)
+    if _holds(loss, loss.formula, substitute(loss.formula, {Z: Z - Y, Y: ZERO})):
+        return _put(_unlabelled(_at_label(loss, 0), effort), call("add", Z, -Y))
+    return _by_piece(loss, effort)
+
+
+def _holds(loss: Loss, left: Term, right: Term) -> bool:
+    """Only where every score is allowed can one score stand in for another."""
+    unrestricted = all("z" not in assumption.names for assumption in loss.assumptions)
+    return unrestricted and proves(call("==", left, right), loss.context)
+
+
+def _put(orders: Orders, score: Term) -> Orders:
+    return tuple(signs_outward(substitute(term, {Z: score})) for term in orders)
+
+
+def _at_label(loss: Loss, label: int) -> Loss:
+    def fixed(term: Term) -> Term:
+        return fold(substitute(term, {Y: as_term(label)}))
+
+    kept = tuple(fixed(a) for a in loss.assumptions if a.names != {"y"})
+    return replace(loss, formula=fixed(loss.formula), assumptions=kept, labels=LABEL_SETS["real"])
+
+
+def _by_label(loss: Loss, effort: Effort) -> Orders:
+    low, high = loss.labels.values
+    negative, positive = _at_label(loss, low), _at_label(loss, high)
+    upper = _unlabelled(positive, effort)
+    if _holds(loss, negative.formula, substitute(positive.formula, {Z: -Z})):
+        sign = Y if low == -1 else call("add", call("mul", 2, Y), -ONE)
+        margin = call("mul", sign, Z)
+        orders = tuple(substitute(t, {call("abs", margin): call("abs", Z)}) for t in _put(upper, margin))
+        return _with_slope_times(sign, orders)
+    lower = _unlabelled(negative, effort, upper)
+    return tuple(merge(call("==", Y, high), *pair) for pair in zip(upper, lower, strict=True))
+
+
+def _with_slope_times(sign: Term, orders: Orders) -> Orders:
+    return tuple(
+        signs_outward(call("mul", sign, term)) if order == 1 and term is not ONE else sign if order == 1 else term
+        for order, term in enumerate(orders)
+    )
+
+
+def _unlabelled(loss: Loss, effort: Effort, shared: Orders = ()) -> Orders:
+    is_polynomial = all(
+        part.op in ("sym", "add", "mul", "neg") or "z" not in part.names
+        or (part.op in ("div", "pow") and not part.args[1].names)
+        for part in subterms(loss.formula)
+    )
+    if not is_polynomial and _holds(loss, loss.formula, substitute(loss.formula, {Z: -Z})):
+        half = replace(loss, assumptions=(*loss.assumptions, call(">=", Z, 0)))
+        return _with_slope_times(call("sign", Z), _put(_by_piece(half, effort), call("abs", Z)))
+    return _by_piece(loss, effort, shared)
+
+
+def _by_piece(loss: Loss, effort: Effort, shared: Orders = ()) -> Orders:
+    context = loss.context
+    pieces = cut(loss.formula, context, proves)
+    space = space_of(loss, *pieces.orders)
+    typical = {Z: 0.7, Y: 0.3} | {name: float(value) for name, value in loss.parameters.items()}
+    minima = () if pieces.kinks or pieces.orders[1].op == "cases" else anchors(pieces.orders[1], typical)
+    done = list(shared)
+
+    def stable(term: Term, path: tuple[Term, ...]) -> Term:
+        if term.op == "cases":
+            then, test, otherwise = term.args
+            return merge(test, stable(then, (*path, test)), stable(otherwise, (*path, negation(test))))
+        if not term.names:
+            return term
+        subject = Subject(term, written_sums(loss.formula), minima)
+        search = Stabiliser(subject, space, connect("and", *path), done, effort.strictness)
+        accept = partial(_is_equal, term, context.assuming(*path)) if effort.strictness else None
+        done.append(guarded(search.find(accept), context.assuming(*path)))
+        effort.on_step()
+        return done[-1]
+
+    return tuple(stable(term, ()) for term in pieces.orders[: effort.orders])
+
+
+def _is_equal(formula: Term, context: Context, path: Sequence[Term], form: Form) -> bool:
+    return is_proved_equal(form.term, formula, context.assuming(call("==", formula, formula), *path))

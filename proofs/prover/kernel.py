@@ -1,0 +1,214 @@
+"""The only code that can say "proved".
+
+A claim is lowered to primitives. Then each condition for its being defined is shown, and last the
+claim itself, by splitting into cases until `NormalForm` or `Signs` closes each one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache, partial
+from itertools import product
+
+from derive.algebra import Units, with_units
+from derive.calculus import first_comparison, outside_sums
+from derive.context import Context, Lowering
+from derive.functions import log
+from derive.ratio import Ratio, TooLarge, collect
+from derive.term import (
+    FALSE,
+    RELATIONS,
+    TRUE,
+    ZERO,
+    Term,
+    Z,
+    call,
+    connect,
+    fold,
+    free_indices,
+    negation,
+    relation,
+    substitute,
+    subterms,
+)
+from proofs.prover.normal_form import Impossible, NormalForm, Split
+from proofs.prover.sums import general_term
+
+MAX_CASES = 600
+
+Facts = tuple[Term, ...]
+
+
+@lru_cache(maxsize=4096)
+def proves(claim: Term, context: Context) -> bool:
+    """Whether the claim is defined and true wherever the assumptions hold. False means unknown."""
+    lowering = Lowering(context)
+    given: list[Term] = []
+    for assumption in context.assumptions:
+        fact, needs = lowering.lower(assumption)
+        if not any(need.for_slope for need in needs):
+            # To assume something is to assume that it is defined.
+            given += [connect("or", *map(negation, n.guards), n.condition) for n in needs] + [fact]
+    goal, needs = lowering.lower(claim)
+    proof = _Proof(_conjuncts(given))
+    try:
+        return all(proof.begin(n.condition, n.guards) for n in needs) and proof.begin(goal, ())
+    except (TooLarge, RecursionError):
+        return False
+
+
+def _conjuncts(facts: Sequence[Term]) -> Facts:
+    whole = connect("and", *map(fold, facts))
+    return () if whole is TRUE else whole.args if whole.op == "and" else (whole,)
+
+
+class _Solved(Exception):
+    """An equation among the facts gives one quantity in terms of the others."""
+
+    def __init__(self, unknown: Term, value: Term) -> None:
+        self.unknown, self.value = unknown, value
+
+
+class _Proof:
+    def __init__(self, given: Facts) -> None:
+        self.fixed = tuple(fact for fact in given if not free_indices(fact))
+        self.universal = tuple(fact for fact in given if free_indices(fact))
+        self.sizes: set[Term] = set()
+        self.cases_left = MAX_CASES
+
+    def begin(self, goal: Term, guards: Facts) -> bool:
+        ranges = [t.args[0] for t in subterms(goal, *guards) if t.op == "index"]
+        self.sizes.update(ranges)
+        sizes = tuple(call(">=", size, 1) for size in ranges)
+        return self.show(goal, (*sizes, *self.fixed, *self._instances(goal, *guards), *guards))
+
+    def _instances(self, *terms: Term) -> list[Term]:
+        present = free_indices(*terms)
+        return [
+            substitute(fact, dict(zip(own, chosen, strict=True)))
+            for fact in self.universal
+            for own in [free_indices(fact)]
+            for chosen in product(*([i for i in present if i.args[0] is o.args[0]] for o in own))
+        ]
+
+    def show(self, goal: Term, facts: Facts) -> bool:
+        """Each fact, and then the goal, is defined wherever the facts before it hold."""
+        self.cases_left -= 1
+        if self.cases_left < 0:
+            raise TooLarge
+        goal, facts = fold(goal), _conjuncts(facts)
+        if goal is TRUE or FALSE in facts:
+            return True
+        if goal.op == "and":
+            return all(self.show(part, facts) for part in goal.args)
+        if goal.op == "or":
+            return self.show(goal.args[-1], (*facts, *map(negation, goal.args[:-1])))
+        for position, fact in enumerate(facts):
+            if fact.op == "or" and first_comparison(fact) is None and _names_values(fact):
+                return self._by_alternatives(goal, facts, position)
+        simple = [fact for fact in facts if fact.op != "or"]
+        if test := first_comparison(*simple, goal):
+            return all(
+                self.show(*_replaced(goal, facts, {test: truth}, fact))
+                for truth, fact in ((TRUE, test), (FALSE, negation(test)))
+            )
+        if self._directly(goal, facts):
+            return True
+        waiting = [position for position, fact in enumerate(facts) if fact.op == "or"]
+        return bool(waiting) and self._by_alternatives(goal, facts, waiting[0])
+
+    def _by_alternatives(self, goal: Term, facts: Facts, position: int) -> bool:
+        options = facts[position].args
+        before, after = facts[:position], facts[position + 1 :]
+        return all(
+            self.show(goal, (*before, *map(negation, options[:k]), option, *after))
+            for k, option in enumerate(options)
+        )
+
+    def _directly(self, goal: Term, facts: Facts) -> bool:
+        loaded: list[Term] = []
+        try:
+            left = with_units(partial(self._normalise, goal, facts, loaded))
+        except Impossible:
+            return True
+        except Split as split:
+            before, after = facts[: len(loaded)], facts[len(loaded) :]
+            return all(
+                self.show(goal, (*before, relation({sign}, split.term), *after))
+                for sign in sorted(split.signs)
+            )
+        except _Solved as solved:
+            before, after = facts[: len(loaded)], facts[len(loaded) + 1 :]
+            if solved.unknown.op in ("sym", "at"):
+                return self.show(*_replaced(goal, before + after, {solved.unknown: solved.value}))
+            return self.show(goal, (*before, call("==", solved.unknown, solved.value), *after))
+        return left is None or self._by_indices(goal, left, facts)
+
+    def _normalise(self, goal: Term, facts: Facts, loaded: list[Term], units: Units) -> Term | None:
+        """None if the goal follows; otherwise the difference of its sides, simplified."""
+        form = NormalForm(units, self.universal)
+        loaded.clear()
+        try:
+            for fact in facts:
+                if fact.op != "or":
+                    gap = form.ratio(fact.args[0] - fact.args[1])
+                    if form.signs.evident(gap) & RELATIONS[fact.op] == {0}:
+                        _solve(form, gap, self.sizes)
+                    form.assume(fact)
+                loaded.append(fact)
+            if goal is FALSE:
+                return None if form.signs.impossible() else ZERO
+            gap = form.ratio(goal.args[0] - goal.args[1])
+        except ZeroDivisionError:
+            raise Impossible from None  # every divisor was shown not to be 0
+        if form.signs.follows(gap, RELATIONS[goal.op]) or form.signs.impossible():
+            return None
+        return form.term(gap)
+
+    def _by_indices(self, goal: Term, gap: Term, facts: Facts) -> bool:
+        if goal is FALSE:
+            return False
+        for delta in (part for part in outside_sums(gap) if part.op == "delta"):
+            i, j = sorted(delta.args, key=lambda index: index.size)
+            if i.value not in j.names and i.args[0] is j.args[0]:
+                claim = call(goal.op, gap, 0)
+                apart = substitute(claim, {delta: ZERO})
+                return self.show(*_replaced(claim, facts, {i: j})) and self.show(apart, facts)
+        for nested in {"==": (False, True), "!=": ()}.get(goal.op, (False,)):
+            if (term := general_term(goal.args[0] - goal.args[1], nested)) is not None:
+                claim = call(goal.op, term, 0)
+                if self.show(claim, (*facts, *self._instances(claim))):
+                    return True
+        return False
+
+
+def _replaced(goal: Term, facts: Facts, changes: dict[Term, Term], *more: Term) -> tuple[Term, Facts]:
+    return substitute(goal, changes), (*(substitute(fact, changes) for fact in facts), *more)
+
+
+def _names_values(alternatives: Term) -> bool:
+    """Splitting on `y = 0 or y = 1` at once makes everything after it smaller."""
+    return all(option.op == "==" for option in alternatives.args)
+
+
+def _solve(form: NormalForm, zero: Ratio, sizes: set[Term]) -> None:
+    """Raise what follows from `zero = 0`, if it can be solved for something."""
+    factors = [p for p, _ in Ratio(zero.top).factors()[1] if 0 in form.signs.evident(Ratio(p))]
+    if len(factors) > 1 and all(form.signs.evident(Ratio(p)) != {0} for p in factors):
+        raise Split(form.term(Ratio(factors[0])), form.signs.evident(Ratio(factors[0])))
+    if len(factors) != 1:
+        return
+    used = Ratio(factors[0]).generators
+    for g in sorted(used, key=lambda g: (form.atoms[g].kind != "variable", form.atoms[g].term is not Z)):
+        atom, parts = form.atoms[g], collect(factors[0], [g])
+        slope = parts.pop(((g, 1),), None)
+        rest = parts.pop((), None)
+        if slope is None or parts or 0 in form.signs.evident(Ratio(slope)):
+            continue
+        value = form.term(-Ratio(rest, slope)) if rest is not None else ZERO
+        if atom.term.names & value.names or not atom.term.names:
+            continue
+        if atom.term.op in ("sym", "at") and atom.term not in sizes:
+            raise _Solved(atom.term, value)
+        if atom.kind == "exp" and not atom.root and form.signs.evident(form.ratio(value)) == {1}:
+            raise _Solved(call("add", atom.term.args[0], 0), log(value))

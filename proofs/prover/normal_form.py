@@ -1,0 +1,208 @@
+"""Terms as rational functions of atoms, under facts, with every sign that is used proved."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from derive.algebra import Algebra, Atom, Units
+from derive.functions import GAMMAS
+from derive.ratio import Polynomial, Ratio, collect, expand, generators
+from derive.term import (
+    BINDERS,
+    PI,
+    RELATIONS,
+    Term,
+    call,
+    free_indices,
+    index,
+    rewrite,
+    substitute,
+    subterms,
+)
+from proofs.prover.signs import Signs
+
+MAX_GAMMA_SHIFT = 20
+
+
+class Split(Exception):
+    """Progress needs to know which of these signs the term has."""
+
+    def __init__(self, term: Term, signs: set[int]) -> None:
+        self.term, self.signs = term, signs
+
+
+class Impossible(Exception):
+    """The facts contradict each other."""
+
+
+class NormalForm(Algebra):
+    def __init__(self, units: Units, universal: Sequence[Term]) -> None:
+        super().__init__(units)
+        self.signs = Signs(self)
+        self.universal = universal  # facts that hold for every value of their indices
+        self.instantiated: set[Term] = set()
+
+    def assume(self, fact: Term) -> None:
+        gap = self.ratio(call("add", fact.args[0], -fact.args[1]))
+        if not self.signs.evident(gap) & RELATIONS[fact.op]:
+            raise Impossible
+        self.signs.record(gap, RELATIONS[fact.op])
+
+    def sign(self, polynomial: Polynomial) -> int:
+        possible = self.signs.possible(polynomial)
+        if not possible or possible == {0}:
+            raise Impossible  # a factor of a log's argument is not 0 where the log is defined
+        if len(possible) > 1:
+            raise Split(self.term(Ratio(polynomial)), possible)
+        return min(possible)
+
+    def power(self, base: Ratio, exponent: Ratio) -> Ratio:
+        whole = exponent.rational
+        if whole is None or whole.denominator > 1:
+            if self._is_zero(base):
+                return Ratio.of(int(self._is_zero(exponent)))
+        return super().power(base, exponent)
+
+    def _is_zero(self, ratio: Ratio) -> bool:
+        for polynomial, _ in Ratio(ratio.top).factors()[1]:
+            possible = self.signs.possible(polynomial)
+            if possible == {0}:
+                return True
+            if 0 in possible:
+                raise Split(self.term(Ratio(polynomial)), possible)
+        return ratio.rational == 0
+
+    def other(self, term: Term) -> Ratio:
+        match term:
+            case Term("sym" | "pi" | "at"):
+                return self.variable(term)
+            case Term("delta", (i, j)):
+                return self._delta(i, j)
+            case Term("sum" | "prod"):
+                return self._big_operator(term)
+            case Term("cases", (_, test, *_)):
+                raise Split(test, set())  # only a sum's body gets here, and stays whole
+            case Term("nan"):
+                raise Impossible  # the term was shown to be defined
+            case Term(op, (a,)) if op in GAMMAS:
+                return self._gamma(op, self.ratio(a))
+            case Term("erfc" | "atan" | "sin" | "cos", (a,)):
+                return self._symmetric(term.op, self.ratio(a))
+        raise NotImplementedError(term.op)
+
+    def _symmetric(self, kind: str, x: Ratio) -> Ratio:
+        """erfc, atan, sin and cos, by their values at 0 and under x -> -x."""
+        if x.rational == 0:
+            return Ratio.of(int(kind in ("erfc", "cos")))
+        if mirrored := self.find(kind, -x):
+            return mirrored if kind == "cos" else -mirrored + (2 if kind == "erfc" else 0)
+        if kind == "atan" and abs(x.rational or 0) == 1:
+            return self.variable(PI) * x / 4
+        if kind == "atan" and not self.find(kind, x):
+            for flip in (1, -1):
+                if inverse := self.find(kind, x**-1 * flip):
+                    sign = math.prod(self.sign(p) ** abs(k) for p, k in x.factors()[1])
+                    sign *= 1 if x.factors()[0] > 0 else -1
+                    return self.variable(PI) * sign / 2 - inverse * flip
+        if kind == "cos" and not self.find(kind, x):
+            square = -(self._symmetric("sin", x) ** 2) + 1
+            return self.add_atom(Atom(call(kind, self.term(x)), kind, x, (2, square)))
+        return self.apply(kind, x)
+
+    def _gamma(self, kind: str, x: Ratio) -> Ratio:
+        """Gamma(x + 1) = x Gamma(x), and the derivatives of that."""
+        order = GAMMAS.index(kind)
+        if kind == "lgamma" and x.rational == 1:
+            return Ratio.of(0)
+        anchors = [a.argument for a in self.atoms if a.kind == kind and a.argument]
+        for anchor in (Ratio.of(1), *anchors):
+            shift = (x - anchor).rational
+            if shift and shift.denominator == 1 and abs(shift) <= MAX_GAMMA_SHIFT:
+                total, lower = self._gamma(kind, anchor), anchor if shift > 0 else x
+                for k in range(abs(shift.numerator)):
+                    scale = (-1) ** (order + 1) * math.factorial(max(order - 1, 0))
+                    step = (lower + k) ** -order * scale if order else self.log(lower + k)
+                    total += step * (1 if shift > 0 else -1)
+                return total
+        return self.apply(kind, x)
+
+    def _delta(self, i: Term, j: Term) -> Ratio:
+        if i is j:
+            return Ratio.of(1)
+        delta = self.variable(call("delta", *sorted((i, j), key=repr)))
+        atom = self.atoms[delta.generators[0]]
+        atom.kind, atom.root = "delta", (2, delta)
+        return delta
+
+    def _big_operator(self, term: Term) -> Ratio:
+        body, bound = _canonical(term).args
+        self._instantiate(bound)
+        try:
+            ratio = self.ratio(body)
+            if term.op == "sum":
+                return self._sum(ratio, bound)
+            if self.signs.follows(ratio, {1}):
+                return self.exp(self._sum(self.log(ratio), bound))
+        except Split as split:
+            # One case cannot be chosen for every index at once.
+            if split.signs and bound.value not in split.term.names:
+                raise
+        return self.variable(rewrite(term, lambda t: _canonical(t) if t.op in BINDERS else t))
+
+    def _instantiate(self, bound: Term) -> None:
+        if bound in self.instantiated:
+            return
+        self.instantiated.add(bound)
+        for fact in self.universal:
+            match free_indices(fact):
+                case [own] if own.args == bound.args and fact.op in RELATIONS:
+                    try:
+                        self.assume(substitute(fact, {own: bound}))
+                    except Split:
+                        continue  # leaving a fact out is always safe
+
+    def _sum(self, body: Ratio, bound: Term) -> Ratio:
+        """Sums are linear, so only sums of single monomials become atoms."""
+        moving = {g for g in body.generators if bound.value in self.atoms[g].term.names}
+        below = Ratio.of(1)
+        for polynomial, power in Ratio(body.bottom).factors()[1]:
+            if moving & set(generators(polynomial)):
+                below *= Ratio(polynomial) ** power
+        total = Ratio.of(0)
+        for monomial, coefficient in collect(body.top, moving).items():
+            total += Ratio(coefficient) * self._sum_atom(Ratio(expand(monomial)) / below, bound)
+        return total * below / Ratio(body.bottom)
+
+    def _sum_atom(self, body: Ratio, bound: Term) -> Ratio:
+        written, size = self.term(body), bound.args[0]
+        if bound.value not in written.names:
+            return body * self.ratio(size)
+        for g in generators(body.top):
+            term = self.atoms[g].term
+            if term.op == "delta" and bound in term.args:
+                (other,) = set(term.args) - {bound}
+                if bound.value not in other.names and other.args[0] is size:
+                    return self.ratio(substitute(written, {bound: other}))
+        total = call("sum", written, bound)
+        if _canonical(total).args[1] is not bound:
+            return self.ratio(total)
+        kind = f"sum {bound!r}"
+        return self.find(kind, body) or self.add_atom(Atom(total, kind, body))
+
+
+def _height(term: Term) -> int:
+    heights: dict[Term, int] = {}
+    for part in subterms(term):
+        heights[part] = (part.op in BINDERS) + max((heights[a] for a in part.args), default=0)
+    return heights[term]
+
+
+def _canonical(binder: Term) -> Term:
+    """The same sum, with its index named after how deeply sums nest in it."""
+    body, bound = binder.args
+    name = f"@{_height(binder)}"
+    while name in binder.names:
+        name += "'"
+    renamed = index(name, bound.args[0])
+    return binder.with_args((substitute(body, {bound: renamed}), renamed))

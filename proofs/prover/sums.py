@@ -1,0 +1,90 @@
+"""Reduces a claim about sums of symbolic length to one about a single term.
+
+If sum_i a_i + c is written as sum_i (a_i + c/n), it has any sign that all its terms share.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from itertools import permutations, product
+from typing import NamedTuple
+
+from derive.calculus import with_fresh_index
+from derive.ratio import TooLarge
+from derive.term import Term, add, fresh_index, mul, substitute
+
+MAX_PIECES = 200
+MAX_INDICES = 4
+
+
+class Piece(NamedTuple):
+    """A product, summed over some indices."""
+
+    indices: tuple[Term, ...]
+    factors: tuple[Term, ...]
+
+
+def general_term(term: Term, nested: bool) -> Term | None:
+    """A term whose sum over its new indices is a positive multiple of the given one.
+
+    With `nested`, products of sums are multiplied out, so that the order of summation is free.
+    """
+    pieces = [_contract(piece) for piece in _pieces(term, nested)]
+    sizes: Counter[Term] = Counter()
+    for piece in pieces:
+        sizes |= Counter(i.args[0] for i in piece.indices)
+    if not sizes or sizes.total() > MAX_INDICES:
+        return None
+    shared = {size: [fresh_index(size) for _ in range(count)] for size, count in sizes.items()}
+    terms = []
+    # Adding up every way to name the indices makes the result independent of any one.
+    for naming in product(*map(permutations, shared.values())):
+        for piece in pieces:
+            unused = {size: list(names) for size, names in zip(shared, naming, strict=True)}
+            renaming = {i: unused[i.args[0]].pop() for i in piece.indices}
+            repeats = mul(*(size for size, names in unused.items() for _ in names))
+            terms.append(substitute(mul(*piece.factors), renaming) / repeats)
+    return add(*terms)
+
+
+def _pieces(term: Term, nested: bool) -> list[Piece]:
+    whole = [Piece((), (term,))]
+    match term:
+        case Term("sum"):
+            body, bound = with_fresh_index(term).args
+            inner = _pieces(body, nested) if nested else [Piece((), (body,))]
+            return [Piece((bound, *piece.indices), piece.factors) for piece in inner]
+        case Term("add", args):
+            pieces = [piece for arg in args for piece in _pieces(arg, nested)]
+        case Term("neg", (a,)):
+            pieces = _multiply([_pieces(a, nested), [Piece((), (mul(-1),))]])
+        case Term("div", (a, b)):
+            pieces = _multiply([_pieces(a, nested), [Piece((), (1 / b,))]])
+        case Term("mul", args):
+            pieces = _multiply([_pieces(arg, nested) for arg in args])
+        case Term("pow", (a, b)) if nested and b.rational == 2:
+            pieces = _multiply([_pieces(a, nested), _pieces(a, nested)])
+        case _:
+            return whole
+    opened = any(p.indices or any(f.op == "delta" for f in p.factors) for p in pieces)
+    return pieces if opened else whole
+
+
+def _multiply(factors: list[list[Piece]]) -> list[Piece]:
+    pieces = [Piece((), ())]
+    for factor in factors:
+        pieces = [Piece(a.indices + b.indices, a.factors + b.factors) for a in pieces for b in factor]
+        if len(pieces) > MAX_PIECES:
+            raise TooLarge
+    return pieces
+
+
+def _contract(piece: Piece) -> Piece:
+    """sum_k [k = j] a_k = a_j."""
+    for position, factor in enumerate(piece.factors):
+        for bound, other in permutations(factor.args) if factor.op == "delta" else ():
+            if bound in piece.indices and bound.value not in other.names and bound.args[0] is other.args[0]:
+                rest = piece.factors[:position] + piece.factors[position + 1 :]
+                indices = tuple(i for i in piece.indices if i is not bound)
+                return _contract(Piece(indices, tuple(substitute(f, {bound: other}) for f in rest)))
+    return piece
