@@ -138,18 +138,22 @@ class Ratio:
     def replace(self, generator: int, value: Ratio, step: int = 1) -> Ratio:
         """Put a value in place of generator^step."""
 
-        def part(polynomial: Polynomial) -> Ratio:
-            total = Ratio.of(0)
-            for monomial, coefficient in collect(polynomial, [generator]).items():
-                whole, left = divmod(monomial[0][1] if monomial else 0, step)
-                total += Ratio(coefficient * RING.gen(generator) ** left) * value**whole
-            return total
+        def part(polynomial: Polynomial) -> tuple[Polynomial, int]:
+            """The result, times the power of the value's denominator that clears it."""
+            terms = [(divmod(m[0][1] if m else 0, step), c) for m, c in collect(polynomial, [generator]).items()]
+            most = max((whole for (whole, _), _ in terms), default=0)
+            total = UNIT * 0
+            for (whole, left), coefficient in terms:
+                scale = _times((value**whole).top, (Ratio(value.bottom) ** (most - whole)).top)
+                total += _times(coefficient * RING.gen(generator) ** left, scale)
+            return total, most
 
         if generator not in self.generators or step > max(
             self.top.degrees()[generator], self.bottom.degrees()[generator]
         ):
             return self
-        return part(self.top) / part(self.bottom)
+        (top, above), (bottom, below) = part(self.top), part(self.bottom)
+        return Ratio(top, bottom) * Ratio(value.bottom) ** (below - above)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Ratio) and self.top == other.top and self.bottom == other.bottom

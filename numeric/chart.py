@@ -26,6 +26,7 @@ Ask = Callable[[str], bool]
 
 _CANCELS = 1.5  # how far the sizes of a sum's terms may exceed the size of the sum
 _ROUNDS = 7
+_MAX_TERMS = 120
 _FAR = 2.0**20
 _UNDERFLOWS = 2.0**-50
 _NEAR_ZERO = {"expm1": expansions.EXP, "atan": expansions.ATAN, "sin": expansions.SIN}
@@ -39,9 +40,14 @@ class Chart(Algebra):
         self.values: dict[int, arb] = {}
         self.whole: set[Term] = set()  # sums to keep as they were written
         self.signs_taken: dict[Term, int] = {}
+        self.settled: dict[str, Ratio] = {}
         self.tails: dict[str, tuple[Series, int]] = {}
 
     # Values at the point
+
+    @property
+    def variables(self) -> list[Term]:
+        return [atom.term for atom in self.atoms if atom.argument is None]
 
     def value(self, ratio: Ratio) -> arb:
         return self._total(ratio.top) / self._total(ratio.bottom)
@@ -84,7 +90,7 @@ class Chart(Algebra):
         if atom.kind.startswith("conjugate"):
             return 1 / (1 + call("sqrt", argument))
         if atom.kind.removesuffix("1p") in STIRLING:
-            make = expansions.gamma if atom.kind in STIRLING else expansions.gamma_without_pole
+            make = expansions.gamma if atom.kind in STIRLING else expansions.shifted_gamma
             return make(atom.kind.removesuffix("1p"))(argument)
         return expansions.erfcx()(argument) if atom.kind == "erfcx" else call(atom.kind, argument)
 
@@ -144,6 +150,8 @@ class Chart(Algebra):
             return self.variable(Term("pi")) * int(value.sgn().unique_fmpz()) / 2 - self.apply("atan", x**-1)
         if term.op in STIRLING and not 1 / _FAR < value < _FAR and self.ask("far"):
             return self._gamma(term.op, x) or self.apply(term.op, x)
+        if term.op in STIRLING and len((x - 1).top) < len(x.top) and value >= 1:
+            return self.apply(f"{term.op}1p", x - 1)
         return self.apply(term.op, x)
 
     def log(self, argument: Ratio) -> Ratio:
@@ -183,26 +191,50 @@ class Chart(Algebra):
         return result
 
     def _settled(self, polynomial: Polynomial) -> Ratio:
-        best = current = self._as_expm1(polynomial) or Ratio(polynomial)
-        least = self.cancellation(best)
+        key = str(polynomial)
+        if key not in self.settled:
+            self.settled[key] = self._expanded(self._as_expm1(polynomial) or Ratio(polynomial))
+        return self.settled[key]
+
+    def _expanded(self, ratio: Ratio) -> Ratio:
+        """Expand atoms one level at a time, for as long as terms cancel, and keep the best stage."""
+        best, least = ratio, self.cancellation(ratio)
         known: dict[int, Ratio] = {}
-        for _ in range(_ROUNDS):
-            cancelling = [p for p, _ in current.factors()[1] if self._cancellation(p) > _CANCELS]
+        for stage in range(_ROUNDS):
+            limit = _CANCELS * (2 if stage else 1)
+            cancelling = [p for p, _ in ratio.factors()[1] if self._cancellation(p) > limit]
             atoms = sorted({g for p in cancelling for g in self.leading_atoms(p)} - set(known))
-            found = {g: expanded for g in atoms if (expanded := self._expansion(g))}
-            found |= {g: joined for p in cancelling for g, joined in self._joined_logs(p) if g not in found}
+            found = {g: joined for p in cancelling for g, joined in self._joined_logs(p)}
+            found |= {g: expanded for g in atoms if (expanded := self._expansion(g))}
             if not found or not self.ask("expand"):
                 break
-            known |= found
-            for _ in range(_ROUNDS):
-                for g in set(current.generators) & set(known):
-                    current = current.replace(g, known[g])
-            current = self.reduce(current)
-            if sum(map(len, (current.top, current.bottom))) > 300:
+            # The atoms nearest their limits are the likeliest cause, and fewer atoms mean less code.
+            nearness = {g: self._nearness(g) for g in found}
+            nearest = {g: found[g] for g in found if nearness[g] <= 8 * min(nearness.values())}
+            trials = [known | nearest] + [known | found] * (len(nearest) < len(found))
+            results = [(trial, self._replaced(ratio, trial)) for trial in trials]
+            results = [(trial, r) for trial, r in results if len(r.top) + len(r.bottom) <= _MAX_TERMS]
+            if not results:
                 break
-            if (level := self.cancellation(current)) < least / 1.2:
-                best, least = current, level
+            levels = [self.cancellation(result) for _, result in results]
+            choice = next(k for k, level in enumerate(levels) if level <= 2 * min(levels))
+            known, ratio = results[choice]
+            if levels[choice] < least / 1.3:
+                best, least = ratio, levels[choice]
         return best
+
+    def _nearness(self, generator: int) -> float:
+        atom = self.atoms[generator]
+        x = self.value(atom.argument or Ratio.of(0))
+        if atom.kind == "log" or atom.kind.startswith("conjugate"):
+            x -= 1
+        return float(min(size(x), size(1 / x)) if not x.is_zero() else 0)
+
+    def _replaced(self, ratio: Ratio, expansions: Mapping[int, Ratio]) -> Ratio:
+        for _ in range(_ROUNDS):
+            for g in sorted(set(ratio.generators) & set(expansions)):
+                ratio = ratio.replace(g, expansions[g])
+        return self.reduce(ratio)
 
     def _joined_logs(self, polynomial: Polynomial) -> Iterator[tuple[int, Ratio]]:
         """log(a) = log(b) + log(a/b), for two large logs that nearly cancel."""
@@ -254,6 +286,8 @@ class Chart(Algebra):
             return self.exp(x * x) * (-x * 2 / root_pi * self._tail(expansions.ERF, 0, x) + 1)
         if atom.kind in STIRLING:
             return self._gamma(atom.kind, x)
+        if (kind := atom.kind.removesuffix("1p")) in STIRLING and value >= 2:
+            return (self._gamma(kind, x) or x) + self._of(POLES[kind], x)
         return self._recentred(atom, x)
 
     def _recentred(self, atom: Atom, x: Ratio) -> Ratio | None:
@@ -267,19 +301,19 @@ class Chart(Algebra):
         return self.exp(inner) if atom.kind == "exp" else super().log(inner)
 
     def _gamma(self, kind: str, x: Ratio) -> Ratio | None:
-        def of_x(term: Term) -> Ratio:
-            self.ratios[written := self.term(x)] = x
-            return self.ratio(substitute(term, {X: written}))
-
         if self.value(x) < 0.5:
-            return self.apply(f"{kind}1p", x) - of_x(POLES[kind])
+            return self.apply(f"{kind}1p", x) - self._of(POLES[kind], x)
         if self.value(x) < 2:
             return None
         rest = self._tail(STIRLING[kind], 0, x)
         if kind == "lgamma":
-            return of_x(expansions.stirling(X)) + rest / x
+            return self._of(expansions.stirling(X), x) + rest / x
         half = x**-1 / 2
         return self.log(x) - half - rest / x**2 if kind == "digamma" else (half + 1 + rest / x**2) / x
+
+    def _of(self, function: Term, x: Ratio) -> Ratio:
+        self.ratios[written := self.term(x)] = x
+        return self.ratio(substitute(function, {X: written}))
 
     def _tail(self, series: Series, order: int, x: Ratio) -> Ratio:
         kind = f"{series.name} tail {order}"

@@ -119,31 +119,29 @@ def erfcx() -> Helper:
 
 
 @cache
-def gamma_without_pole(kind: str) -> Helper:
-    """A gamma function of 1 + x for x up to 1, without rounding 1 + x."""
-    meaning = call(kind, X) + POLES[kind]
+def shifted_gamma(kind: str) -> Helper:
+    """A gamma function of 1 + x, without rounding 1 + x where that would matter."""
+    meaning = call(kind, 1 + X)
     # Each root is taken out as a factor, or stepped over, so that the fit keeps its relative error.
     roots = X * (X - 1) if kind == "lgamma" else as_term(1)
     offset = as_term(int(kind == "digamma"))
-    fit = _fitted(fit_between((meaning + offset) / roots, Fraction(0), _ONE))
-    body = cases(roots * fit.term - offset, call("<=", X, 1), Term("nan"))
-    return Helper(f"{kind}1p", meaning, body, f"Up to 1 it comes from {fit.remark}.")
+    fit = _fitted(fit_between((meaning + offset) / roots, Fraction(0), _TWO))
+    rest = tail(STIRLING[kind], 0)(X)
+    large = {
+        "lgamma": (X + HALF) * (log(X) - 1) + ((log(2 * PI) + 1) / 2 + rest / X),
+        "digamma": log(X) + (HALF - rest / X) / X,
+        "trigamma": (1 - (HALF - rest / X) / X) / X,
+    }[kind]
+    body = cases(roots * fit.term - offset, call("<=", X, 2), large)
+    return Helper(f"{kind}1p", meaning, body, f"Up to 2 it comes from {fit.remark}; then from Stirling's series.")
 
 
 @cache
 def gamma(kind: str) -> Helper:
     """XLA's lgamma is not even 0 at 1, so both back ends get this one."""
-    shifted, rest = gamma_without_pole(kind), tail(STIRLING[kind], 0)(X)
-    large = {
-        "lgamma": (X - HALF) * (log(X) - 1) + (log(2 * PI) - 1) / 2 + rest / X,
-        "digamma": log(X) - (HALF + rest / X) / X,
-        "trigamma": (1 + (HALF + rest / X) / X) / X,
-    }[kind]
-    middle = [shifted(X - 1), call("<=", X, 2)]
-    if kind == "lgamma":
-        middle += [shifted(X - 2) + log(X - 1), call("<=", X, 3)]
-    body = cases(shifted(X) - POLES[kind], call("<=", X, 1), *middle, large)
-    return Helper(kind, call(kind, X), body, "By the recurrence near 1, and Stirling's series beyond.")
+    small = call("<", X, 1)
+    body = shifted_gamma(kind)(cases(X, small, X - 1)) - cases(POLES[kind], small, 0)
+    return Helper(kind, call(kind, X), body, "")
 
 
 @cache
@@ -160,3 +158,15 @@ def fixed_power(exponent: Fraction) -> Helper:
     name = f"power_{'minus_' * (exponent < 0)}{abs(exponent.numerator)}_{exponent.denominator}"
     remark = "Most of the exponent is exact, since log(x) would magnify its rounding."
     return Helper(name, X**exponent, cases(X**head, call("==", X, 0), body), remark)
+
+
+@cache
+def safe_log1p() -> Helper:
+    body = cases(log(1 + X), call("<", X, -_ONE / 4), call("log1p", X))
+    return Helper("log1p", log(1 + X), body, "XLA's own loses two digits near -0.4 in float64.")
+
+
+@cache
+def safe_expm1() -> Helper:
+    body = cases(X + X**2 * tail(EXP, 1)(X), call("<=", call("abs", X), 1), exp(X) - 1)
+    return Helper("expm1", exp(X) - 1, body, "XLA's own is off by up to three roundings.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Mapping
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,7 @@ FUNCTIONS = {
     "min": ("minimum", 1),
 }
 _COSTS = {op: cost for op, (_, cost) in FUNCTIONS.items()} | {"div": 2, "cases": 3, "neg": 0.5}
-_OPERATORS = {
+OPERATORS = {
     **{"add": operator.add, "mul": operator.mul, "div": operator.truediv},
     **{"<": operator.lt, "<=": operator.le, "==": operator.eq, "!=": operator.ne},
     **{">": operator.gt, ">=": operator.ge, "and": operator.and_, "or": operator.or_},
@@ -42,13 +42,14 @@ def small_power(term: Term) -> int | None:
     return int(exponent) if exponent in (2, 3, 4) else None
 
 
+@lru_cache(maxsize=50_000)
 def cost(*terms: Term) -> float:
     """A count of the operations, each shared one counted once."""
     total = 0.0
     for term in subterms(*terms):
         if term.names and term.args:
             if term.op == "helper":
-                total += cost(term.value.body) / 2
+                total += cost(term.value.body)
             elif term.op == "horner":
                 total += 2 * len(term.value)
             elif term.op == "pow":
@@ -60,7 +61,7 @@ def cost(*terms: Term) -> float:
 
 
 def is_computable(term: Term) -> bool:
-    known = {*FUNCTIONS, *_OPERATORS, "neg", "pow", "cases", "helper", "sym"}
+    known = {*FUNCTIONS, *OPERATORS, "neg", "pow", "cases", "helper", "sym"}
     return all(part.op in known for part in subterms(term) if part.names)
 
 
@@ -107,8 +108,8 @@ class Floats:
             case Term("horner", (a,)):
                 x = self._value(a)
                 return reduce(lambda total, c: total * x + c, term.value[1:], term.value[0])
-            case Term(op, args) if op in _OPERATORS:
-                return reduce(_OPERATORS[op], map(self._value, args))
+            case Term(op, args) if op in OPERATORS:
+                return reduce(OPERATORS[op], map(self._value, args))
             case Term(op, args) if op in FUNCTIONS:
                 return getattr(np, FUNCTIONS[op][0])(*map(self._value, args))
             case Term(op, args) if op in DEFINITIONS:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from fractions import Fraction
 from functools import partial, reduce
 
@@ -24,6 +25,7 @@ from numeric.merging import signs_outward
 MAX_VARIANTS = 48
 _PRECISION = 640
 _LARGE = 2**20
+_MAX_PRODUCTS = 120
 
 Point = Mapping[Term, float]
 
@@ -79,7 +81,7 @@ def anchors(slope: Term, point: Point) -> tuple[Term, ...]:
         return ()
 
 
-def forms_near(subject: Subject, point: Point) -> Iterator[Form]:
+def forms_near(subject: Subject, point: Point) -> Iterator[list[Form]]:
     """Forms for each set of answers, those with the fewest yeses first."""
     pending: list[tuple[tuple[str, ...], frozenset[str]]] = [((), frozenset())]
     for yes, settled in pending:
@@ -92,22 +94,20 @@ def forms_near(subject: Subject, point: Point) -> Iterator[Form]:
 
         try:
             with ctx.workprec(_PRECISION):
-                form = with_units(partial(_form, subject, point, ask))
+                forms = with_units(partial(_forms, subject, point, ask))
         except (TooLarge, ZeroDivisionError):
-            pass
-        else:
-            yield form
+            forms = []
+        yield forms
         for question in asked:
             if question not in settled and len(pending) < MAX_VARIANTS:
                 settled |= {question}
                 pending.append(((*yes, question), settled))
 
 
-# These come up only where the point shows a need for them.
-_USUALLY = ("expand", "far", "scale", "invert")
+_USUALLY = ("expand", "far", "scale", "invert", "whole sums", "spread")
 
 
-def _form(subject: Subject, point: Point, ask: Ask, units: Units) -> Form:
+def _forms(subject: Subject, point: Point, ask: Ask, units: Units) -> list[Form]:
     formula, conditions = subject.formula, []
     special = {
         variable: as_term(Fraction(value))
@@ -123,9 +123,18 @@ def _form(subject: Subject, point: Point, ask: Ask, units: Units) -> Form:
         chart.centre(subject.anchors[0])
     elif subject.sums and ask("whole sums"):
         chart.whole = set(subject.sums)
-    term = _Writer(chart, ask).whole(chart.ratio(in_primitives(formula)))
+    ratio = chart.ratio(in_primitives(formula))
+    terms = [_Writer(chart, ask, care).whole(ratio) for care in _Care]
     conditions += [relation({0, sign}, factor) for factor, sign in chart.signs_taken.items()]
-    return Form(signs_outward(term), tuple(c for c in conditions if c.names))
+    return [Form(signs_outward(term), tuple(c for c in conditions if c.names)) for term in terms]
+
+
+class _Care(IntEnum):
+    """How far a product is guarded against overflow on the way to its value."""
+
+    PLAIN = 0
+    ORDERED = 1  # unbounded factors come singly and last, and nothing multiplies an exp that is 0
+    HALVED = 2  # and exp(a) comes as two halves, first and last
 
 
 @dataclass(frozen=True)
@@ -143,9 +152,10 @@ def _times(a: Term, b: Term) -> Term:
 class _Writer:
     """Writes a ratio as operations on floats."""
 
-    def __init__(self, chart: Chart, ask: Ask) -> None:
-        self.chart, self.ask = chart, ask
-        self.depth = 0
+    def __init__(self, chart: Chart, ask: Ask, care: _Care = _Care.PLAIN) -> None:
+        self.chart, self.ask, self.care = chart, ask, care
+        self.products = 0
+        self.atoms: dict[int, Term] = {}
 
     def whole(self, ratio: Ratio) -> Term:
         """The ratio as one product, or as a sum with one term for each way it depends on y."""
@@ -160,8 +170,8 @@ class _Writer:
         """With `flat`, sums keep their scale."""
         if ratio.rational is not None:
             return as_term(ratio.rational)
-        self.depth += 1
-        if self.depth > 30:
+        self.products += 1
+        if self.products > _MAX_PRODUCTS:
             raise TooLarge
         scale, polynomials = self._with_roots_below(self.chart.settle(ratio)).factors()
         monomial, sums = Ratio.of(scale), []
@@ -178,7 +188,6 @@ class _Writer:
                 for p, lead, power in sums
             ]
             term = self._assemble(monomial, factors)
-        self.depth -= 1
         return term
 
     def _with_roots_below(self, ratio: Ratio) -> Ratio:
@@ -262,6 +271,11 @@ class _Writer:
         return exponent, monomial, factors
 
     def _atom(self, generator: int) -> Term:
+        if generator not in self.atoms:
+            self.atoms[generator] = self._write_atom(generator)
+        return self.atoms[generator]
+
+    def _write_atom(self, generator: int) -> Term:
         atom = self.chart.atoms[generator]
         if (x := atom.argument) is None:
             return atom.term
@@ -282,7 +296,9 @@ class _Writer:
 
     def _multiply(self, constant: Term, factors: list[_Factor], exponent: Ratio) -> Term:
         """Tame factors first, then wild ones singly, so that the product heads straight for its value."""
-        wild = [f for f in factors if "z" in f.term.names and not 1 / _LARGE < size(f.value) < _LARGE]
+        moving = [f for f in factors if "z" in f.term.names]
+        unbounded = [f for f in moving if self.care and f.term in self.chart.variables]
+        wild = [f for f in moving if f in unbounded or not 1 / _LARGE < size(f.value) < _LARGE]
         tame = sorted((f for f in factors if f not in wild), key=lambda f: "z" in f.term.names)
         growth = halves = []
         if exponent.rational != 0:
@@ -290,7 +306,7 @@ class _Writer:
             if len(exponent.top) > 1 and size(self.chart.value(exponent)) > 1e37 and self.ask("divide"):
                 power = call("mul", 8, self.product(exponent / 8, flat=True))  # no inf - inf
             growth = [exp(power)]
-            if (factors or constant is not ONE) and size(self.chart.value(exponent)) > 60 and self.ask("halve"):
+            if self.care == _Care.HALVED and (constant is not ONE or any(not _is_near_one(f) for f in factors)):
                 growth = halves = [expansions.half_exp()(power)]
         term = reduce(_times, [*(f.term**f.power for f in tame if f.power > 0), *growth], constant)
         singles = [(f, 1 if f.power > 0 else -1) for f in wild for _ in range(abs(f.power))]
@@ -305,7 +321,19 @@ class _Writer:
             factor, direction = singles.pop(0)
             running *= factor.value**direction
             term = _times(term, factor.term) if direction > 0 else call("div", term, factor.term)
-        return reduce(_times, halves, term)
+        term = reduce(_times, halves, term)
+        if self.care and growth and any(f.power > 0 and f.term.op == "add" and _grows(f.term) for f in moving):
+            return call("cases", 0, call("==", growth[0], 0), term)
+        return term
+
+
+def _is_near_one(factor: _Factor) -> bool:
+    return factor.power < 0 and factor.term.op == "add" and ONE in factor.term.args
+
+
+def _grows(term: Term) -> bool:
+    """Whether the score reaches the term other than through an exponential."""
+    return term is Z or (term.op not in ("exp", "helper") and any(map(_grows, term.args)))
 
 
 def _powers(monomial: Ratio) -> dict[int, int]:

@@ -8,14 +8,14 @@ from fractions import Fraction
 
 import numpy as np
 
-from derive.term import ONE, ZERO, Term, Y, Z, call, negation, subterms
+from derive.term import ONE, ZERO, Term, Y, Z, call, connect, negation, subterms
 from numeric.balls import Array
 from numeric.floats import cost, is_computable
 from numeric.forms import Form
 from numeric.merging import merge
 
-MAX_DEPTH = 6
-_BEAM = (4, 3, 2, 1, 1, 1)
+MAX_DEPTH = 10
+_BEAM = (3, 2, 1)
 _BOUNDS = [Fraction(2) ** k for k in (-24, -10, -6, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 6, 9, 24)]
 
 
@@ -94,14 +94,45 @@ class Selector:
         options = self._leaves(rows)[:1]
         if depth == MAX_DEPTH or (options and (depth or cost(options[0].term) < 8)):
             return options[0] if options else None
-        for number in self._promising(rows, _BEAM[depth], must_finish=bool(options)):
-            holds = self.outcomes[number, rows] > 0
+        finishing, others = self._promising(rows)
+        splits = [(self.tests[n], self.outcomes[n, rows] > 0) for n in finishing]
+        if not finishing and not options:
+            splits = self._exception(rows)
+            beam = _BEAM[depth] if depth < len(_BEAM) else 0 if splits else 1
+            splits += [(self.tests[n], self.outcomes[n, rows] > 0) for n in others[:beam]]
+        for test, holds in splits:
             sides = [self._leaves(part) or [self.choose(part, depth + 1)] for part in (rows[holds], rows[~holds])]
-            options += [_joined(self.tests[number], a, b) for a in sides[0] for b in sides[1] if a and b]
-        return min(options, key=lambda choice: cost(choice.term, *self.shared) + len(choice.leaves), default=None)
+            options += [_joined(test, a, b) for a in sides[0] for b in sides[1] if a and b]
+        return min(options, key=lambda choice: cost(choice.term, *self.shared) + 3 * len(choice.leaves), default=None)
 
-    def _promising(self, rows: Array, count: int, must_finish: bool) -> list[int]:
-        """The tests that leave the fewest points unserved by the best single form on each side."""
+    def _exception(self, rows: Array) -> list[tuple[Term, Array]]:
+        """A few tests that together fence in one form, and many failures of the best overall form."""
+        fails, outcomes = self.fails[:, rows], self.outcomes[:, rows]
+        hard = fails[np.argmin(fails.sum(axis=1))]
+        literals = np.concatenate([outcomes, 1 - outcomes])
+        boxes = []
+        for form in np.argsort(fails @ hard, kind="stable")[:4]:
+            inside, chosen = np.ones(len(rows), np.float32), []
+            while len(chosen) < 3 and fails[form] @ inside:
+                kept, wrong = literals @ (inside * hard * (1 - fails[form])), literals @ (inside * fails[form])
+                score = kept / (1 + wrong) ** 0.25 * (wrong < fails[form] @ inside)
+                if len(chosen) == 2:
+                    score *= wrong == 0
+                chosen.append(self._middle(np.flatnonzero(score == score.max())))
+                inside = inside * literals[chosen[-1]]
+            if not fails[form] @ inside and hard @ inside:
+                tests = [self.tests[n] if n < len(outcomes) else negation(self.tests[n - len(outcomes)]) for n in chosen]
+                boxes.append((hard @ inside, connect("and", *tests), inside > 0))
+        return [box[1:] for box in sorted(boxes, key=lambda box: -box[0])[:1]]
+
+    def _middle(self, ties: Array) -> int:
+        """Of equally good tests, the threshold of the first family that is furthest from trouble."""
+        families = self.family[ties % len(self.tests)] + len(self.tests) * (ties >= len(self.tests))
+        own = ties[families == families[0]]
+        return int(own[len(own) // 2])
+
+    def _promising(self, rows: Array) -> tuple[list[int], list[int]]:
+        """Tests with one accurate form on each side, and then those that come nearest to that."""
         fails, outcomes = self.fails[:, rows], self.outcomes[:, rows]
         on_true = fails @ outcomes.T
         on_false = fails.sum(axis=1, keepdims=True) - on_true
@@ -111,15 +142,11 @@ class Selector:
         best = []
         for family in np.unique(self.family[np.isfinite(score)]):
             members = np.flatnonzero(self.family == family)
-            ties = members[score[members] == score[members].min()]
-            best.append(int(ties[len(ties) // 2]))  # the threshold furthest from trouble
+            best.append(self._middle(members[score[members] == score[members].min()]))
         best.sort(key=lambda number: (score[number], self.prices[number]))
-        finishing = [number for number in best if score[number] == 0]
-        if finishing or must_finish:
-            return finishing[:6]
         # A split at 0 often pays later, when the two sides merge.
         signs = [n for n in best if self.tests[n].args[1] is ZERO and self.tests[n].op == ">=" and "z" in self.tests[n].names]
-        return list(dict.fromkeys(best[:count] + (signs[:1] if count > 2 else [])))
+        return [n for n in best if score[n] == 0][:6], list(dict.fromkeys(signs[:1] + best))
 
 
 def _joined(test: Term, then: Choice, otherwise: Choice) -> Choice:

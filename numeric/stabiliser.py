@@ -33,7 +33,8 @@ _POINTS = 700
 _SCREENED = 12_000
 _ROUNDS = 10
 _SEEDS = 18
-_VARIANTS = 8
+_VARIANTS = 10
+_EFFORT = 800  # the summed cost of the forms made for one point
 
 
 class NoAccurateForm(Exception):
@@ -60,13 +61,13 @@ class Stabiliser:
         self.aims = [aim - strictness for aim in AIMS] + [AIMS[-1]] * bool(strictness)
         self.seed = 1000 * strictness
 
-    def find(self, accept: Callable[[tuple[Term, ...], Form], bool] | None = None) -> Term:
+    def find(self, accept: Callable[[tuple[Term, ...], Form], bool]) -> Term:
         """`accept` may veto a form on the branch that some tests lead to."""
         if not self.batches:
             self._start()
         for _ in range(_ROUNDS):
             choice, aim = self._choose()
-            if rejected := [f for path, f in choice.leaves if accept and not accept(path, f)]:
+            if rejected := [f for path, f in choice.leaves if not accept(path, f)]:
                 self.forms |= dict.fromkeys(rejected)
                 self.vetoed.update(rejected)
             elif not self._finds_failures(choice.term, aim + _SLACK):
@@ -108,11 +109,13 @@ class Stabiliser:
     def _add_forms(self, point: Points, known: Truth | None = None) -> None:
         """The first few variants, and more while none serves the point."""
         self.seeds.add(tuple(point.row(0).values()))
-        served = known is None
-        for number, form in enumerate(forms_near(self.subject, point.row(0)), start=1):
-            self.forms.setdefault(form)
-            served = served or (known is not None and known.errors(point.evaluate(form.term))[0] < 3)
-            if served and number >= _VARIANTS:
+        served, spent = known is None, 0.0
+        for number, forms in enumerate(forms_near(self.subject, point.row(0)), start=1):
+            for form in forms:
+                self.forms.setdefault(form)
+                served = served or (known is not None and known.errors(point.evaluate(form.term))[0] < 3)
+            spent += max((cost(form.term) for form in forms), default=_EFFORT / 8)
+            if spent > (_EFFORT if served else 4 * _EFFORT) or (served and number >= _VARIANTS):
                 break
 
     def _truth(self, points: Points) -> Truth:
@@ -130,7 +133,8 @@ class Stabiliser:
             if not len(rows):
                 break
             row = rows[np.argmin(_oddness(points[rows]))]
-            made = [f for f in islice(forms_near(self.subject, points.row(row)), 3) if f not in self.witnesses]
+            variants = islice(forms_near(self.subject, points.row(row)), 3)
+            made = [form for forms in variants for form in forms[:1] if form not in self.witnesses]
             use(made, PRECISIONS[:1])
             if not result.known[row]:
                 break
@@ -179,7 +183,7 @@ class Stabiliser:
                 self.forms |= dict.fromkeys(_fitted(self.subject.formula, self._row(row)))
         while self.aims:
             if not unserved(self.aims[0]).any() and (choice := self._select(self.aims[0])):
-                if len(choice.leaves) <= 4 or len(self.aims) == 1:
+                if len(choice.leaves) not in (4, 5) or len(self.aims) == 1:
                     return choice, self.aims[0]
                 looser = self._select(self.aims[1])
                 if looser is None or len(looser.leaves) > len(choice.leaves) - 2:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from derive.calculus import Need, needs
 from derive.context import Context, Lowering
 from derive.errors import BadInput
-from derive.functions import in_primitives
+from derive.functions import in_primitives, log
 from derive.loss import Loss
 from derive.printing import plain
-from derive.term import FALSE, Term, Z, as_term, call, connect, fold, negation, subterms
+from derive.term import FALSE, Term, Z, add, as_term, call, connect, fold, negation, subterms
 from proofs.prover import find_counterexample, proves
 from proofs.prover.witness import find_example
 
@@ -24,24 +25,21 @@ def with_domain(loss: Loss) -> Loss:
         if name.value not in mentioned
     }
     stated = [part for a in loss.assumptions for part in (a.args if a.op == "and" else (a,))]
-    found: list[Term] = []
 
-    def so_far() -> Loss:
-        return replace(loss, assumptions=(*stated, *presumed.values(), *found))
+    def assuming(*more: Term) -> Loss:
+        return replace(loss, assumptions=(*stated, *presumed.values(), *more))
 
-    _check_possible(so_far())
-    density = () if loss.likelihood is None or loss.labels.name == "soft" else (loss.likelihood.density,)
-    for term in (loss.formula, *(call("log", d) for d in density)):
-        for need in Lowering(loss.context).lower(term)[1]:
-            if not proves(need.condition, so_far().context.assuming(*need.guards)):
-                found.append(_as_condition(need, loss))
-                for name, sign in presumed.items():
-                    strict = call(sign.op[0], *sign.args)
-                    if found and found[-1].names == name.names and _equivalent(found[-1], sign, strict):
-                        presumed[name] = strict
-                        found.pop()
-    _check_possible(so_far())
-    return so_far()
+    _check_possible(assuming())
+    terms = [loss.formula, *([log(loss.likelihood.density)] if loss.likelihood else [])]
+    found = unmet(Lowering(loss.context).lower(add(*terms))[1], assuming().context)
+    if found and loss.is_multiclass:
+        raise BadInput("a multi-class loss must be defined for all scores")
+    for name, sign in presumed.items():
+        strict = call(sign.op[0], *sign.args)
+        if same := [c for c in found if c.names == name.names and _equivalent(c, sign, strict)]:
+            presumed[name], found = strict, tuple(c for c in found if c not in same)
+    _check_possible(assuming(*found))
+    return assuming(*found)
 
 
 def _equivalent(condition: Term, weak: Term, strict: Term) -> bool:
@@ -49,14 +47,12 @@ def _equivalent(condition: Term, weak: Term, strict: Term) -> bool:
     return proves(strict, Context((), (weak, condition))) and proves(condition, Context((), (strict,)))
 
 
-def _as_condition(need: Need, loss: Loss) -> Term:
+def _as_condition(need: Need) -> Term:
     if need.condition is FALSE:
         raise BadInput(
             "the formula's cases leave some values out; add an 'otherwise' case, "
             "or narrow the values with --labels or --assume"
         )
-    if loss.is_multiclass:
-        raise BadInput("a multi-class loss must be defined for all scores")
     return fold(connect("or", *map(negation, need.guards), need.condition))
 
 
@@ -71,13 +67,17 @@ def _check_possible(loss: Loss) -> None:
             raise BadInput(f"the loss needs {plain(assumption)}, which fails at {values}")
 
 
-def off_kinks(loss: Loss) -> tuple[Term, ...]:
-    """What must be assumed, beyond the domain, for the loss to be smooth in the score."""
+def unmet(required: Iterable[Need], context: Context) -> tuple[Term, ...]:
+    """What must be assumed, beyond the context, for some needs to be met."""
     found: list[Term] = []
-    for need in needs(in_primitives(loss.unfolded), Z):
-        if not proves(need.condition, loss.context.assuming(*found, *need.guards)):
-            found.append(_as_condition(need, loss))
+    for need in required:
+        if not proves(need.condition, context.assuming(*found, *need.guards)):
+            found.append(_as_condition(need))
     return tuple(found)
+
+
+def off_kinks(loss: Loss) -> tuple[Term, ...]:
+    return unmet(needs(in_primitives(loss.unfolded), Z), loss.context)
 
 
 def restrictions(loss: Loss) -> tuple[Term, ...]:

@@ -15,7 +15,7 @@ def guarded(program: Term, context: Context) -> Term:
         if part.op != "cases":
             return part
         then, test, otherwise = part.args
-        found = Lowering(context).lower(test)[1]
+        found = Lowering(context).lower(_exact(test))[1]
         unmet = [n.condition for n in found if not n.guards and not proves(n.condition, context)]
         return call("cases", then, connect("and", *unmet, test), otherwise)
 
@@ -26,10 +26,11 @@ def is_proved_equal(program: Term, formula: Term, context: Context, path: tuple[
     test = first_comparison(program)
     if test is None:
         return _branch_is_equal(program, formula, context, path)
-    is_defined = call("==", test.args[0] - test.args[1], test.args[0] - test.args[1])
+    exact = _exact(test)
+    is_defined = call("==", exact.args[0] - exact.args[1], exact.args[0] - exact.args[1])
     return (proves(is_defined, context) or proves(is_defined, context.assuming(*path))) and all(
         is_proved_equal(fold(substitute(program, {test: truth})), formula, context, (*path, condition))
-        for truth, condition in ((TRUE, test), (FALSE, negation(test)))
+        for truth, condition in ((TRUE, exact), (FALSE, negation(exact)))
     )
 
 

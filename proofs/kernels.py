@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from derive.context import Context
+from derive.context import Context, Lowering
 from derive.labels import LABEL_SETS
 from derive.loss import Loss
 from derive.pieces import cut
@@ -28,6 +28,7 @@ from numeric.forms import Form, Subject, anchors, written_sums
 from numeric.merging import merge, signs_outward
 from numeric.sampling import Space, gaps
 from numeric.stabiliser import Stabiliser
+from proofs.domain import unmet
 from proofs.equivalence import guarded, is_proved_equal
 from proofs.prover import proves
 
@@ -40,7 +41,7 @@ class Effort:
 
     orders: int = 3
     strictness: int = 0
-    on_step: Callable[[], None] = lambda: None
+    progress: Callable[[str], None] = lambda _: None
 
 
 def space_of(loss: Loss, *landmarks: Term) -> Space:
@@ -129,13 +130,17 @@ def _by_piece(loss: Loss, effort: Effort, shared: Orders = ()) -> Orders:
             return term
         subject = Subject(term, written_sums(loss.formula), minima)
         search = Stabiliser(subject, space, connect("and", *path), done, effort.strictness)
-        accept = partial(_is_equal, term, context.assuming(*path)) if effort.strictness else None
-        done.append(guarded(search.find(accept), context.assuming(*path)))
-        effort.on_step()
+        piece = context.assuming(*path)
+        accept = partial(_is_equal, term, piece.assuming(*unmet(Lowering(piece).lower(term)[1], piece)))
+        done.append(guarded(search.find(accept), piece))
         return done[-1]
 
-    return tuple(stable(term, ()) for term in pieces.orders[: effort.orders])
+    orders = []
+    for name, term in zip(("value", "slope", "curvature"), pieces.orders[: effort.orders], strict=False):
+        effort.progress(f"searching for a stable form of the {name}")
+        orders.append(stable(term, ()))
+    return tuple(orders)
 
 
 def _is_equal(formula: Term, context: Context, path: Sequence[Term], form: Form) -> bool:
-    return is_proved_equal(form.term, formula, context.assuming(call("==", formula, formula), *path))
+    return is_proved_equal(form.term, formula, context, tuple(path))

@@ -14,7 +14,7 @@ from derive.algebra import Units, with_units
 from derive.calculus import first_comparison, outside_sums
 from derive.context import Context, Lowering
 from derive.functions import log
-from derive.ratio import Ratio, TooLarge, collect
+from derive.ratio import GENERATORS, Ratio, TooLarge, collect
 from derive.term import (
     FALSE,
     RELATIONS,
@@ -74,6 +74,7 @@ class _Proof:
         self.fixed = tuple(fact for fact in given if not free_indices(fact))
         self.universal = tuple(fact for fact in given if free_indices(fact))
         self.sizes: set[Term] = set()
+        self.forms: dict[Facts, NormalForm] = {}  # kept, since one set of facts serves many goals
         self.cases_left = MAX_CASES
 
     def begin(self, goal: Term, guards: Facts) -> bool:
@@ -102,7 +103,8 @@ class _Proof:
         if goal.op == "and":
             return all(self.show(part, facts) for part in goal.args)
         if goal.op == "or":
-            return self.show(goal.args[-1], (*facts, *map(negation, goal.args[:-1])))
+            *others, last = goal.args
+            return self.show(others[0], facts) or self.show(last, (*facts, *map(negation, others)))
         for position, fact in enumerate(facts):
             if fact.op == "or" and first_comparison(fact) is None and _names_values(fact):
                 return self._by_alternatives(goal, facts, position)
@@ -146,10 +148,11 @@ class _Proof:
 
     def _normalise(self, goal: Term, facts: Facts, loaded: list[Term], units: Units) -> Term | None:
         """None if the goal follows; otherwise the difference of its sides, simplified."""
-        form = NormalForm(units, self.universal)
-        loaded.clear()
+        form = self.forms.pop(facts, None)
+        loaded[:] = facts if form else ()
+        form = form or NormalForm(units, self.universal)
         try:
-            for fact in facts:
+            for fact in facts[len(loaded) :]:
                 if fact.op != "or":
                     gap = form.ratio(fact.args[0] - fact.args[1])
                     if form.signs.evident(gap) & RELATIONS[fact.op] == {0}:
@@ -161,9 +164,10 @@ class _Proof:
             gap = form.ratio(goal.args[0] - goal.args[1])
         except ZeroDivisionError:
             raise Impossible from None  # every divisor was shown not to be 0
-        if form.signs.follows(gap, RELATIONS[goal.op]) or form.signs.impossible():
-            return None
-        return form.term(gap)
+        follows = form.signs.follows(gap, RELATIONS[goal.op]) or form.signs.impossible()
+        if len(form.atoms) < GENERATORS // 2:
+            self.forms[facts] = form
+        return None if follows else form.term(gap)
 
     def _by_indices(self, goal: Term, gap: Term, facts: Facts) -> bool:
         if goal is FALSE:
@@ -172,8 +176,8 @@ class _Proof:
             i, j = sorted(delta.args, key=lambda index: index.size)
             if i.value not in j.names and i.args[0] is j.args[0]:
                 claim = call(goal.op, gap, 0)
-                apart = substitute(claim, {delta: ZERO})
-                return self.show(*_replaced(claim, facts, {i: j})) and self.show(apart, facts)
+                apart = substitute(claim, {delta: ZERO}), (*facts, call("==", delta, 0))
+                return self.show(*_replaced(claim, facts, {i: j})) and self.show(*apart)
         for nested in {"==": (False, True), "!=": ()}.get(goal.op, (False,)):
             if (term := general_term(goal.args[0] - goal.args[1], nested)) is not None:
                 claim = call(goal.op, term, 0)

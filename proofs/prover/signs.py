@@ -122,6 +122,7 @@ class Signs:
             inner = [a.argument for a in atoms if a.argument and not a.kind.startswith("sum")]
             inner += [a.root[1] for a in atoms if a.root and a.kind != "delta"]
             inner += [r for a in atoms if a.kind == "erfc" and a.argument for r in self._mills(a.argument)]
+            inner += [self.algebra.variable(PI) for a in atoms if a.kind == "atan"]
             return set(r.generators).union(*map(inside, inner))
 
         atoms, pending = inside(ratio), [(fact, inside(fact[0])) for fact in self.facts]
@@ -165,6 +166,8 @@ class Signs:
                 yield f"(= {left} {right})"
         if atom.kind in ("log", "erfc"):
             yield self._has_sign(x if atom.kind == "log" else -g + 2, {1})
+        if atom.kind == "atan":
+            yield self._has_sign(self.algebra.variable(PI) ** 2 - g * g * 4, {1})
         if atom.kind == "sin":
             yield self._has_sign(-g * g + 1, {0, 1})
 

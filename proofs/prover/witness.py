@@ -53,7 +53,7 @@ def find_counterexample(
     goal, needs = lowering.lower(claim)
     for choice in _sizes_and_indices(goal, *(need.condition for need in needs)):
         assumed = _everywhere(_assumed(context), choice)
-        stated = _written_out(goal, choice)
+        stated = written_out(goal, choice)
         required = [(need, _everywhere(_implication(need), choice)) for need in needs]
         with ctx.workprec(_PRECISION):
             points, balls = _points(assumed, [stated, *(c for _, c in required)], preferred or {})
@@ -122,11 +122,11 @@ def _everywhere(condition: Term, choice: Mapping[Term, int]) -> Term:
     for part in condition.args if condition.op == "and" else (condition,):
         indices = [i for i in free_indices(part) if not i.args[1:]]
         for values in product(*(range(1, sizes[i.args[0]] + 1) for i in indices)):
-            parts.append(_written_out(part, sizes | dict(zip(indices, values, strict=True))))
+            parts.append(written_out(part, sizes | dict(zip(indices, values, strict=True))))
     return connect("and", TRUE, *parts)
 
 
-def _written_out(term: Term, choice: Mapping[Term, int]) -> Term:
+def written_out(term: Term, choice: Mapping[Term, int]) -> Term:
     """A term with numbers for its sizes and indices, and so with no sums."""
     if not any(part.op == "index" or part in choice for part in subterms(term)):
         return term
@@ -137,11 +137,11 @@ def _written_out(term: Term, choice: Mapping[Term, int]) -> Term:
             return as_term(1)  # a label such as y_i: every sample has the first class
         case Term("sum" | "prod", (body, bound)):
             values = range(1, choice[bound.args[0]] + 1)
-            terms = [_written_out(substitute(body, {bound: as_term(k)}), choice) for k in values]
+            terms = [written_out(substitute(body, {bound: as_term(k)}), choice) for k in values]
             return call("add" if term.op == "sum" else "mul", *terms)
         case Term("delta", (i, j)):
-            return as_term(int(_written_out(i, choice) is _written_out(j, choice)))
-    return term.with_args(tuple(_written_out(arg, choice) for arg in term.args))
+            return as_term(int(written_out(i, choice) is written_out(j, choice)))
+    return term.with_args(tuple(written_out(arg, choice) for arg in term.args))
 
 
 def _points(assumed: Term, others: Sequence[Term], preferred: Point) -> tuple[list[dict[Term, Fraction]], Balls]:

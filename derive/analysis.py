@@ -1,0 +1,27 @@
+"""What the prover found out about a loss. The handout reports it, and code generation relies on it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from derive.loss import Loss
+from derive.pieces import Pieces
+from derive.term import Term
+
+
+@dataclass(frozen=True)
+class Convexity:
+    verdict: Literal["convex", "not convex", "undecided"]
+    point: tuple[Term, ...] = ()  # a witness, as equations
+    evidence: Term | None = None  # what holds there that convexity forbids
+    at_defaults: bool = False  # it is convex at least for the parameters' defaults
+
+
+@dataclass(frozen=True)
+class Analysis:
+    loss: Loss  # with its domain among the assumptions
+    scalar: Loss  # the same loss; for a multi-class one, as a function of the label's log-odds
+    pieces: Pieces
+    off_kinks: tuple[Term, ...]
+    convexity: Convexity

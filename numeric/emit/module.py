@@ -1,0 +1,165 @@
+"""Fills a back end's template with a program's statements."""
+
+from __future__ import annotations
+
+import keyword
+import textwrap
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+import jinja2
+import numpy as np
+
+from derive.loss import Loss
+from derive.printing import plain
+from derive.term import NAN, TRUE, Term, Y, Z, call, connect, rewrite, subterms
+from numeric import expansions
+from numeric.emit.python import WIDTH, Block
+from numeric.fitting import Helper
+from numeric.floats import Floats
+from numeric.program import Program
+
+
+@dataclass(frozen=True)
+class Backend:
+    title: str
+    library: str  # the name of its array namespace
+    # Stand-ins for those of its functions that are not accurate enough.
+    replacements: Mapping[str, Callable[[], Helper]] = field(default_factory=dict)
+
+
+BACKENDS = {
+    "numpy": Backend("NumPy", "np"),
+    "jax": Backend("JAX", "jnp", {"log1p": expansions.safe_log1p, "expm1": expansions.safe_expm1}),
+}
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("numeric.emit"),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+# The public functions' own arguments, and the built-ins that generated code calls.
+_RESERVED = """w b X v l1 l2 sample_weight np jnp jax params float len int max min range sum tuple
+    enumerate any data total dw db rows block inputs slopes losses result change d K k A s q each
+    values dtype rounded allowed value validity ridge identity direction slope curvature along other
+    centred complement column diagonal curvatures""".split()
+
+
+def parameter_names(loss: Loss) -> dict[Term, str]:
+    """Each parameter as a keyword argument: `lambda` becomes `lambda_`."""
+    names: dict[Term, str] = {}
+    for parameter in loss.parameters:
+        name = parameter.value
+        names[parameter] = name + "_" * (keyword.iskeyword(name) or name in _RESERVED or name == "l")
+    return names
+
+
+def emit(program: Program, backend: str, header: str = "") -> str:
+    writer = _Writer(program, BACKENDS[backend])
+    return _TEMPLATES.get_template(f"{backend}.py.jinja").render(
+        header=header,
+        xp=writer.backend.library,
+        loss=program.loss,
+        code=writer,
+        params=list(writer.names.values()),
+        defaults={writer.names[p]: float(value) for p, value in program.loss.parameters.items()},
+        signature=_signature,
+        wrap=_wrap,
+    )
+
+
+def _signature(name: str, arguments: list[str], result: str) -> str:
+    """A `def` line, broken as a formatter would break it."""
+    joined = ", ".join(arguments)
+    if len(line := f"def {name}({joined}) -> {result}:") <= WIDTH:
+        return line
+    inside = f"    {joined}" if len(joined) + 4 <= WIDTH else "\n".join(f"    {a}," for a in arguments)
+    return f"def {name}(\n{inside}\n) -> {result}:"
+
+
+def _wrap(*paragraphs: str) -> str:
+    """A function's docstring."""
+    first, *rest = [p for p in paragraphs if p]
+    if not rest and len(first) + 10 <= WIDTH:
+        return f'    """{first}"""'
+    fill = textwrap.TextWrapper(WIDTH, "    ", "    ", break_on_hyphens=False).fill
+    return "\n\n".join(map(fill, (f'"""{first}', *rest))) + '\n    """'
+
+
+class _Writer:
+    """The parts of a module that depend on the loss, for its template to place."""
+
+    def __init__(self, program: Program, backend: Backend) -> None:
+        self.program, self.backend = program, backend
+        self.names = parameter_names(program.loss)
+        names = ("loss", "gradient", "hessian", "link", "link_slope", "link_curvature")
+        terms = [*map(self._guarded, program.orders), *program.link]
+        self.terms = dict(zip(names, map(self._native, terms), strict=False))
+
+    def _native(self, term: Term) -> Term:
+        def replace(part: Term) -> Term:
+            helper = self.backend.replacements.get(part.op)
+            harmless = part.op == "log1p" and part.args[0].op == "exp"
+            return helper()(part.args[0]) if helper and not harmless else part
+
+        return rewrite(term, replace)
+
+    def _guarded(self, term: Term) -> Term:
+        """NaN for a score that is NaN or outside the domain."""
+        if domain := [c for c in self.program.restrictions if "z" in c.names]:
+            return call("cases", term, connect("and", *domain), NAN)
+        values = {name: np.full(3, float(value)) for name, value in self.program.loss.parameters.items()}
+        inputs = values | {Z: np.full(3, np.nan), Y: np.array([-1.0, 0, 1])}
+        if "z" in term.names and not np.isnan(Floats(inputs, float)(term)).all():
+            return call("cases", NAN, call("!=", Z, Z), term)
+        return term
+
+    def body(self, *outputs: str) -> str:
+        inputs = {Z: "z", Y: "y"} | self.names
+        block = Block(self.backend.library, inputs, bool(self.program.kinks))
+        return block.body({f"{name}es" if name == "loss" else f"{name}s": self.terms[name] for name in outputs})
+
+    def conditions(self, of_labels: bool) -> list[tuple[str, str]]:
+        """Each test of the labels, or of the parameters alone, in words and as code."""
+        labels = self.program.loss.labels
+        if of_labels and self.program.loss.is_multiclass:
+            return [(labels.words, f"(y >= 0) & (y < z.shape[-1]) & (y == {self.backend.library}.floor(y))")]
+        tests = [(labels.words, labels.condition)] * (of_labels and labels.condition is not TRUE)
+        for condition in self.program.restrictions:
+            if "z" not in condition.names and ("y" in condition.names) == of_labels:
+                tests.append((f"such that {plain(condition)}", condition))
+        return [(words, self._inline(test)) for words, test in tests]
+
+    def _inline(self, term: Term) -> str:
+        block = Block(self.backend.library, {Y: "y"} | self.names, inline=True)
+        return block.expression(term)
+
+    def formula(self) -> str:
+        loss = self.program.loss
+        used = [d for d in loss.definitions if any(d.args[0].value in t.names for t in (loss.formula, *(e.args[1] for e in loss.definitions)))]
+        return plain(loss.formula) + (f", where {' and '.join(map(plain, used))}" if used else "")
+
+    def link(self) -> str:
+        return plain(self.program.loss.link or Z)
+
+    def helpers(self, *outputs: str) -> list[tuple[str, str, str]]:
+        """The name, docstring and body of each helper that these outputs need."""
+        found = []
+        for helper in dict.fromkeys(self._helpers_in(*(self.terms[o] for o in outputs if o in self.terms))):
+            block = Block(self.backend.library, {helper.variable: "x"})
+            meaning = helper.meaning.args[-1] if helper.meaning.op == "cases" else helper.meaning
+            body = block.body({"value": self._body_of(helper)})
+            found.append((helper.name, _wrap(plain(meaning) + ".", helper.remark), body))
+        return found
+
+    def _body_of(self, helper: Helper) -> Term:
+        is_replacement = helper.name in self.backend.replacements
+        return helper.body if is_replacement else self._native(helper.body)
+
+    def _helpers_in(self, *terms: Term) -> Iterator[Helper]:
+        for part in subterms(*terms):
+            if part.op == "helper":
+                yield from self._helpers_in(self._body_of(part.value))
+                yield part.value

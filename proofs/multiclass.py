@@ -1,0 +1,62 @@
+"""Reduces a multi-class loss to a function of one number: the log-odds of the label's class."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from derive.context import Context
+from derive.errors import BadInput
+from derive.functions import exp, log
+from derive.labels import LABEL_SETS
+from derive.loss import Loss
+from derive.notation import CLASSES, LABEL_INDEX
+from derive.pieces import slope_of
+from derive.term import ZERO, Term, Z, at, call, fold, index, rewrite, substitute, subterms
+from proofs.prover import proves
+
+_K, _L = index("k", CLASSES), index("l", CLASSES)
+_OWN = at("z", LABEL_INDEX)
+_OTHERS = call("sum", exp(at("z", index("m", CLASSES))), index("m", CLASSES)) - exp(_OWN)
+_LOG_ODDS = _OWN - log(_OTHERS)
+
+
+def _context(loss: Loss) -> Context:
+    return loss.context.assuming(call(">", _OTHERS, 0))  # there are at least two classes
+
+
+def of_log_odds(loss: Loss) -> Loss:
+    """With z_y put at 0, the sum of exp(z_k) is 1 + exp(-s), and s takes the place of the score."""
+
+    def in_log_odds(part: Term) -> Term:
+        is_total = part.op == "sum" and part.args[0] is exp(at("z", part.args[1]))
+        return 1 + exp(-Z) if is_total else ZERO if part is _OWN else part
+
+    formula = fold(rewrite(loss.unfolded, in_log_odds))
+    is_scalar = all(part.op not in ("at", "index") for part in subterms(formula))
+    restored = substitute(formula, {Z: _LOG_ODDS})
+    if not (is_scalar and "z" in formula.names and proves(call("==", loss.formula, restored), _context(loss))):
+        raise BadInput(
+            "a multi-class loss must depend on the scores only through the label's probability, "
+            "exp(z_y) / sum_k exp(z_k)"
+        )
+    return replace(loss, formula=formula, definitions=(), labels=LABEL_SETS["real"], link=None, likelihood=None)
+
+
+def chain_rule_holds(loss: Loss, scalar: Loss) -> bool:
+    """The formulas by which generated code turns derivatives in s into derivatives in each score."""
+    first = slope_of(scalar.formula)
+    slope, curvature = (substitute(t, {Z: _LOG_ODDS}) for t in (first, slope_of(first)))
+
+    def share(k: Term) -> Term:
+        return (1 - call("delta", k, LABEL_INDEX)) * exp(at("z", k)) / _OTHERS
+
+    def direction(k: Term) -> Term:
+        return call("delta", k, LABEL_INDEX) - share(k)
+
+    gradient = call("diff", loss.formula, at("z", _K))
+    spread = share(_K) * (call("delta", _K, _L) - share(_L))
+    claims = (
+        call("==", gradient, slope * direction(_K)),
+        call("==", call("diff", gradient, at("z", _L)), curvature * direction(_K) * direction(_L) - slope * spread),
+    )
+    return all(proves(claim, _context(loss)) for claim in claims)

@@ -1,0 +1,181 @@
+"""Propose, prove, measure: the only way by which generated code leaves the product."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from types import ModuleType
+
+import numpy as np
+from hypothesis.errors import Unsatisfiable
+
+from derive.analysis import Analysis
+from derive.context import Context
+from derive.errors import NotVerified
+from derive.labels import LABEL_SETS
+from derive.loss import Loss
+from derive.pieces import cut
+from derive.printing import plain
+from derive.term import Term, Y, Z, call, fold
+from numeric.balls import Array
+from numeric.emit import emit, parameter_names
+from numeric.program import Program
+from numeric.sampling import Points
+from numeric.stabiliser import NoAccurateForm
+from proofs.accuracy import ORDERS, Measurement, Oracle, measured_ranges
+from proofs.domain import off_kinks, restrictions, with_domain
+from proofs.equivalence import is_proved_equal
+from proofs.kernels import Effort, stable_orders
+from proofs.multiclass import chain_rule_holds
+from proofs.prover import proves
+from proofs.suite import Suite, double_precision, load, uses_jax
+
+Progress = Callable[[str], None]
+
+_ATTEMPTS = 3
+_EXAMPLES = 12
+
+
+@dataclass(frozen=True)
+class VerifiedModule:
+    backend: str
+    program: Program
+    measurements: tuple[Measurement, ...]
+    ranges: tuple[str, ...]  # of the label and the parameters, as measured
+    properties: tuple[tuple[Callable[..., None], Term | None], ...]  # those that passed, with theorems
+
+
+class _Inaccurate(Exception):
+    def __init__(self, what: str, points: Sequence[dict[Term, float]]) -> None:
+        self.what, self.points = what, points
+
+
+def verified_modules(analysis: Analysis, backends: Sequence[str], progress: Progress) -> list[VerifiedModule]:
+    for strictness in range(_ATTEMPTS):
+        try:
+            return _attempt(analysis, backends, progress, strictness)
+        except NoAccurateForm as error:
+            failure = _Inaccurate("no accurate form was found", error.points)
+            break
+        except _Inaccurate as error:
+            failure = error
+    raise NotVerified(
+        f"{failure.what} for {_extent(failure.points)}, so no code was written. "
+        "If you do not need that range, rule it out with --assume or --labels."
+    )
+
+
+def _extent(points: Sequence[dict[Term, float]]) -> str:
+    parts = []
+    for variable in sorted(points[0], key=lambda v: v is not Z):
+        low, high = (f(point[variable] for point in points) for f in (min, max))
+        parts.append(f"{plain(variable)} = {low:.4g}" if low == high else f"{plain(variable)} from {low:.4g} to {high:.4g}")
+    return ", ".join(parts)
+
+
+def _attempt(analysis: Analysis, backends: Sequence[str], progress: Progress, strictness: int) -> list[VerifiedModule]:
+    loss, scalar = analysis.loss, analysis.scalar
+    orders = _proved_orders(scalar, Effort(3, strictness, progress))
+    if loss.is_multiclass and not chain_rule_holds(loss, scalar):
+        raise NotVerified("the chain rule through the log-odds could not be proved, so no code was written")
+    link, link_oracle = (), None
+    if loss.link is not None and not loss.is_multiclass:
+        inner = _link_as_loss(loss)
+        link = _proved_orders(inner, Effort(3 if "jax" in backends else 1, strictness))
+        pieces = cut(inner.formula, inner.context, proves)
+        link_oracle = Oracle(replace(analysis, scalar=inner, pieces=pieces), link)
+    kinks = tuple(dict.fromkeys(_describe(kink.place, kink.slope) for kink in analysis.pieces.kinks if not kink.is_smooth))
+    program = Program(loss, orders, link, restrictions(scalar), kinks)
+    suite = Suite(analysis, Oracle(analysis, orders))
+    return [_verified(program, backend, suite, link_oracle, progress) for backend in backends]
+
+
+def _describe(place: Term, slope: Term) -> str:
+    return f"At the kink {plain(place)} the slope is taken as {plain(fold(slope))}."
+
+
+def _link_as_loss(loss: Loss) -> Loss:
+    assert loss.link is not None
+    kept = tuple(a for a in loss.assumptions if not a.names & {"y", "z"})
+    return with_domain(replace(loss, formula=loss.link, labels=LABEL_SETS["real"], assumptions=kept, likelihood=None))
+
+
+def _proved_orders(loss: Loss, effort: Effort) -> tuple[Term, ...]:
+    orders = stable_orders(loss, effort)
+    effort.progress("proving each branch equal to the formula")
+    formula, context = loss.unfolded, Context((), loss.context.assumptions)
+    for name, program in zip(ORDERS, orders, strict=False):
+        if not is_proved_equal(program, formula, context):
+            raise NotVerified(f"the code for the {name} could not be proved equal to the formula, so none was written")
+        formula, context = call("diff", formula, Z), Context((), (*loss.context.assumptions, *off_kinks(loss)))
+    return orders
+
+
+def _verified(program: Program, backend: str, suite: Suite, link: Oracle | None, progress: Progress) -> VerifiedModule:
+    progress(f"measuring the {backend} module")
+    module = load(emit(program, backend), f"{program.loss.name}_{backend}")
+    with double_precision(uses_jax(module)):
+        if program.loss.is_multiclass:
+            measured = list(suite.classes.audit(partial(_classwise, module, program), suite.oracle.space))
+        else:
+            measured = list(suite.oracle.audit(partial(_pointwise, module, program)))
+        if link:
+            measured += link.audit(partial(_prediction, module, program), ("prediction",))
+    for measurement in measured:
+        if measurement.failures:
+            what = f"the {backend} {measurement.quantity} is not accurate in {measurement.dtype}"
+            raise _Inaccurate(what, measurement.failures)
+    progress(f"running the properties on the {backend} module")
+    passed = []
+    for function, theorem in suite.properties():
+        try:
+            suite.run(function, module, _EXAMPLES, shrink=False)
+        except Unsatisfiable:
+            continue  # as when autodiff is nowhere sound; it is then not listed as passed
+        except AssertionError as error:
+            details = "; ".join([str(error).strip(), *getattr(error, "__notes__", ())[-1:]])
+            raise NotVerified(f"the {backend} module fails {function.__name__} ({details}), so no code was written") from None
+        passed.append((function, theorem))
+    return VerifiedModule(backend, program, tuple(measured), tuple(map(_range, measured_ranges(suite.oracle))), tuple(passed))
+
+
+def _range(measured: tuple[Term, float, float, bool, bool]) -> str:
+    variable, low, high, has_zero, has_negative = measured
+    name = f"|{plain(variable)}|" if has_negative else plain(variable)
+    return f"{name} from {low:.4g} to {high:.4g}" + " and 0" * has_zero
+
+
+def _over_parameters(function: Callable[..., Array], module: ModuleType, program: Program, points: Points, *arrays: Array) -> Array:
+    """A function of one value for each parameter, at points that each have their own."""
+    names = parameter_names(program.loss)
+    if not names:
+        return np.asarray(function(*arrays))
+    columns = [points.columns[parameter] for parameter in names]
+
+    def with_values(values: Sequence[Array], *parts: Array) -> Array:
+        return function(*parts, **dict(zip(names.values(), values, strict=True)))
+
+    if uses_jax(module):
+        return np.asarray(module.jax.jit(module.jax.vmap(with_values))(columns, *arrays))
+    settings, groups = np.unique(np.column_stack(columns), axis=0, return_inverse=True)
+    order = np.argsort(groups.ravel(), kind="stable")
+    parts = np.split(order, np.cumsum(np.bincount(groups.ravel()))[:-1])
+    results = [with_values(values, *(a[rows] for a in arrays)) for values, rows in zip(settings, parts, strict=True)]
+    return np.concatenate(results)[np.argsort(order)]
+
+
+def _pointwise(module: ModuleType, program: Program, order: int, points: Points) -> Array:
+    labels = points.columns.get(Y, np.full(len(points), max(program.loss.labels.values, default=1), points.dtype))
+    return _classwise(module, program, order, points.columns[Z], labels, points)
+
+
+def _classwise(module: ModuleType, program: Program, order: int, z: Array, y: Array, points: Points) -> Array:
+    return _over_parameters(getattr(module, f"pointwise_{ORDERS[order]}"), module, program, points, z, y)
+
+
+def _prediction(module: ModuleType, program: Program, _: int, points: Points) -> Array:
+    def predict(z: Array, **parameters: float) -> Array:
+        return module.predict(np.ones(1, z.dtype), 0, z.reshape(-1, 1), **parameters).reshape(z.shape)
+
+    return _over_parameters(predict, module, program, points, points.columns[Z])
