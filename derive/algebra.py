@@ -1,4 +1,4 @@
-"""Terms as rational functions of atoms, so that the laws of exp, log and powers become cancellation.
+"""Terms as rational functions of atoms, so that the laws of exp and log become cancellation.
 
 An atom is a variable, or a primitive function of a ratio. Every rewriting here is an identity
 wherever the term is defined and the signs that `sign` reported hold. So a ratio that comes out as 0

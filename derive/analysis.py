@@ -1,4 +1,4 @@
-"""What the prover found out about a loss. The handout reports it, and code generation relies on it."""
+"""What the prover found out about a loss. The handout and the generated code rely on it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Losses, distributions and links that have a name. Each is only a formula, read like a typed one."""
+"""Named losses, distributions and links. Each is only a formula, read like a typed one."""
 
 from dataclasses import dataclass, field
 
@@ -18,9 +18,15 @@ _CROSS_ENTROPY = "-y*log(p) - (1-y)*log(1-p) where p = "
 
 LOSSES = {
     "logistic": Entry(
-        "Logistic regression", _CROSS_ENTROPY + "sigmoid(z)", "binary", "sigmoid", likelihood="bernoulli"
+        "Logistic regression",
+        _CROSS_ENTROPY + "sigmoid(z)",
+        "binary",
+        "sigmoid",
+        likelihood="bernoulli",
     ),
-    "logistic-margin": Entry("The logistic loss of the margin", "log(1 + exp(-y*z))", "signed", "sigmoid"),
+    "logistic-margin": Entry(
+        "The logistic loss of the margin", "log(1 + exp(-y*z))", "signed", "sigmoid"
+    ),
     "softmax": Entry(
         "Softmax regression",
         "-log(p_y) where p_k = exp(z_k) / sum_l exp(z_l)",
@@ -35,7 +41,9 @@ LOSSES = {
         {"gamma": "2"},
         ("gamma >= 0",),
     ),
-    "probit": Entry("Probit regression", _CROSS_ENTROPY + "Phi(z)", "binary", "probit", likelihood="bernoulli"),
+    "probit": Entry(
+        "Probit regression", _CROSS_ENTROPY + "Phi(z)", "binary", "probit", likelihood="bernoulli"
+    ),
     "cloglog": Entry(
         "Complementary log-log regression",
         _CROSS_ENTROPY + "1 - exp(-exp(z))",

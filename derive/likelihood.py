@@ -51,6 +51,8 @@ def summands(term: Term) -> list[Term]:
 def negative_log(likelihood: Likelihood, context: Context) -> Term:
     """Minus the log of the density, less its terms that do not depend on the score."""
     name, link = likelihood.prediction.args
-    density = substitute(likelihood.density, {name: link}) if link.op == "sym" else likelihood.density
+    density = (
+        substitute(likelihood.density, {name: link}) if link.op == "sym" else likelihood.density
+    )
     terms = summands(-expand_logs(log(density)))
     return add(*(term for term in terms if "z" in context.unfold(term).names))

@@ -106,14 +106,21 @@ class _Cutter:
         if not moves or not resolved.keys() >= {1, -1}:
             return self._by_truth(test, resolved, term, inside, closure)
         above, below = (
-            self.cut(resolved[s], (*inside, relation({s}, a, b)), (*closure, relation({s, 0}, a, b)))
+            self.cut(
+                resolved[s], (*inside, relation({s}, a, b)), (*closure, relation({s, 0}, a, b))
+            )
             for s in (1, -1)
         )
         orders, kink = self._join(test, resolved.get(0), above.orders, below.orders, closure)
         return Pieces(orders, (kink, *above.kinks, *below.kinks))
 
     def _by_truth(
-        self, test: Term, resolved: dict[int, Term], term: Term, inside: tuple[Term, ...], closure: tuple[Term, ...]
+        self,
+        test: Term,
+        resolved: dict[int, Term],
+        term: Term,
+        inside: tuple[Term, ...],
+        closure: tuple[Term, ...],
     ) -> Pieces:
         """A test that moving the score cannot reverse makes no kink."""
         outcomes = list(dict.fromkeys(resolved.values())) or [fold(substitute(term, {test: TRUE}))]
@@ -123,7 +130,9 @@ class _Cutter:
             self.cut(fold(substitute(term, {test: truth})), (*inside, fact), (*closure, fact))
             for truth, fact in ((TRUE, test), (FALSE, negation(test)))
         )
-        value, slope, curvature = (fork(test, *pair) for pair in zip(then.orders, otherwise.orders, strict=True))
+        value, slope, curvature = (
+            fork(test, *pair) for pair in zip(then.orders, otherwise.orders, strict=True)
+        )
         return Pieces((value, slope, curvature), then.kinks + otherwise.kinks)
 
     def _join(
@@ -144,7 +153,9 @@ class _Cutter:
 
         # The side that the formula, as written, puts the kink on comes first.
         written = 1 if (0 in RELATIONS[test.op]) == (1 in RELATIONS[test.op]) else -1
-        agreeing = [s for s in (written, -written) if on is None or there(call("==", sides[s][0], on))]
+        agreeing = [
+            s for s in (written, -written) if on is None or there(call("==", sides[s][0], on))
+        ]
         side = agreeing[0] if agreeing else written
         value = closed(side, 0) if agreeing or on is None else apart(0, on)
         is_continuous = len(agreeing) == 2 and there(call("==", above[0], below[0]))

@@ -78,7 +78,9 @@ def collect(polynomial: Polynomial, chosen: Iterable[int]) -> dict[Monomial, Pol
     for monomial, coefficient in monomials(polynomial):
         key = tuple(pair for pair in monomial if pair[0] in chosen)
         rest = expand(tuple(pair for pair in monomial if pair[0] not in chosen))
-        groups[key] = groups.get(key, 0) + rest * fmpq(coefficient.numerator, coefficient.denominator)
+        groups[key] = groups.get(key, 0) + rest * fmpq(
+            coefficient.numerator, coefficient.denominator
+        )
     return groups
 
 
@@ -96,7 +98,10 @@ class Ratio:
     def __init__(self, top: Polynomial, bottom: Polynomial = UNIT) -> None:
         if bottom.is_zero():
             raise ZeroDivisionError
-        if len(top) + len(bottom) > MAX_TERMS or max(top.total_degree(), bottom.total_degree()) > MAX_DEGREE:
+        if (
+            len(top) + len(bottom) > MAX_TERMS
+            or max(top.total_degree(), bottom.total_degree()) > MAX_DEGREE
+        ):
             raise TooLarge
         if bottom.is_one():
             self.top, self.bottom = top, bottom
@@ -140,7 +145,10 @@ class Ratio:
 
         def part(polynomial: Polynomial) -> tuple[Polynomial, int]:
             """The result, times the power of the value's denominator that clears it."""
-            terms = [(divmod(m[0][1] if m else 0, step), c) for m, c in collect(polynomial, [generator]).items()]
+            terms = [
+                (divmod(m[0][1] if m else 0, step), c)
+                for m, c in collect(polynomial, [generator]).items()
+            ]
             most = max((whole for (whole, _), _ in terms), default=0)
             total = UNIT * 0
             for (whole, left), coefficient in terms:
@@ -162,7 +170,9 @@ class Ratio:
         other = Ratio.of(other)
         common = self.bottom.gcd(other.bottom)
         mine, theirs = self.bottom / common, other.bottom / common
-        return Ratio(_times(self.top, theirs) + _times(other.top, mine), _times(self.bottom, theirs))
+        return Ratio(
+            _times(self.top, theirs) + _times(other.top, mine), _times(self.bottom, theirs)
+        )
 
     def __neg__(self) -> Ratio:
         return Ratio(-self.top, self.bottom)

@@ -87,7 +87,9 @@ def _refuse_misspelt_name(name: str, table: dict[str, Entry]) -> None:
         raise BadInput(f"no {kind} is called {name[:60]!r}; {_suggestion(name[:60], table)}")
 
 
-def _parameters(entry: Entry, given: Iterable[tuple[str, str]], is_typed: bool) -> dict[str, Fraction]:
+def _parameters(
+    entry: Entry, given: Iterable[tuple[str, str]], is_typed: bool
+) -> dict[str, Fraction]:
     values: dict[str, Fraction] = {}
     for spelling, text in given:
         name = canonical_name(spelling)
@@ -139,7 +141,9 @@ def _likelihood(entry: Entry, link: Term, names: set[str]) -> tuple[Likelihood, 
 
 
 def _defines(formula: str, name: str) -> bool:
-    return bool(re.search(rf"(?<![a-zA-Z])({name}|{'μ' if name == 'mu' else name})\s*=(?!=)", formula))
+    return bool(
+        re.search(rf"(?<![a-zA-Z])({name}|{'μ' if name == 'mu' else name})\s*=(?!=)", formula)
+    )
 
 
 def _labels(name: str | None, entry: Entry, formula: Term) -> Labels:
@@ -162,5 +166,7 @@ def _check_formula(loss: Loss) -> None:
         if name not in formula.names and not (loss.link and name in loss.link.names):
             if loss.likelihood is None or name not in loss.likelihood.density.names:
                 raise BadInput(f"the formula never uses the parameter {name}; check its spelling")
-    if not loss.is_multiclass and any(part.op == "sum" for part in subterms(formula, loss.link or Z)):
+    if not loss.is_multiclass and any(
+        part.op == "sum" for part in subterms(formula, loss.link or Z)
+    ):
         raise BadInput("write the loss of one sample; a sum may run only over the classes of z_k")

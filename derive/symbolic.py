@@ -62,7 +62,9 @@ class Bridge:
                 return 1 / self.unknowns[exp(-a)]
             case Term("sqrt" | "sign" | "delta" | "indicator", (a, *_)):
                 unknown = self._unknown(term)
-                self.squares[unknown] = {"sqrt": lambda: self.to_sympy(a), "sign": lambda: 1}.get(term.op, lambda: unknown)()
+                self.squares[unknown] = {"sqrt": lambda: self.to_sympy(a), "sign": lambda: 1}.get(
+                    term.op, lambda: unknown
+                )()
         return self._unknown(term)
 
     def to_term(self, expr: Expr) -> Term:
@@ -75,7 +77,16 @@ class Bridge:
         if expr.is_Add:
             terms = [self.to_term(arg) for arg in expr.args]
             is_binomial = len(terms) == 2
-            return add(*sorted(terms, key=lambda t: (t.op == "neg", (t.rational is None) == is_binomial, self._place(t))))
+            return add(
+                *sorted(
+                    terms,
+                    key=lambda t: (
+                        t.op == "neg",
+                        (t.rational is None) == is_binomial,
+                        self._place(t),
+                    ),
+                )
+            )
         return self._product(expr)
 
     def _place(self, term: Term) -> int:
@@ -94,10 +105,18 @@ class Bridge:
             if term.op == "pow":
                 term, exponent = term.args[0], term.args[1] * exponent
             earlier = powers.get(term)
-            powers[term] = exponent if earlier is None else add(*sorted((earlier, exponent), key=lambda e: e.rational is not None))
+            powers[term] = (
+                exponent
+                if earlier is None
+                else add(*sorted((earlier, exponent), key=lambda e: e.rational is not None))
+            )
         above, below = [as_term(abs(scale.p))], [as_term(scale.q)]
-        for term, exponent in sorted(powers.items(), key=lambda item: (_rank(item[0]), self._place(item[0]))):
-            side, exponent = (below, -exponent) if (exponent.rational or 0) < 0 else (above, exponent)
+        for term, exponent in sorted(
+            powers.items(), key=lambda item: (_rank(item[0]), self._place(item[0]))
+        ):
+            side, exponent = (
+                (below, -exponent) if (exponent.rational or 0) < 0 else (above, exponent)
+            )
             side.append(exp(exponent * term.args[0]) if term.op == "exp" else term**exponent)
         product = mul(*above) / mul(*below)
         return -product if scale < 0 else product
@@ -106,7 +125,15 @@ class Bridge:
         if not base.is_Add or base in self.sums:
             return False
         all_negative = all(arg.could_extract_minus_sign() for arg in base.args)
-        return -base in self.sums or all_negative or (len(base.args) == 2 and base.as_coeff_Add()[0] == -1 and not base.as_coeff_Add()[1].could_extract_minus_sign())
+        return (
+            -base in self.sums
+            or all_negative
+            or (
+                len(base.args) == 2
+                and base.as_coeff_Add()[0] == -1
+                and not base.as_coeff_Add()[1].could_extract_minus_sign()
+            )
+        )
 
     def reduced(self, expr: Expr) -> Expr:
         """Factored, with the square of a root replaced by its radicand."""
@@ -154,7 +181,12 @@ def _forms(term: Term, model: Term) -> Iterator[Term]:
         for unknown in list(bridge.unknowns.values())[:8]:
             groups = sympy.collect(expanded, unknown, evaluate=False)
             if len(groups) == 2:
-                yield add(*sorted((bridge.to_term(sympy.factor(key * rest)) for key, rest in groups.items()), key=lambda t: t.op == "neg"))
+                yield add(
+                    *sorted(
+                        (bridge.to_term(sympy.factor(key * rest)) for key, rest in groups.items()),
+                        key=lambda t: t.op == "neg",
+                    )
+                )
 
 
 def outer_slope(function: str, argument: Term) -> Term:
@@ -200,14 +232,18 @@ def _from_sympy(expr: Expr, unknowns: dict[Expr, Term]) -> Term:
         if part.is_Add or part.is_Mul or (part.is_Pow and part.exp.is_Integer):
             return part.func(*map(opaque, part.args))
         if part.is_Pow and abs(part.exp) == sympy.Rational(1, 2):
-            return bridge.to_sympy(call("sqrt", _from_sympy(part.base, unknowns))) ** int(2 * part.exp)
+            return bridge.to_sympy(call("sqrt", _from_sympy(part.base, unknowns))) ** int(
+                2 * part.exp
+            )
         constants = {sympy.pi: PI, sympy.E: exp(ONE)}
         if not part.args:
             return bridge.to_sympy((unknowns | constants)[part])
         args = [_from_sympy(arg, unknowns) for arg in part.args]
         name = part.func.__name__
         if name == "polygamma":
-            return bridge.to_sympy(call(("digamma", "trigamma", "tetragamma")[part.args[0]], args[1]))
+            return bridge.to_sympy(
+                call(("digamma", "trigamma", "tetragamma")[part.args[0]], args[1])
+            )
         return bridge.to_sympy(call({"Pow": "pow", "loggamma": "lgamma"}.get(name, name), *args))
 
     return bridge.to_term(opaque(expr))

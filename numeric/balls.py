@@ -48,8 +48,8 @@ def _whole_power(x: Array, count: int) -> Array:
     return half * half * x if count % 2 else half * half
 
 
-_NATIVE = ("exp", "log", "atan", "erfc", "erf", "sin", "cos", "lgamma", "digamma", "sqrt")
-_NATIVE += ("log1p", "expm1", "sinh", "cosh", "tanh", "asinh", "atanh")
+_NATIVE = ["exp", "log", "atan", "erfc", "erf", "sin", "cos", "lgamma", "digamma", "sqrt"]
+_NATIVE += ["log1p", "expm1", "sinh", "cosh", "tanh", "asinh", "atanh"]
 _FUNCTIONS = {name: _each(getattr(arb, name)) for name in _NATIVE} | {
     "trigamma": _each(lambda x: acb(x).polygamma(1).real),
     "tetragamma": _each(lambda x: acb(x).polygamma(2).real),

@@ -78,7 +78,10 @@ class Chart(Algebra):
         if atom.kind in self.tails:
             series, order = self.tails[atom.kind]
             if abs(x) ** series.step < 2.0**-60:
-                return ball(series.coefficient(order)) + ball(series.coefficient(order + 1)) * x**series.step
+                return (
+                    ball(series.coefficient(order))
+                    + ball(series.coefficient(order + 1)) * x**series.step
+                )
         if atom.kind == "log" and abs(x - 1) < 2.0**-60:
             return self.value(atom.argument - 1)
         return Balls({X: np.array([x], dtype=object)}, 1)(self.computation(atom, X))[0]
@@ -114,7 +117,7 @@ class Chart(Algebra):
         if len(polynomial) == 1:
             return 1.0
         values = [value for value, _ in self.groups(polynomial)]
-        total, sizes = abs(sum(values)).mid(), sum(map(abs, values)).mid()
+        total, sizes = size(sum(values)), size(sum(map(abs, values)))
         return 1.0 if sizes.is_zero() else 1e100 if total * 1e100 < sizes else float(sizes / total)
 
     # Terms to ratios
@@ -147,7 +150,9 @@ class Chart(Algebra):
             tail = self.exp(-x * x) * self.apply("erfcx", x * side)
             return -tail + 2 if side < 0 else tail
         if term.op == "atan" and abs(value) > 1 and self.ask("invert"):
-            return self.variable(Term("pi")) * int(value.sgn().unique_fmpz()) / 2 - self.apply("atan", x**-1)
+            return self.variable(Term("pi")) * int(value.sgn().unique_fmpz()) / 2 - self.apply(
+                "atan", x**-1
+            )
         if term.op in STIRLING and not 1 / _FAR < value < _FAR and self.ask("far"):
             return self._gamma(term.op, x) or self.apply(term.op, x)
         if term.op in STIRLING and len((x - 1).top) < len(x.top) and value >= 1:
@@ -167,7 +172,10 @@ class Chart(Algebra):
         if len(factor.top) > 1:
             (value, largest), *_ = self.groups(factor.top)
             moves = "z" in self.term(factor).names
-            if value > 0 and (largest.rational == 1 or moves != self.ask("split logs" if moves else "split constants")):
+            if value > 0 and (
+                largest.rational == 1
+                or moves != self.ask("split logs" if moves else "split constants")
+            ):
                 return super().log(largest) + self.apply("log", factor / largest)
         return super().log_of_factor(factor)
 
@@ -182,7 +190,9 @@ class Chart(Algebra):
                 break
         result = Ratio.of(scale)
         for polynomial, power in factors:
-            result *= (self._settled(polynomial) if len(polynomial) > 1 else Ratio(polynomial)) ** power
+            result *= (
+                self._settled(polynomial) if len(polynomial) > 1 else Ratio(polynomial)
+            ) ** power
         for g in result.generators:
             # expm1(x) underflows with x, though x may be about to cancel from the product.
             vanishes = self.atoms[g].kind in (*_NEAR_ZERO, "log", "erfcx")
@@ -197,7 +207,7 @@ class Chart(Algebra):
         return self.settled[key]
 
     def _expanded(self, ratio: Ratio) -> Ratio:
-        """Expand atoms one level at a time, for as long as terms cancel, and keep the best stage."""
+        """Expand atoms a level at a time while terms cancel, and keep the best stage."""
         best, least = ratio, self.cancellation(ratio)
         known: dict[int, Ratio] = {}
         for stage in range(_ROUNDS):
@@ -208,12 +218,14 @@ class Chart(Algebra):
             found |= {g: expanded for g in atoms if (expanded := self._expansion(g))}
             if not found or not self.ask("expand"):
                 break
-            # The atoms nearest their limits are the likeliest cause, and fewer atoms mean less code.
+            # Atoms nearest their limits are the likeliest cause, and fewer atoms mean less code.
             nearness = {g: self._nearness(g) for g in found}
             nearest = {g: found[g] for g in found if nearness[g] <= 8 * min(nearness.values())}
             trials = [known | nearest] + [known | found] * (len(nearest) < len(found))
             results = [(trial, self._replaced(ratio, trial)) for trial in trials]
-            results = [(trial, r) for trial, r in results if len(r.top) + len(r.bottom) <= _MAX_TERMS]
+            results = [
+                (trial, r) for trial, r in results if len(r.top) + len(r.bottom) <= _MAX_TERMS
+            ]
             if not results:
                 break
             levels = [self.cancellation(result) for _, result in results]
@@ -242,7 +254,12 @@ class Chart(Algebra):
         logs.sort(key=lambda g: "z" in self.atoms[g].term.names)
         for other, own in combinations(logs, 2):
             a, b = self.atoms[own].argument, self.atoms[other].argument
-            if a and b and 2 * abs(self.atom_value(own) - self.atom_value(other)) < abs(self.atom_value(own)):
+            if (
+                a
+                and b
+                and 2 * abs(self.atom_value(own) - self.atom_value(other))
+                < abs(self.atom_value(own))
+            ):
                 yield own, Ratio.generator(other) + self.apply("log", a / b)
                 return
 
@@ -309,7 +326,9 @@ class Chart(Algebra):
         if kind == "lgamma":
             return self._of(expansions.stirling(X), x) + rest / x
         half = x**-1 / 2
-        return self.log(x) - half - rest / x**2 if kind == "digamma" else (half + 1 + rest / x**2) / x
+        return (
+            self.log(x) - half - rest / x**2 if kind == "digamma" else (half + 1 + rest / x**2) / x
+        )
 
     def _of(self, function: Term, x: Ratio) -> Ratio:
         self.ratios[written := self.term(x)] = x

@@ -115,7 +115,9 @@ def tail(series: Series, order: int) -> Helper:
 def erfcx() -> Helper:
     fit = _fitted(fit_beyond((HALF + X) * call("erfcx", X), Fraction(0), 3))
     body = cases(fit.term / (HALF + X), call(">=", X, 0), Term("nan"))
-    return Helper("erfcx", call("erfcx", X), body, f"For x >= 0, (1/2 + x) times it is {fit.remark}.")
+    return Helper(
+        "erfcx", call("erfcx", X), body, f"For x >= 0, (1/2 + x) times it is {fit.remark}."
+    )
 
 
 @cache
@@ -133,7 +135,12 @@ def shifted_gamma(kind: str) -> Helper:
         "trigamma": (1 - (HALF - rest / X) / X) / X,
     }[kind]
     body = cases(roots * fit.term - offset, call("<=", X, 2), large)
-    return Helper(f"{kind}1p", meaning, body, f"Up to 2 it comes from {fit.remark}; then from Stirling's series.")
+    return Helper(
+        f"{kind}1p",
+        meaning,
+        body,
+        f"Up to 2 it comes from {fit.remark}; then from Stirling's series.",
+    )
 
 
 @cache
@@ -147,7 +154,9 @@ def gamma(kind: str) -> Helper:
 @cache
 def half_exp() -> Helper:
     body = exp(call("min", X / 2, Term("log_largest")))
-    remark = "It stops at the largest float, where its square has long overflowed, so 0 times it is 0."
+    remark = (
+        "It stops at the largest float, where its square has long overflowed, so 0 times it is 0."
+    )
     return Helper("half_exp", exp(X / 2), body, remark)
 
 

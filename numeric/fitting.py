@@ -1,4 +1,4 @@
-"""Functions of one variable that generated modules carry with them, and polynomials fitted to them."""
+"""Functions of one variable that generated modules carry, and polynomials fitted to them."""
 
 from __future__ import annotations
 
@@ -62,10 +62,12 @@ def fit_between(function: Term, low: Fraction, high: Fraction, even: bool = Fals
 
 
 def fit_beyond(function: Term, low: Fraction, pivot: int) -> Fit | None:
-    """For x from low to infinity: a polynomial in pivot/(x + pivot), which maps that onto an interval."""
+    """For x from low to infinity: a polynomial in pivot/(x + pivot), which is bounded."""
     radius = Fraction(pivot) / (low + pivot) / 2
     variable = call("div", pivot, X + pivot) - as_term(radius)
-    return _fit(function, variable, lambda v: pivot / ((v + 1) * ball(radius)) - pivot, ball(radius))
+    return _fit(
+        function, variable, lambda v: pivot / ((v + 1) * ball(radius)) - pivot, ball(radius)
+    )
 
 
 def _fit(function: Term, variable: Term, place: Callable[[arb], arb], radius: arb) -> Fit | None:
@@ -93,8 +95,13 @@ def _fit(function: Term, variable: Term, place: Callable[[arb], arb], radius: ar
             return None
         polynomial = sum((b * w for b, w in zip(basis, weights[:kept], strict=False)), arb_poly([]))
         checks = [(arb(2 * k + 1) / (2 * _CHECKS + 2)).cos_pi() for k in range(_CHECKS + 1)]
-        error = max(abs(float(polynomial(v) / h - 1)) for v, h in zip(checks, values(checks), strict=True))
+        error = max(
+            abs(float(polynomial(v) / h - 1)) for v, h in zip(checks, values(checks), strict=True)
+        )
         scaled = [float(c / radius**k) for k, c in enumerate(polynomial.coeffs())]
     if not all(map(math.isfinite, scaled)) or len(scaled) < 2:
         return None
-    return Fit(Term("horner", (variable,), tuple(reversed(scaled))), 10.0 ** math.ceil(math.log10(error or 1e-30)))
+    return Fit(
+        Term("horner", (variable,), tuple(reversed(scaled))),
+        10.0 ** math.ceil(math.log10(error or 1e-30)),
+    )

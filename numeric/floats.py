@@ -56,7 +56,9 @@ def cost(*terms: Term) -> float:
                 total += (small_power(term) or 21) - 1
             else:
                 own = _COSTS.get(term.op, len(term.args) - 1)
-                total += own if "z" in term.names or "y" in term.names or "x" in term.names else own / 8
+                total += (
+                    own if "z" in term.names or "y" in term.names or "x" in term.names else own / 8
+                )
     return total
 
 

@@ -1,6 +1,6 @@
 """Candidate forms of a smooth formula, each made to round well near one point.
 
-A form is the formula's ratio in a `Chart`, factored and written out. Wherever there is more than one
+A form is the formula's ratio in a `Chart`, factored and written out. Wherever there is another
 way to go, the code asks, and every set of answers gives a candidate. Measurement picks among them.
 """
 
@@ -17,7 +17,7 @@ from flint import arb, ctx
 from derive.algebra import Units, with_units
 from derive.functions import exp, in_primitives, log
 from derive.ratio import Polynomial, Ratio, TooLarge, collect, expand, generators, monomials
-from derive.term import ONE, Term, Y, Z, as_term, call, fold, relation, substitute, subterms
+from derive.term import ONE, Term, Z, as_term, call, fold, relation, substitute, subterms
 from numeric import expansions
 from numeric.chart import Ask, Chart, size
 from numeric.merging import signs_outward
@@ -112,7 +112,8 @@ def _forms(subject: Subject, point: Point, ask: Ask, units: Units) -> list[Form]
     special = {
         variable: as_term(Fraction(value))
         for variable, value in point.items()
-        if variable.value in formula.names and (value == 0 or (abs(value) == 1 and variable is not Z))
+        if variable.value in formula.names
+        and (value == 0 or (abs(value) == 1 and variable is not Z))
     }
     for variable, value in special.items():
         if ask(f"fix {variable.value}"):
@@ -206,7 +207,11 @@ class _Writer:
         leading = self.chart.leading_atoms(polynomial)
         ((monomial, _),) = collect(largest.top, leading).items()
         has_exp = not flat and any(self._is_exp(g) for g in generators(polynomial))
-        kept = tuple((g, k) for g, k in monomial if self._is_exp(g)) if has_exp and self.ask("scale") else ()
+        kept = (
+            tuple((g, k) for g, k in monomial if self._is_exp(g))
+            if has_exp and self.ask("scale")
+            else ()
+        )
         extreme = any(not 1 / _LARGE < size(self.chart.atom_value(g)) < _LARGE for g, _ in monomial)
         if extreme and not flat and "z" in self.chart.term(largest).names and self.ask("divide"):
             kept = tuple((g, k) for g, k in monomial if not self.chart.atom_value(g).is_zero())
@@ -226,7 +231,12 @@ class _Writer:
         """Added from the smallest up."""
         ordered = sorted(parts, key=lambda part: size(self.chart.value(part)))
         terms = [self.product(part) for part in ordered]
-        return reduce(lambda rest, t: call("add", rest, t) if t.op == "neg" and rest.op != "neg" else call("add", t, rest), terms)
+        return reduce(
+            lambda rest, t: (
+                call("add", rest, t) if t.op == "neg" and rest.op != "neg" else call("add", t, rest)
+            ),
+            terms,
+        )
 
     def _assemble(self, monomial: Ratio, sums: list[_Factor]) -> Term:
         chart = self.chart
@@ -241,25 +251,39 @@ class _Writer:
         for g, power in _powers(monomial).items():
             atom = chart.atoms[g]
             if not atom.term.names:
-                constant = constant * atom.term**power if power > 0 else constant / atom.term**-power
+                constant = (
+                    constant * atom.term**power if power > 0 else constant / atom.term**-power
+                )
             elif atom.root and atom.root[0] > 2:
                 helper = expansions.fixed_power(Fraction(power, atom.root[0]))
-                factors.append(_Factor(helper(self.product(atom.root[1])), 1, chart.atom_value(g) ** power))
+                factors.append(
+                    _Factor(helper(self.product(atom.root[1])), 1, chart.atom_value(g) ** power)
+                )
             else:
                 factors.append(_Factor(self._atom(g), power, chart.atom_value(g)))
         term = self._multiply(constant, factors + sums, exponent)
         return -term if scale < 0 else term
 
-    def _powers_of_variables(self, exponent: Ratio, monomial: Ratio) -> tuple[Ratio, Ratio, list[_Factor]]:
+    def _powers_of_variables(
+        self, exponent: Ratio, monomial: Ratio
+    ) -> tuple[Ratio, Ratio, list[_Factor]]:
         """exp(p log r) / r = r^(p - 1), which is right at r = 0 too."""
         factors = []
         for g in exponent.generators:
             base = self.chart.atoms[g].argument
             parts = collect(exponent.top, [g])
-            if self.chart.atoms[g].kind != "log" or base is None or len(base.top) * len(base.bottom) > 1:
+            if (
+                self.chart.atoms[g].kind != "log"
+                or base is None
+                or len(base.top) * len(base.bottom) > 1
+            ):
                 continue
             power = Ratio(parts.get(((g, 1),), exponent.top * 0), exponent.bottom)
-            if not base.generators or "z" in self.chart.term(power).names or self.ask("exp of logs"):
+            if (
+                not base.generators
+                or "z" in self.chart.term(power).names
+                or self.ask("exp of logs")
+            ):
                 continue
             exponent -= power * Ratio.generator(g)
             last = max(base.generators, key=lambda h: "z" in self.chart.atoms[h].term.names)
@@ -295,7 +319,7 @@ class _Writer:
         return self.product(ratio)
 
     def _multiply(self, constant: Term, factors: list[_Factor], exponent: Ratio) -> Term:
-        """Tame factors first, then wild ones singly, so that the product heads straight for its value."""
+        """Tame factors first, then wild ones singly, so that the product heads for its value."""
         moving = [f for f in factors if "z" in f.term.names]
         unbounded = [f for f in moving if self.care and f.term in self.chart.variables]
         wild = [f for f in moving if f in unbounded or not 1 / _LARGE < size(f.value) < _LARGE]
@@ -303,10 +327,16 @@ class _Writer:
         growth = halves = []
         if exponent.rational != 0:
             power = self.product(exponent, flat=True)
-            if len(exponent.top) > 1 and size(self.chart.value(exponent)) > 1e37 and self.ask("divide"):
+            if (
+                len(exponent.top) > 1
+                and size(self.chart.value(exponent)) > 1e37
+                and self.ask("divide")
+            ):
                 power = call("mul", 8, self.product(exponent / 8, flat=True))  # no inf - inf
             growth = [exp(power)]
-            if self.care == _Care.HALVED and (constant is not ONE or any(not _is_near_one(f) for f in factors)):
+            if self.care == _Care.HALVED and (
+                constant is not ONE or any(not _is_near_one(f) for f in factors)
+            ):
                 growth = halves = [expansions.half_exp()(power)]
         term = reduce(_times, [*(f.term**f.power for f in tame if f.power > 0), *growth], constant)
         singles = [(f, 1 if f.power > 0 else -1) for f in wild for _ in range(abs(f.power))]
@@ -317,12 +347,21 @@ class _Writer:
             term = call("div", term, reduce(_times, below))
         running = arb(1)
         while singles:
-            singles.sort(key=lambda s: (term is ONE and s[1] < 0, size((size(running * s[0].value ** s[1]) + 2.0**-1070).log())))
+            singles.sort(
+                key=lambda s: (
+                    term is ONE and s[1] < 0,
+                    size((size(running * s[0].value ** s[1]) + 2.0**-1070).log()),
+                )
+            )
             factor, direction = singles.pop(0)
             running *= factor.value**direction
             term = _times(term, factor.term) if direction > 0 else call("div", term, factor.term)
         term = reduce(_times, halves, term)
-        if self.care and growth and any(f.power > 0 and f.term.op == "add" and _grows(f.term) for f in moving):
+        if (
+            self.care
+            and growth
+            and any(f.power > 0 and f.term.op == "add" and _grows(f.term) for f in moving)
+        ):
             return call("cases", 0, call("==", growth[0], 0), term)
         return term
 

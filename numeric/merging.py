@@ -47,7 +47,11 @@ def _hoist(test: Term, a: Term, b: Term) -> Term:
             return shortcuts[a, b]
     options = [fork(test, a, b)]
     for left, right in _alignments(a, b):
-        differing = [k for k, pair in enumerate(zip(left.args, right.args, strict=True)) if pair[0] is not pair[1]]
+        differing = [
+            k
+            for k, pair in enumerate(zip(left.args, right.args, strict=True))
+            if pair[0] is not pair[1]
+        ]
         if len(differing) == 1 or (left.op == "cases" and 1 not in differing):
             if left.op != "cases" or 1 not in differing:
                 args = tuple(_hoist(test, x, y) for x, y in zip(left.args, right.args, strict=True))
@@ -74,12 +78,15 @@ def _alignments(a: Term, b: Term) -> list[tuple[Term, Term]]:
     return [
         (x, y)
         for x, y in pairs
-        if x.args and (x.op, x.value, len(x.args)) == (y.op, y.value, len(y.args)) and x.names and y.names
+        if x.args
+        and (x.op, x.value, len(x.args)) == (y.op, y.value, len(y.args))
+        and x.names
+        and y.names
     ]
 
 
 def signs_outward(term: Term) -> Term:
-    """Move minus signs out of products. No rounding changes, and equal values become equal terms."""
+    """Move minus signs out of products. No rounding changes, and equal values become one term."""
 
     def rule(part: Term) -> Term:
         bare = tuple(arg.args[0] if arg.op == "neg" else arg for arg in part.args)
@@ -93,7 +100,9 @@ def signs_outward(term: Term) -> Term:
                 return bare[0] if bare[0].op == part.op == "abs" else part.with_args(bare)
             case Term("atan" | "sin") if minuses:
                 return -part.with_args(bare)
-            case Term("pow", (Term("neg", (a,)), b)) if b.rational is not None and b.rational.denominator == 1:
+            case Term("pow", (Term("neg", (a,)), b)) if (
+                b.rational is not None and b.rational.denominator == 1
+            ):
                 return -(a**b) if b.rational % 2 else a**b
             case Term("add") if minuses == len(bare):
                 return -part.with_args(bare)

@@ -41,7 +41,9 @@ class Truth:
             getattr(self, field.name)[rows] = getattr(other, field.name)
 
     def __add__(self, other: Truth) -> Truth:
-        return Truth(*(np.concatenate([getattr(self, f.name), getattr(other, f.name)]) for f in fields(self)))
+        return Truth(
+            *(np.concatenate([getattr(self, f.name), getattr(other, f.name)]) for f in fields(self))
+        )
 
     @property
     def known(self) -> Array:
@@ -91,11 +93,18 @@ def _measure(form: Term, points: Points, given: Mapping[Term, float]) -> Truth:
     info = np.finfo(points.dtype)
     negligible, eps = arb(float(info.tiny)), arb(float(info.eps))
     inputs = {v: as_balls(c.tolist()) for v, c in points.columns.items() if v.value in form.names}
-    balls = Balls(inputs | {test: np.full(len(points), t) for test, t in given.items()}, len(points))
+    balls = Balls(
+        inputs | {test: np.full(len(points), t) for test, t in given.items()}, len(points)
+    )
     values = balls(form)
     result = Truth.unknown(len(points))
-    sharp = np.array([v.is_finite() and v.rel_accuracy_bits() > _STEP + 20 for v in values], dtype=bool)
-    tiny = np.array([not s and bool(abs(v) < negligible) for s, v in zip(sharp, values, strict=True)], dtype=bool)
+    sharp = np.array(
+        [v.is_finite() and v.rel_accuracy_bits() > _STEP + 20 for v in values], dtype=bool
+    )
+    tiny = np.array(
+        [not s and bool(abs(v) < negligible) for s, v in zip(sharp, values, strict=True)],
+        dtype=bool,
+    )
     result[tiny] = Truth(*np.zeros((3, int(tiny.sum()))))
     rows = np.flatnonzero(sharp)
     values, scale = values[rows], abs(values[rows])
@@ -109,7 +118,10 @@ def _measure(form: Term, points: Points, given: Mapping[Term, float]) -> Truth:
         step = _is_input(variable, points.columns[variable][rows]) * 2.0**-_STEP
         moved = inputs[variable][rows] - inputs[variable][rows] * step.astype(object)
         change = Balls(kept | {variable: moved}, len(rows))(form) - values
-        scale += np.array([c.abs_lower() if c.is_finite() else 0 for c in change], dtype=object) * 2**_STEP
+        scale += (
+            np.array([c.abs_lower() if c.is_finite() else 0 for c in change], dtype=object)
+            * 2**_STEP
+        )
     high = values.astype(float)
     low = (values - np.where(np.isfinite(high), high, 0).astype(object)).astype(float)
     result[rows] = Truth(high, low, (scale * eps).astype(float))
@@ -117,7 +129,7 @@ def _measure(form: Term, points: Points, given: Mapping[Term, float]) -> Truth:
 
 
 def suspects(program: Term, points: Points, computed: Array, count: int) -> Array:
-    """The rows likeliest to be inaccurate, found cheaply by running the program in a wider float."""
+    """The rows likeliest to be inaccurate, found by running the program in a wider float."""
     wide: Any = np.float64 if points.dtype == np.float32 else np.longdouble
     points.evaluate(program)
     tests = {t: v for t, v in points.floats.values.items() if t.op in RELATIONS}
@@ -133,7 +145,9 @@ def suspects(program: Term, points: Points, computed: Array, count: int) -> Arra
                 change = Floats(kept | tests | {variable: moved}, wide)(program) - value
                 scale = scale + np.nan_to_num(abs(change) / step, posinf=0)
         high = value.astype(float)
-        rough = Truth(high, (value - high).astype(float), (scale * np.finfo(points.dtype).eps).astype(float))
+        rough = Truth(
+            high, (value - high).astype(float), (scale * np.finfo(points.dtype).eps).astype(float)
+        )
     errors = np.where(np.isnan(computed), np.inf, rough.errors(computed))
     worst = np.argsort(-errors, kind="stable")[:count]
     return worst[errors[worst] > 2]

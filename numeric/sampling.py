@@ -1,4 +1,4 @@
-"""Points at which to measure: the whole floating-point range, and densely where code tends to fail."""
+"""Points at which to measure: the whole floating-point range, densely where code tends to fail."""
 
 from __future__ import annotations
 
@@ -69,7 +69,9 @@ class Space:
             near = root + np.where(random.random(count) < 0.3, relative, offsets)
             scores = np.where(np.isfinite(near) & (random.random(count) < 0.5), near, offsets)
             points = Points({**points.columns, Z: _rounded(scores, dtype)})
-        return points[points.evaluate(connect("and", *self.conditions)) & np.isfinite(points.columns[Z])]
+        return points[
+            points.evaluate(connect("and", *self.conditions)) & np.isfinite(points.columns[Z])
+        ]
 
     @cached_property
     def _rows(self) -> dict[Any, tuple[Points, Array]]:
@@ -80,7 +82,9 @@ class Space:
             count = 1500 if self.parameters or self.labels is None else 16
             columns = {v: self._column(v, random, count, dtype) for v in self._variables}
             rows = Points({**columns, Z: np.zeros(count, dtype)})
-            rows = rows[rows.evaluate(connect("and", *(c for c in self.conditions if "z" not in c.names)))]
+            rows = rows[
+                rows.evaluate(connect("and", *(c for c in self.conditions if "z" not in c.names)))
+            ]
             found[dtype] = rows, _roots(self.landmarks, rows, random)
         return found
 
@@ -92,7 +96,9 @@ class Space:
         if variable is Y and self.labels:
             return random.choice(np.array(self.labels, dtype), count)
         own = connect("and", *(c for c in self.conditions if c.names == variable.names))
-        marks = sorted({s * float(t.value) for t in subterms(own) if t.op == "num" for s in (1, -1)})
+        marks = sorted(
+            {s * float(t.value) for t in subterms(own) if t.op == "num" for s in (1, -1)}
+        )
         draws = 40 * count
         if variable is Y:
             kinds = [
@@ -102,7 +108,11 @@ class Space:
                 (3, random.choice([0, 0, 1, 1, -1], draws)),
                 (1, random.integers(-10, 30, draws) / 2),
                 (1, np.round(_signed_decades(random, draws, 0, 5))),
-                (1, random.choice([1, -1, *marks], draws) + _signed_decades(random, draws, -LABEL_DECADES, 0)),
+                (
+                    1,
+                    random.choice([1, -1, *marks], draws)
+                    + _signed_decades(random, draws, -LABEL_DECADES, 0),
+                ),
             ]
         else:
             default = float(self.parameters[variable])
@@ -114,7 +124,20 @@ class Space:
                 (3, scale * _signed_decades(random, draws, low, high)),
                 (3, scale * random.uniform(-3, 3, draws)),
                 (1, random.uniform(min(edges), max(edges), draws)),
-                (2, random.choice([*marks, *(v for v in (0, 0.5, 1, 2, 3, -1, -2) if v == 0 or 10**low <= abs(v) / scale <= 10**high)], draws)),
+                (
+                    2,
+                    random.choice(
+                        [
+                            *marks,
+                            *(
+                                v
+                                for v in (0, 0.5, 1, 2, 3, -1, -2)
+                                if v == 0 or 10**low <= abs(v) / scale <= 10**high
+                            ),
+                        ],
+                        draws,
+                    ),
+                ),
                 (1, random.choice(edges, draws) + scale * _signed_decades(random, draws, low, 0)),
             ]
         values = _rounded(_mix(random, kinds), dtype)
@@ -156,7 +179,11 @@ def _scores(random: Random, count: int, dtype: Any) -> Array:
             (3, sign * (overflow + random.uniform(-1, 3, count))),
             (9, _signed_decades(random, count, 2.5, 7)),
             (12, _signed_decades(random, count, -top, top)),
-            (3, _signed_decades(random, count, -2, 2) * 10 ** (top * random.choice([0.5, -0.5, 1 / 3], count))),
+            (
+                3,
+                _signed_decades(random, count, -2, 2)
+                * 10 ** (top * random.choice([0.5, -0.5, 1 / 3], count)),
+            ),
             (2, _signed_decades(random, count, top - 1.5, top)),
             (4, sign * random.choice([0, 0, 0, 0.5, 1, 2, 1e5], count)),
         ],
@@ -173,8 +200,12 @@ def _roots(landmarks: Sequence[Term], rows: Points, random: Random) -> Array:
         chosen = np.flatnonzero(turn == number)
         columns = rows[chosen].columns
 
-        def value(scores: Array, landmark: Term = landmark, columns: Mapping[Term, Array] = columns) -> Array:
-            return np.broadcast_to(Floats({**columns, Z: scores}, rows.dtype)(landmark), scores.shape)
+        def value(
+            scores: Array, landmark: Term = landmark, columns: Mapping[Term, Array] = columns
+        ) -> Array:
+            return np.broadcast_to(
+                Floats({**columns, Z: scores}, rows.dtype)(landmark), scores.shape
+            )
 
         signs = np.sign(value(np.repeat(grid[:, None], len(chosen), axis=1)))
         crossing = (signs[:-1] * signs[1:] <= 0) & (signs[:-1] != signs[1:])

@@ -1,4 +1,4 @@
-"""Chooses which form to use where: the cheapest small tree of tests that is accurate at every point."""
+"""Chooses which form to use where: the cheapest small tree of tests that is always accurate."""
 
 from __future__ import annotations
 
@@ -64,11 +64,22 @@ def _quantities(term: Term) -> Iterator[tuple[Term, Term]]:
 
 
 def _is_always_defined(term: Term) -> bool:
-    return term.op != "helper" and is_computable(term) and not (term.op == "div" and "z" in term.args[1].names)
+    return (
+        term.op != "helper"
+        and is_computable(term)
+        and not (term.op == "div" and "z" in term.args[1].names)
+    )
 
 
 class Selector:
-    def __init__(self, forms: Sequence[Form], fails: Array, families: list[list[Term]], outcomes: Array, shared: Sequence[Term]) -> None:
+    def __init__(
+        self,
+        forms: Sequence[Form],
+        fails: Array,
+        families: list[list[Term]],
+        outcomes: Array,
+        shared: Sequence[Term],
+    ) -> None:
         """`fails` is forms by points, and `outcomes` is all the families' tests by points."""
         self.shared = shared  # work that is done anyway
         order = sorted(range(len(forms)), key=lambda k: cost(forms[k].term, *shared))
@@ -101,32 +112,46 @@ class Selector:
             beam = _BEAM[depth] if depth < len(_BEAM) else 0 if splits else 1
             splits += [(self.tests[n], self.outcomes[n, rows] > 0) for n in others[:beam]]
         for test, holds in splits:
-            sides = [self._leaves(part) or [self.choose(part, depth + 1)] for part in (rows[holds], rows[~holds])]
+            sides: list[Sequence[Choice | None]] = [
+                self._leaves(part) or [self.choose(part, depth + 1)]
+                for part in (rows[holds], rows[~holds])
+            ]
             options += [_joined(test, a, b) for a in sides[0] for b in sides[1] if a and b]
-        return min(options, key=lambda choice: cost(choice.term, *self.shared) + 3 * len(choice.leaves), default=None)
+        return min(
+            options,
+            key=lambda choice: cost(choice.term, *self.shared) + 3 * len(choice.leaves),
+            default=None,
+        )
 
     def _exception(self, rows: Array) -> list[tuple[Term, Array]]:
-        """A few tests that together fence in one form, and many failures of the best overall form."""
+        """A few tests that fence in one form, and many failures of the best overall form."""
         fails, outcomes = self.fails[:, rows], self.outcomes[:, rows]
         hard = fails[np.argmin(fails.sum(axis=1))]
         literals = np.concatenate([outcomes, 1 - outcomes])
         boxes = []
         for form in np.argsort(fails @ hard, kind="stable")[:4]:
-            inside, chosen = np.ones(len(rows), np.float32), []
+            inside = np.ones(len(rows), np.float32)
+            chosen: list[int] = []
             while len(chosen) < 3 and fails[form] @ inside:
-                kept, wrong = literals @ (inside * hard * (1 - fails[form])), literals @ (inside * fails[form])
+                kept, wrong = (
+                    literals @ (inside * hard * (1 - fails[form])),
+                    literals @ (inside * fails[form]),
+                )
                 score = kept / (1 + wrong) ** 0.25 * (wrong < fails[form] @ inside)
                 if len(chosen) == 2:
                     score *= wrong == 0
                 chosen.append(self._middle(np.flatnonzero(score == score.max())))
                 inside = inside * literals[chosen[-1]]
             if not fails[form] @ inside and hard @ inside:
-                tests = [self.tests[n] if n < len(outcomes) else negation(self.tests[n - len(outcomes)]) for n in chosen]
+                tests = [
+                    self.tests[n] if n < len(outcomes) else negation(self.tests[n - len(outcomes)])
+                    for n in chosen
+                ]
                 boxes.append((hard @ inside, connect("and", *tests), inside > 0))
         return [box[1:] for box in sorted(boxes, key=lambda box: -box[0])[:1]]
 
     def _middle(self, ties: Array) -> int:
-        """Of equally good tests, the threshold of the first family that is furthest from trouble."""
+        """Of equally good tests, the first family's threshold that is furthest from trouble."""
         families = self.family[ties % len(self.tests)] + len(self.tests) * (ties >= len(self.tests))
         own = ties[families == families[0]]
         return int(own[len(own) // 2])
@@ -145,7 +170,13 @@ class Selector:
             best.append(self._middle(members[score[members] == score[members].min()]))
         best.sort(key=lambda number: (score[number], self.prices[number]))
         # A split at 0 often pays later, when the two sides merge.
-        signs = [n for n in best if self.tests[n].args[1] is ZERO and self.tests[n].op == ">=" and "z" in self.tests[n].names]
+        signs = [
+            n
+            for n in best
+            if self.tests[n].args[1] is ZERO
+            and self.tests[n].op == ">="
+            and "z" in self.tests[n].names
+        ]
         return [n for n in best if score[n] == 0][:6], list(dict.fromkeys(signs[:1] + best))
 
 

@@ -49,7 +49,9 @@ class _Batch:
 
 
 class Stabiliser:
-    def __init__(self, subject: Subject, space: Space, region: Term, shared: Sequence[Term], strictness: int) -> None:
+    def __init__(
+        self, subject: Subject, space: Space, region: Term, shared: Sequence[Term], strictness: int
+    ) -> None:
         """The formula is wanted at the points of the space where `region` holds."""
         self.subject, self.space, self.region = subject, space, region
         self.shared = shared
@@ -99,7 +101,9 @@ class Stabiliser:
         points = self.space.sample(count, dtype, self.seed)
         inside = points.evaluate(self.region)
         if 0 < inside.sum() < count / 2 and count <= _POINTS:
-            points = self.space.sample(min(int(count**2 / inside.sum()), 20 * count), dtype, self.seed)
+            points = self.space.sample(
+                min(int(count**2 / inside.sum()), 20 * count), dtype, self.seed
+            )
         return points[points.evaluate(self.region)]
 
     @property
@@ -113,7 +117,9 @@ class Stabiliser:
         for number, forms in enumerate(forms_near(self.subject, point.row(0)), start=1):
             for form in forms:
                 self.forms.setdefault(form)
-                served = served or (known is not None and known.errors(point.evaluate(form.term))[0] < 3)
+                served = served or (
+                    known is not None and known.errors(point.evaluate(form.term))[0] < 3
+                )
             spent += max((cost(form.term) for form in forms), default=_EFFORT / 8)
             if spent > (_EFFORT if served else 4 * _EFFORT) or (served and number >= _VARIANTS):
                 break
@@ -124,7 +130,9 @@ class Stabiliser:
 
         def use(forms: Iterable[Form], precisions: tuple[int, ...]) -> None:
             for form in forms:
-                rows = np.flatnonzero(~result.known & points.evaluate(connect("and", *form.conditions)))
+                rows = np.flatnonzero(
+                    ~result.known & points.evaluate(connect("and", *form.conditions))
+                )
                 result[rows] = truth([form.term], points[rows], precisions)
 
         use(self.witnesses, PRECISIONS[:1])
@@ -146,26 +154,34 @@ class Stabiliser:
     def _errors(self) -> Array:
         for form, errors in self.forms.items():
             if errors is None:
-                valid = np.concatenate([b.points.evaluate(connect("and", *form.conditions)) for b in self.batches])
+                valid = np.concatenate(
+                    [b.points.evaluate(connect("and", *form.conditions)) for b in self.batches]
+                )
                 errors = np.concatenate([_errors(form.term, batch) for batch in self.batches])
                 self.forms[form] = np.where(valid & (form not in self.vetoed), errors, np.inf)
         return np.array(list(self.forms.values())).reshape(len(self.forms), self._count)
 
     def _at(self, row: int) -> tuple[Points, Truth]:
         first, second = self.batches
-        batch, rows = (first, [row]) if row < len(first.points) else (second, [row - len(first.points)])
+        batch, rows = (
+            (first, [row]) if row < len(first.points) else (second, [row - len(first.points)])
+        )
         return batch.points[np.array(rows)], batch.truth[np.array(rows)]
 
     def _row(self, row: int) -> dict[Term, float]:
         return self._at(row)[0].row(0)
 
     def _serve(self, wanted: Callable[[], Array], tries: int) -> None:
-        """Make forms for a middling one of the wanted points, then the plainest, then the oddest."""
+        """Make forms for a middling one of the wanted points, the plainest, and the oddest."""
         oddness = np.concatenate([_oddness(batch.points) for batch in self.batches])
         for attempt in range(tries):
-            rows = sorted(np.flatnonzero(wanted()), key=lambda row: oddness[row])
+            rows = sorted(np.flatnonzero(wanted()).tolist(), key=lambda row: oddness[row])
             start = (len(rows) // 2, 0, len(rows) - 1)[attempt % 3]
-            unseen = (r for r in rows[start:] + rows[:start] if tuple(self._row(r).values()) not in self.seeds)
+            unseen = (
+                r
+                for r in rows[start:] + rows[:start]
+                if tuple(self._row(r).values()) not in self.seeds
+            )
             if (row := next(unseen, None)) is None:
                 return
             self._add_forms(*self._at(row))
@@ -190,7 +206,9 @@ class Stabiliser:
                     return choice, self.aims[0]
             self.aims.pop(0)
         best = self._errors().min(axis=0, initial=np.inf)
-        worst = np.flatnonzero(best > AIMS[-1]) if (best > AIMS[-1]).any() else np.argsort(-best)[:1]
+        worst = (
+            np.flatnonzero(best > AIMS[-1]) if (best > AIMS[-1]).any() else np.argsort(-best)[:1]
+        )
         raise NoAccurateForm([self._row(row) for row in worst])
 
     def _dearest(self) -> Array:
@@ -206,9 +224,15 @@ class Stabiliser:
         forms = [forms[k] for k in useful]
         families = test_families(forms)
         outcomes = np.array(
-            [np.concatenate([b.points.evaluate(test) for b in self.batches]) for f in families for test in f]
+            [
+                np.concatenate([b.points.evaluate(test) for b in self.batches])
+                for f in families
+                for test in f
+            ]
         )
-        return Selector(forms, fails[useful], families, outcomes, self.shared).choose(np.arange(self._count))
+        return Selector(forms, fails[useful], families, outcomes, self.shared).choose(
+            np.arange(self._count)
+        )
 
     def _finds_failures(self, program: Term, limit: float) -> bool:
         found = False
@@ -228,7 +252,10 @@ def _errors(term: Term, batch: _Batch) -> Array:
 
 def _oddness(points: Points) -> Array:
     """How far each point is from having all its numbers near 2.5."""
-    sizes = [np.maximum(abs(values.astype(float)), 1e-3 if v is not Z else 1e-308) for v, values in points.columns.items()]
+    sizes = [
+        np.maximum(abs(values.astype(float)), 1e-3 if v is not Z else 1e-308)
+        for v, values in points.columns.items()
+    ]
     return sum(abs(np.log(size / 2.5)) for size in sizes) + np.zeros(len(points))
 
 
@@ -254,7 +281,9 @@ def _fitted(formula: Term, point: dict[Term, float]) -> Iterator[Form]:
         for order in range(9 if low < 0 < high else 1):  # of a root at 0, kept as a factor
             if fit := fit_between(function / X**order, low, high):
                 inside = connect("and", call("<=", low, X), call("<=", X, high))
-                name = f"fit_{float(low):g}_to_{float(high):g}".replace("-", "minus").replace(".", "p")
+                name = f"fit_{float(low):g}_to_{float(high):g}".replace("-", "minus").replace(
+                    ".", "p"
+                )
                 body = cases(fit.term * X**order, inside, NAN)
                 remark = f"From {low} to {high} it is {plain(X**order)} times {fit.remark}."
                 yield Form(Helper(name, function, body, remark)(Z))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
@@ -19,28 +18,13 @@ from numeric.balls import Array, Balls, as_balls
 from numeric.reference import ACCURATE, Truth, suspects, truth
 from numeric.sampling import DTYPES, Points, Space
 from proofs.kernels import space_of
+from proofs.report import EDGES, Measurement
 
 ORDERS = ("loss", "gradient", "hessian")
-# The report's ranges of |z|.
-EDGES = (0.0, 1e-12, 1e-3, 1.0, 10.0, 100.0, 1e3, 1e6, np.inf)
 _FRESH, _SCREENED = 1500, 20_000
 _SEED = 271_828  # the stabiliser's seeds are small
 
 Pointwise = Callable[[int, Points], Array]  # the derivative of some order, at some points
-
-
-@dataclass(frozen=True)
-class Measurement:
-    quantity: str
-    dtype: str
-    worst: tuple[float, ...]  # in each range of |z|; NaN if no point fell there
-    naive: tuple[float, ...]  # the same for the formula as typed, and its textbook derivatives
-    count: int
-    failures: tuple[dict[Term, float], ...]
-
-    @property
-    def overall(self) -> float:
-        return float(np.nanmax(self.worst))
 
 
 class Oracle:
@@ -63,20 +47,26 @@ class Oracle:
     def truth(self, order: int, points: Points) -> Truth:
         return truth([self.orders[order], *self.proved_equal[order : order + 1]], points)
 
-    def errors(self, order: int, points: Points, computed: Array, known: Truth | None = None) -> Array:
+    def errors(
+        self, order: int, points: Points, computed: Array, known: Truth | None = None
+    ) -> Array:
         """NaN where there is nothing to compare with."""
         known = known or self.truth(order, points)
         errors = np.where(known.known, known.errors(computed), np.nan)
         if len(rows := np.flatnonzero(~known.known & np.isnan(computed))):
             errors[rows] = np.where(self._exists(order, points[rows]), np.inf, np.nan)
-        for test in (t for t in subterms(self.orders[order]) if t.op in RELATIONS and "z" in t.names):
+        for test in (
+            t for t in subterms(self.orders[order]) if t.op in RELATIONS and "z" in t.names
+        ):
             rows = np.flatnonzero(errors > ACCURATE / 2)
             gap = truth([test.args[0] - test.args[1]], points[rows])
             rows = rows[abs(gap.high) <= 2 * gap.unit]
             for outcome in (0.0, 1.0) if len(rows) else ():
                 # Within rounding of a kink, either side's value counts.
                 side = truth([self.orders[order]], points[rows], given={test: outcome})
-                errors[rows] = np.fmin(errors[rows], np.where(side.known, side.errors(computed[rows]), np.nan))
+                errors[rows] = np.fmin(
+                    errors[rows], np.where(side.known, side.errors(computed[rows]), np.nan)
+                )
         return errors
 
     def _exists(self, order: int, points: Points) -> Array:
@@ -84,7 +74,9 @@ class Oracle:
             balls = Balls({v: as_balls(c.tolist()) for v, c in points.columns.items()}, len(points))
             exists = np.ones(len(points), dtype=bool)
             for need in needs(in_primitives(self.orders[order])):
-                applies = np.all([np.ones(len(points), bool), *(balls(g) == 1 for g in need.guards)], axis=0)
+                applies = np.all(
+                    [np.ones(len(points), bool), *(balls(g) == 1 for g in need.guards)], axis=0
+                )
                 exists &= ~(applies & (balls(need.condition) == 0))
         return exists
 
@@ -107,23 +99,29 @@ class Oracle:
             naive = slope_of(naive) if order < 2 else naive
 
 
-def by_range(scores: Array, errors: Array) -> tuple[float, ...]:
+def by_range(scores: Array, errors: Array) -> list[float]:
     groups = (errors[(low <= abs(scores)) & (abs(scores) < high)] for low, high in pairwise(EDGES))
-    return tuple(float(np.fmax.reduce(group, initial=np.nan)) for group in groups)
+    return [float(np.fmax.reduce(group, initial=np.nan)) for group in groups]
 
 
-def measurement(name: str, points: Points, errors: Array, naive: tuple[float, ...]) -> Measurement:
-    failures = tuple(points.row(row) for row in np.flatnonzero(errors > ACCURATE))
+def measurement(name: str, points: Points, errors: Array, naive: list[float]) -> Measurement:
+    failures = [named(points.row(int(row))) for row in np.flatnonzero(errors > ACCURATE)]
     worst = by_range(points.columns[Z], errors)
-    return Measurement(name, np.dtype(points.dtype).name, worst, naive, int(np.sum(errors >= 0)), failures)
+    return Measurement(
+        name, np.dtype(points.dtype).name, worst, naive, int(np.sum(errors >= 0)), failures
+    )
 
 
-def measured_ranges(oracle: Oracle) -> list[tuple[Term, float, float, bool, bool]]:
-    """For the label and each parameter: the least and greatest size, and whether 0 and negatives came up."""
+def named(point: dict[Term, float]) -> dict[str, float]:
+    return {variable.value: value for variable, value in point.items()}
+
+
+def measured_ranges(oracle: Oracle) -> Iterator[str]:
+    """The sizes at which the label and each parameter were measured."""
     points = oracle.space.sample(_SCREENED, np.float64, _SEED + 1)
-    return [
-        (variable, float(sizes.min()), float(sizes.max()), bool((values == 0).any()), bool((values < 0).any()))
-        for variable, values in points.columns.items()
-        if variable is not Z and not (variable is Y and oracle.space.labels)
-        if len(sizes := abs(values[values != 0]))
-    ]
+    for variable, values in points.columns.items():
+        sizes = abs(values[values != 0])
+        if variable is not Z and not (variable is Y and oracle.space.labels) and len(sizes):
+            name = f"|{variable.value}|" if (values < 0).any() else variable.value
+            zero = " and 0" if (values == 0).any() else ""
+            yield f"{name} from {sizes.min():.4g} to {sizes.max():.4g}{zero}"

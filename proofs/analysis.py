@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from fractions import Fraction
 from functools import lru_cache
@@ -31,7 +32,11 @@ def analyse(request: Request) -> Analysis:
     convexity = _convexity(scalar, pieces, smooth)
     # The log-odds is concave in the scores, so convexity carries over only to a falling loss.
     falls = call("<=", pieces.orders[1], 0)
-    if loss.is_multiclass and convexity.verdict != "not convex" and not proves(falls, scalar.context):
+    if (
+        loss.is_multiclass
+        and convexity.verdict != "not convex"
+        and not proves(falls, scalar.context)
+    ):
         convexity = Convexity("undecided")
     return Analysis(loss, scalar, pieces, smooth, convexity)
 
@@ -41,10 +46,16 @@ def _convexity(loss: Loss, pieces: Pieces, smooth: tuple[Term, ...]) -> Convexit
     for context in (loss.context.assuming(*defaults), loss.context):
         if witness := _witness(loss, context, smooth):
             is_general = context == loss.context and bool(defaults) and not loss.is_multiclass
-            return replace(witness, at_defaults=is_general and _is_convex(loss.context.assuming(*defaults), pieces))
+            return replace(
+                witness,
+                at_defaults=is_general and _is_convex(loss.context.assuming(*defaults), pieces),
+            )
     if _is_convex(loss.context, pieces):
         return Convexity("convex")
-    return Convexity("undecided", at_defaults=bool(defaults) and _is_convex(loss.context.assuming(*defaults), pieces))
+    return Convexity(
+        "undecided",
+        at_defaults=bool(defaults) and _is_convex(loss.context.assuming(*defaults), pieces),
+    )
 
 
 def _is_convex(context: Context, pieces: Pieces) -> bool:
@@ -64,7 +75,9 @@ def _is_convex(context: Context, pieces: Pieces) -> bool:
         level = call("==", kink.above[1], kink.below[1])
         claims.append((connect("or", level, rises), (*kink.within, kink.place)))
     # A kink that might be a whole interval of scores needs its curvature checked like any piece.
-    inside = [call("!=", *kink.place.args) for kink in pieces.kinks if _is_crossed(kink.place, context)]
+    inside = [
+        call("!=", *kink.place.args) for kink in pieces.kinks if _is_crossed(kink.place, context)
+    ]
     for path, curvature in branches(pieces.orders[2]):
         claims.append((call(">=", curvature, 0), (*path, *inside)))
     return all(proves(claim, context.assuming(*where)) for claim, where in claims)
@@ -80,7 +93,9 @@ def _witness(loss: Loss, context: Context, smooth: tuple[Term, ...]) -> Convexit
     """Negative curvature or, failing that, a chord that passes below the loss."""
     formula = loss.unfolded
     curvature = call("diff", call("diff", formula, Z), Z)
-    found = find_counterexample(call(">=", curvature, 0), context.assuming(*smooth), loss.parameters)
+    found = find_counterexample(
+        call(">=", curvature, 0), context.assuming(*smooth), loss.parameters
+    )
     if found and found.sides:
         return Convexity("not convex", _equations(found.point), call("<", curvature, ZERO))
     if not smooth:
@@ -88,11 +103,13 @@ def _witness(loss: Loss, context: Context, smooth: tuple[Term, ...]) -> Convexit
     scores = (_LOW, _HIGH, (_LOW + _HIGH) / 2)
     low, high, middle = (substitute(formula, {Z: score}) for score in scores)
     everywhere = dict.fromkeys(substitute(a, {Z: s}) for a in context.assumptions for s in scores)
-    found = find_counterexample(call("<=", middle, (low + high) / 2), Context((), tuple(everywhere)), loss.parameters)
+    found = find_counterexample(
+        call("<=", middle, (low + high) / 2), Context((), tuple(everywhere)), loss.parameters
+    )
     if found and found.sides:
         return Convexity("not convex", _equations(found.point), call(">", middle, (low + high) / 2))
     return None
 
 
-def _equations(point: dict[Term, Fraction]) -> tuple[Term, ...]:
+def _equations(point: Mapping[Term, Fraction]) -> tuple[Term, ...]:
     return tuple(call("==", name, as_term(value)) for name, value in point.items())

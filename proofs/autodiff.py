@@ -34,7 +34,7 @@ def _evaluate(formula: Term, known: Mapping[Term, Any]) -> Any:
     for term in subterms(formula):
         if term in values or term.op == "index" or term is CLASSES:
             continue
-        operands = [values.get(arg) for arg in term.args]
+        operands: list[Any] = [values.get(arg) for arg in term.args]
         match term:
             case Term() if not term.names:
                 values[term] = nearest_float(term)
@@ -55,18 +55,22 @@ def _evaluate(formula: Term, known: Mapping[Term, Any]) -> Any:
 
 
 def derivatives(loss: Loss) -> Callable[..., tuple[Any, ...]]:
-    """(weights with the intercept last, X, y, l2, parameters) -> derivatives in the weights, then in z."""
+    """(weights then intercept, X, y, l2, parameters) -> derivatives in the weights, then in z."""
     formula = in_primitives(loss.unfolded)
 
     def each(z: Any, y: Any, parameters: list[float]) -> Any:
-        return _evaluate(formula, {Z: z, Y: y, **dict(zip(loss.parameters, parameters, strict=True))})
+        return _evaluate(
+            formula, {Z: z, Y: y, **dict(zip(loss.parameters, parameters, strict=True))}
+        )
 
     def objective(weights: Any, X: Any, y: Any, l2: float, parameters: list[float]) -> Any:
         losses = jax.vmap(each, (0, 0, None))(X @ weights[:-1] + weights[-1:], y, parameters)
         return losses.mean() + l2 / 2 * jnp.sum(weights[:-1] ** 2)
 
     @jax.jit
-    def all_of_them(weights: Any, X: Any, y: Any, l2: float, parameters: list[float]) -> tuple[Any, ...]:
+    def all_of_them(
+        weights: Any, X: Any, y: Any, l2: float, parameters: list[float]
+    ) -> tuple[Any, ...]:
         z = X @ weights[:-1] + weights[-1:]
         return (
             *(d(objective)(weights, X, y, l2, parameters) for d in (jax.grad, jax.hessian)),

@@ -14,8 +14,9 @@ from derive.term import Term, Z, as_term, at, substitute, symbol
 from numeric.balls import Array
 from numeric.reference import PRECISIONS, Truth, truth
 from numeric.sampling import DTYPES, Points, Space
-from proofs.accuracy import ORDERS, Measurement, by_range, measurement
+from proofs.accuracy import ORDERS, by_range, measurement
 from proofs.prover.witness import written_out
+from proofs.report import Measurement
 
 _CLASS_COUNTS = {2: 120, 3: 160, 6: 40}  # and the points for each
 
@@ -45,7 +46,10 @@ class ClassOracle:
     def audit(self, compute: Classwise, space: Space) -> Iterator[Measurement]:
         for order, name in enumerate(ORDERS):
             for dtype in DTYPES:
-                parts = [self._measure(compute, order, self._sample(space, k, dtype), k) for k in _CLASS_COUNTS]
+                parts = [
+                    self._measure(compute, order, self._sample(space, k, dtype), k)
+                    for k in _CLASS_COUNTS
+                ]
                 points = parts[0][0]
                 for more, _, _ in parts[1:]:
                     points = points + more
@@ -54,7 +58,9 @@ class ClassOracle:
 
     def _sample(self, space: Space, classes: int, dtype: type) -> Points:
         count, random = _CLASS_COUNTS[classes], np.random.default_rng(classes)
-        base, *others = (space.sample(2 * count, dtype, 31_415 + k)[np.arange(count)] for k in range(classes))
+        base, *others = (
+            space.sample(2 * count, dtype, 31_415 + k)[np.arange(count)] for k in range(classes)
+        )
         columns = dict(base.columns)
         for score, other in zip(self.scores(classes)[1:], others, strict=True):
             # Scores that are close, tied, and unrelated.
@@ -64,12 +70,16 @@ class ClassOracle:
             columns[score] = np.where(np.isfinite(chosen), chosen, other.columns[Z])
         return Points(columns)
 
-    def _measure(self, compute: Classwise, order: int, points: Points, classes: int) -> tuple[Points, Array, Array]:
+    def _measure(
+        self, compute: Classwise, order: int, points: Points, classes: int
+    ) -> tuple[Points, Array, Array]:
         rows = np.arange(len(points))
         labels = rows % classes
         places = (labels[:, None] + np.arange(classes)) % classes
         z = np.empty((len(points), classes), points.dtype)
-        z[rows[:, None], places] = np.column_stack([points.columns[s] for s in self.scores(classes)])
+        z[rows[:, None], places] = np.column_stack(
+            [points.columns[s] for s in self.scores(classes)]
+        )
         computed = compute(order, z, labels, points)
         computed = computed[rows[:, None], places] if order else computed[:, None]
         errors, naive = [], []
@@ -80,5 +90,7 @@ class ClassOracle:
             errors.append(np.where(known.known | np.isnan(column), known.errors(column), np.nan))
             errors[-1][np.isnan(column)] = np.inf
             naive.append(known.errors(points.evaluate(formula)))
-        largest = Points({**{v: points.columns[v] for v in self.loss.parameters}, Z: abs(z).max(axis=1)})
+        largest = Points(
+            {**{v: points.columns[v] for v in self.loss.parameters}, Z: abs(z).max(axis=1)}
+        )
         return largest, np.fmax.reduce(errors), np.fmax.reduce(naive)

@@ -11,10 +11,16 @@ def stacked(dw: ArrayLike, db: ArrayLike) -> Any:
     return np.concatenate([dw, np.asarray(db)[None]])
 
 
-def assert_close(actual: ArrayLike, expected: ArrayLike, terms: ArrayLike, tolerance: float = 1e-11) -> None:
+def assert_close(
+    actual: ArrayLike, expected: ArrayLike, terms: ArrayLike, tolerance: float = 1e-11
+) -> None:
     """Equal up to rounding, relative to the result and to the terms that were summed to get it."""
     __tracebackhide__ = True
     actual, expected = np.asarray(actual), np.asarray(expected)
-    assert expected.shape in (actual.shape, ()), f"got shape {actual.shape}, expected {expected.shape}"
+    assert expected.shape in (actual.shape, ()), (
+        f"got shape {actual.shape}, expected {expected.shape}"
+    )
     size = np.abs(expected).max(initial=0) + np.abs(terms).max(initial=0)
-    assert np.all(np.abs(actual - expected) <= tolerance * size), f"got {actual}, expected {expected}"
+    assert np.all(np.abs(actual - expected) <= tolerance * size), (
+        f"got {actual}, expected {expected}"
+    )

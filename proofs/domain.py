@@ -44,7 +44,9 @@ def with_domain(loss: Loss) -> Loss:
 
 def _equivalent(condition: Term, weak: Term, strict: Term) -> bool:
     """Whether `delta >= 0` and the condition come to `delta > 0`."""
-    return proves(strict, Context((), (weak, condition))) and proves(condition, Context((), (strict,)))
+    return proves(strict, Context((), (weak, condition))) and proves(
+        condition, Context((), (strict,))
+    )
 
 
 def _as_condition(need: Need) -> Term:

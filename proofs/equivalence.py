@@ -4,7 +4,18 @@ from __future__ import annotations
 
 from derive.calculus import first_comparison
 from derive.context import Context, Lowering
-from derive.term import FALSE, TRUE, Term, call, connect, fold, negation, rewrite, substitute, subterms
+from derive.term import (
+    FALSE,
+    TRUE,
+    Term,
+    call,
+    connect,
+    fold,
+    negation,
+    rewrite,
+    substitute,
+    subterms,
+)
 from proofs.prover import proves
 
 
@@ -22,14 +33,18 @@ def guarded(program: Term, context: Context) -> Term:
     return rewrite(program, guard)
 
 
-def is_proved_equal(program: Term, formula: Term, context: Context, path: tuple[Term, ...] = ()) -> bool:
+def is_proved_equal(
+    program: Term, formula: Term, context: Context, path: tuple[Term, ...] = ()
+) -> bool:
     test = first_comparison(program)
     if test is None:
         return _branch_is_equal(program, formula, context, path)
     exact = _exact(test)
     is_defined = call("==", exact.args[0] - exact.args[1], exact.args[0] - exact.args[1])
     return (proves(is_defined, context) or proves(is_defined, context.assuming(*path))) and all(
-        is_proved_equal(fold(substitute(program, {test: truth})), formula, context, (*path, condition))
+        is_proved_equal(
+            fold(substitute(program, {test: truth})), formula, context, (*path, condition)
+        )
         for truth, condition in ((TRUE, exact), (FALSE, negation(exact)))
     )
 
@@ -37,11 +52,20 @@ def is_proved_equal(program: Term, formula: Term, context: Context, path: tuple[
 def _branch_is_equal(branch: Term, formula: Term, context: Context, path: tuple[Term, ...]) -> bool:
     # A series' tail is a quotient that its helper continues to 0 by its limit. That one point is
     # measured with the rest of the helper.
-    limits = [call("!=", _exact(part.args[0]), 0) for part in subterms(branch) if part.op == "helper" and part.value.meaning.op == "cases"]
+    limits = [
+        call("!=", _exact(part.args[0]), 0)
+        for part in subterms(branch)
+        if part.op == "helper" and part.value.meaning.op == "cases"
+    ]
     claim = call("==", _exact(branch), formula)
     # Thresholds rarely matter to the algebra, and slow the prover down.
-    essential = [c for c in path if c.op == "==" or not c.args[1].names and c.args[1].rational == 0]
-    return any(proves(claim, context.assuming(*tests, *limits)) for tests in dict.fromkeys([tuple(essential), path]))
+    essential = [
+        c for c in path if c.op == "==" or (not c.args[1].names and c.args[1].rational == 0)
+    ]
+    return any(
+        proves(claim, context.assuming(*tests, *limits))
+        for tests in dict.fromkeys([tuple(essential), path])
+    )
 
 
 def _exact(term: Term) -> Term:

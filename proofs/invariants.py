@@ -38,7 +38,9 @@ def invariants(analysis: Analysis) -> dict[str, Term]:
     if link is not None:
         if proves(mirror := call("==", at_score(link, -Z), 1 - link), context):
             found["flip"] = mirror
-        rising = connect("and", call("==", at_score(link, ZERO), HALF), call(">", call("diff", link, Z), 0))
+        rising = connect(
+            "and", call("==", at_score(link, ZERO), HALF), call(">", call("diff", link, Z), 0)
+        )
         if proves(rising, context):
             found["scale"] = rising
     flipped = FLIPS.get(loss.labels.name)

@@ -1,4 +1,4 @@
-"""Drives the search for stable code: reduce by proved symmetries, cut at kinks, stabilise each piece."""
+"""Drives the search for stable code: reduce by symmetries, cut at kinks, stabilise each piece."""
 
 from __future__ import annotations
 
@@ -49,7 +49,12 @@ def space_of(loss: Loss, *landmarks: Term) -> Space:
     labels = loss.labels.values or (None if uses_label else ())
     conditions = tuple(c for c in loss.context.assumptions if labels != () or "y" not in c.names)
     marks = (*gaps(*landmarks, *conditions), *landmarks[:2], *written_sums(loss.unfolded))
-    return Space(conditions, loss.parameters, labels, tuple(m for m in dict.fromkeys(marks) if "z" in m.names))
+    return Space(
+        conditions,
+        loss.parameters,
+        labels,
+        tuple(m for m in dict.fromkeys(marks) if "z" in m.names),
+    )
 
 
 def stable_orders(loss: Loss, effort: Effort) -> Orders:
@@ -89,7 +94,9 @@ def _by_label(loss: Loss, effort: Effort) -> Orders:
     if _holds(loss, negative.formula, substitute(positive.formula, {Z: -Z})):
         sign = Y if low == -1 else call("add", call("mul", 2, Y), -ONE)
         margin = call("mul", sign, Z)
-        orders = tuple(substitute(t, {call("abs", margin): call("abs", Z)}) for t in _put(upper, margin))
+        orders = tuple(
+            substitute(t, {call("abs", margin): call("abs", Z)}) for t in _put(upper, margin)
+        )
         return _with_slope_times(sign, orders)
     lower = _unlabelled(negative, effort, upper)
     return tuple(merge(call("==", Y, high), *pair) for pair in zip(upper, lower, strict=True))
@@ -97,14 +104,19 @@ def _by_label(loss: Loss, effort: Effort) -> Orders:
 
 def _with_slope_times(sign: Term, orders: Orders) -> Orders:
     return tuple(
-        signs_outward(call("mul", sign, term)) if order == 1 and term is not ONE else sign if order == 1 else term
+        signs_outward(call("mul", sign, term))
+        if order == 1 and term is not ONE
+        else sign
+        if order == 1
+        else term
         for order, term in enumerate(orders)
     )
 
 
 def _unlabelled(loss: Loss, effort: Effort, shared: Orders = ()) -> Orders:
     is_polynomial = all(
-        part.op in ("sym", "add", "mul", "neg") or "z" not in part.names
+        part.op in ("sym", "add", "mul", "neg")
+        or "z" not in part.names
         or (part.op in ("div", "pow") and not part.args[1].names)
         for part in subterms(loss.formula)
     )
@@ -119,24 +131,32 @@ def _by_piece(loss: Loss, effort: Effort, shared: Orders = ()) -> Orders:
     pieces = cut(loss.formula, context, proves)
     space = space_of(loss, *pieces.orders)
     typical = {Z: 0.7, Y: 0.3} | {name: float(value) for name, value in loss.parameters.items()}
-    minima = () if pieces.kinks or pieces.orders[1].op == "cases" else anchors(pieces.orders[1], typical)
+    minima = (
+        () if pieces.kinks or pieces.orders[1].op == "cases" else anchors(pieces.orders[1], typical)
+    )
     done = list(shared)
 
     def stable(term: Term, path: tuple[Term, ...]) -> Term:
         if term.op == "cases":
             then, test, otherwise = term.args
-            return merge(test, stable(then, (*path, test)), stable(otherwise, (*path, negation(test))))
+            return merge(
+                test, stable(then, (*path, test)), stable(otherwise, (*path, negation(test)))
+            )
         if not term.names:
             return term
         subject = Subject(term, written_sums(loss.formula), minima)
         search = Stabiliser(subject, space, connect("and", *path), done, effort.strictness)
         piece = context.assuming(*path)
-        accept = partial(_is_equal, term, piece.assuming(*unmet(Lowering(piece).lower(term)[1], piece)))
+        accept = partial(
+            _is_equal, term, piece.assuming(*unmet(Lowering(piece).lower(term)[1], piece))
+        )
         done.append(guarded(search.find(accept), piece))
         return done[-1]
 
     orders = []
-    for name, term in zip(("value", "slope", "curvature"), pieces.orders[: effort.orders], strict=False):
+    for name, term in zip(
+        ("value", "slope", "curvature"), pieces.orders[: effort.orders], strict=False
+    ):
         effort.progress(f"searching for a stable form of the {name}")
         orders.append(stable(term, ()))
     return tuple(orders)

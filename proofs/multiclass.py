@@ -34,16 +34,22 @@ def of_log_odds(loss: Loss) -> Loss:
     formula = fold(rewrite(loss.unfolded, in_log_odds))
     is_scalar = all(part.op not in ("at", "index") for part in subterms(formula))
     restored = substitute(formula, {Z: _LOG_ODDS})
-    if not (is_scalar and "z" in formula.names and proves(call("==", loss.formula, restored), _context(loss))):
+    if not (
+        is_scalar
+        and "z" in formula.names
+        and proves(call("==", loss.formula, restored), _context(loss))
+    ):
         raise BadInput(
             "a multi-class loss must depend on the scores only through the label's probability, "
             "exp(z_y) / sum_k exp(z_k)"
         )
-    return replace(loss, formula=formula, definitions=(), labels=LABEL_SETS["real"], link=None, likelihood=None)
+    return replace(
+        loss, formula=formula, definitions=(), labels=LABEL_SETS["real"], link=None, likelihood=None
+    )
 
 
 def chain_rule_holds(loss: Loss, scalar: Loss) -> bool:
-    """The formulas by which generated code turns derivatives in s into derivatives in each score."""
+    """The formulas by which generated code turns derivatives in s into those in each score."""
     first = slope_of(scalar.formula)
     slope, curvature = (substitute(t, {Z: _LOG_ODDS}) for t in (first, slope_of(first)))
 
@@ -57,6 +63,10 @@ def chain_rule_holds(loss: Loss, scalar: Loss) -> bool:
     spread = share(_K) * (call("delta", _K, _L) - share(_L))
     claims = (
         call("==", gradient, slope * direction(_K)),
-        call("==", call("diff", gradient, at("z", _L)), curvature * direction(_K) * direction(_L) - slope * spread),
+        call(
+            "==",
+            call("diff", gradient, at("z", _L)),
+            curvature * direction(_K) * direction(_L) - slope * spread,
+        ),
     )
     return all(proves(claim, _context(loss)) for claim in claims)

@@ -13,7 +13,9 @@ from proofs.comparing import assert_close, stacked
 Array = Any
 
 
-def pointwise_values_match_high_precision(code: Any, reference: Any, z: Array, labels: Array) -> None:
+def pointwise_values_match_high_precision(
+    code: Any, reference: Any, z: Array, labels: Array
+) -> None:
     """From z = 0 to 1000, in float32 and float64, errors stay within 8 roundings of the inputs."""
     for dtype in (np.float32, np.float64):
         scores = z.astype(dtype)
@@ -72,7 +74,9 @@ def negating_weights_and_labels_keeps_the_loss(
     assert_close(code.loss(-w, -b, X, flipped), code.loss(w, b, X, y), 1)
 
 
-def positive_scaling_keeps_boundary_and_labels(code: Any, w: Array, b: Array, X: Array, c: float) -> None:
+def positive_scaling_keeps_boundary_and_labels(
+    code: Any, w: Array, b: Array, X: Array, c: float
+) -> None:
     """For c > 0, (c w, c b) puts every point on the same side, and the boundary at p = 1/2."""
     side = np.sign(X @ w + b)
     for scale in (1, c, 1 / c):
@@ -96,7 +100,9 @@ def zero_weights_give_the_same_loss_on_any_data(
     assert_close(code.loss(0 * w, 0 * b, X, y), loss_at_zero, 1)
 
 
-def row_order_is_irrelevant(code: Any, w: Array, b: Array, X: Array, y: Array, order: Array) -> None:
+def row_order_is_irrelevant(
+    code: Any, w: Array, b: Array, X: Array, y: Array, order: Array
+) -> None:
     """A mean does not depend on the order of its terms."""
     loss, gradient = code.loss_and_gradient(w, b, X, y)
     shuffled_loss, shuffled_gradient = code.loss_and_gradient(w, b, X[order], y[order])
@@ -104,13 +110,17 @@ def row_order_is_irrelevant(code: Any, w: Array, b: Array, X: Array, y: Array, o
     assert_close(stacked(*shuffled_gradient), stacked(*gradient), 1)
 
 
-def weights_equal_repeated_rows(code: Any, w: Array, b: Array, X: Array, y: Array, counts: Array) -> None:
+def weights_equal_repeated_rows(
+    code: Any, w: Array, b: Array, X: Array, y: Array, counts: Array
+) -> None:
     """A weight of 2 is the row twice, and a weight of 0 is no row."""
     rows = np.repeat(np.arange(len(y)), counts)
     loss, gradient = code.loss_and_gradient(w, b, X, y, sample_weight=counts)
     assert_close(loss, code.loss(w, b, X[rows], y[rows]), 1)
     assert_close(stacked(*gradient), stacked(*code.gradient(w, b, X[rows], y[rows])), 1)
-    assert_close(code.hessian(w, b, X, y, sample_weight=counts), code.hessian(w, b, X[rows], y[rows]), 1)
+    assert_close(
+        code.hessian(w, b, X, y, sample_weight=counts), code.hessian(w, b, X[rows], y[rows]), 1
+    )
 
 
 def hessian_is_symmetric_and_matches_its_product(
@@ -122,7 +132,9 @@ def hessian_is_symmetric_and_matches_its_product(
     assert_close(code.hessian_product(v, w, b, X, y, l2).ravel(), H @ v.ravel(), H)
 
 
-def hessian_is_positive_semidefinite(code: Any, w: Array, b: Array, X: Array, y: Array, v: Array) -> None:
+def hessian_is_positive_semidefinite(
+    code: Any, w: Array, b: Array, X: Array, y: Array, v: Array
+) -> None:
     """No direction curves downward, so every local minimum is a global one."""
     H = code.hessian(w, b, X, y).reshape(v.size, v.size)
     assert np.linalg.eigvalsh(H).min() >= -1e-12 * np.abs(H).max()
@@ -140,7 +152,9 @@ def float32_stays_float32(code: Any, w: Array, b: Array, X: Array, y: Array) -> 
     assert_close(loss, code.loss(w, b, X, y), 1, tolerance=1e-4)
 
 
-def inputs_are_not_changed(code: Any, w: Array, b: Array, X: Array, y: Array, l2: float, l1: float) -> None:
+def inputs_are_not_changed(
+    code: Any, w: Array, b: Array, X: Array, y: Array, l2: float, l1: float
+) -> None:
     """The caller's arrays are only read."""
     copies = [array.copy() for array in (w, b, X, y)]
     for function in (code.loss, code.gradient, code.loss_and_gradient, code.hessian):

@@ -30,7 +30,11 @@ from proofs.properties import PROPERTIES
 
 # JAX compiles anew for each shape, so whatever involves it keeps to one.
 _FIXED_SHAPE = (4, 3, 3)  # samples, features, classes
-_WIDE_SCORES = st.one_of(st.sampled_from([0.0, 1000.0, -1000.0]), st.floats(-50, 50, width=32, allow_subnormal=False), st.floats(-1000, 1000, width=32, allow_subnormal=False))
+_WIDE_SCORES = st.one_of(
+    st.sampled_from([0.0, 1000.0, -1000.0]),
+    st.floats(-50, 50, width=32, allow_subnormal=False),
+    st.floats(-1000, 1000, width=32, allow_subnormal=False),
+)
 
 
 def load(source: str, name: str) -> ModuleType:
@@ -68,7 +72,9 @@ class Suite:
             if invariant is None or invariant in self.theorems:
                 yield function, self.theorems.get(invariant or "")
 
-    def run(self, function: Callable[..., None], module: ModuleType, examples: int, shrink: bool = True) -> None:
+    def run(
+        self, function: Callable[..., None], module: ModuleType, examples: int, shrink: bool = True
+    ) -> None:
         wanted = list(inspect.signature(function).parameters)
         with_jax = uses_jax(module) or "autodiff" in wanted
 
@@ -85,7 +91,11 @@ class Suite:
         def check(data: st.DataObject) -> None:
             case = _Case(self, module, data.draw, with_jax)
             inputs = {name: getattr(case, name) for name in wanted}
-            shown = {name: np.asarray(v).tolist() for name, v in inputs.items() if isinstance(v, np.ndarray | float)}
+            shown = {
+                name: np.asarray(v).tolist()
+                for name, v in inputs.items()
+                if isinstance(v, np.ndarray | float)
+            }
             note(", ".join(f"{name} = {value}" for name, value in (shown | case.keywords).items()))
             function(**inputs)
 
@@ -94,13 +104,15 @@ class Suite:
 
     @cached_property
     def ordinary(self) -> dict[Term, list[float]]:
-        """Values of moderate size for the label and each parameter, exact in float32, simplest first."""
+        """Moderate values for the label and each parameter, exact in float32, simplest first."""
         points = self.oracle.space.sample(3000, np.float32, 1)
         pools = {Y: [0.0, 1.0]}
         for variable, values in points.columns.items():
             usual = np.float32(self.loss.parameters.get(variable, 1))
             scale = abs(usual) or 1
-            ordered = sorted(set(values.tolist()), key=lambda v: (v != usual, len(str(v)), abs(v - usual), v))
+            ordered = sorted(
+                set(values.tolist()), key=lambda v: (v != usual, len(str(v)), abs(v - usual), v)
+            )
             moderate = [v for v in ordered if v == 0 or scale / 8 <= abs(v) <= scale * 4]
             pools[variable] = (moderate or ordered)[:24]
         return pools
@@ -150,15 +162,21 @@ class _Reference:
         """Points with the label's score first, and the class of each of their scores."""
         places = (y.astype(int)[:, None] + np.arange(z.shape[1])) % z.shape[1]
         scores = np.take_along_axis(z, places, axis=1).T
-        return self.points(dict(zip(self.suite.classes.scores(z.shape[1]), scores, strict=True))), places
+        return self.points(
+            dict(zip(self.suite.classes.scores(z.shape[1]), scores, strict=True))
+        ), places
 
     def values(self, order: int, z: Array, y: Array) -> Array:
         if z.ndim == 1:
             values = self.suite.oracle.truth(order, self.points({Z: z, Y: y})).high
         else:
             points, places = self._by_class(z, y)
-            values = np.column_stack([truth([f], points).high for f in self.suite.classes.formulas(order, z.shape[1])])
-            values = np.take_along_axis(values, np.argsort(places), axis=1) if order else values[:, 0]
+            values = np.column_stack(
+                [truth([f], points).high for f in self.suite.classes.formulas(order, z.shape[1])]
+            )
+            values = (
+                np.take_along_axis(values, np.argsort(places), axis=1) if order else values[:, 0]
+            )
         assume(np.all(np.abs(values) < 1e30))
         return values
 
@@ -182,7 +200,9 @@ class _Reference:
         points, places = self._by_class(z, y)
         columns = np.take_along_axis(computed, places, axis=1).T if order else [computed]
         pairs = zip(self.suite.classes.formulas(order, z.shape[1]), columns, strict=True)
-        return max(float(truth([formula], points).errors(column).max()) for formula, column in pairs)
+        return max(
+            float(truth([formula], points).errors(column).max()) for formula, column in pairs
+        )
 
 
 class _Case:
@@ -191,13 +211,20 @@ class _Case:
     Weights and features are multiples of 1/8, so that scores are exact and often land on a kink.
     """
 
-    def __init__(self, suite: Suite, module: ModuleType, draw: Callable[..., Any], with_jax: bool) -> None:
+    def __init__(
+        self, suite: Suite, module: ModuleType, draw: Callable[..., Any], with_jax: bool
+    ) -> None:
         self.suite, self.module, self.draw = suite, module, draw
         shapes = st.tuples(st.integers(1, 6), st.integers(1, 4), st.integers(2, 4))
-        self.n, self.d, classes = _FIXED_SHAPE if with_jax else draw(shapes)
+        shape: tuple[int, int, int] = _FIXED_SHAPE if with_jax else draw(shapes)
+        self.n, self.d, classes = shape
         self.per_class = (classes,) if suite.loss.is_multiclass else ()
-        self.parameters = {p: draw(st.sampled_from(suite.ordinary[p])) for p in suite.loss.parameters}
-        self.keywords = {name: self.parameters[p] for p, name in parameter_names(suite.loss).items()}
+        self.parameters = {
+            p: draw(st.sampled_from(suite.ordinary[p])) for p in suite.loss.parameters
+        }
+        self.keywords = {
+            name: self.parameters[p] for p, name in parameter_names(suite.loss).items()
+        }
         self.code = _Code(module, self.keywords)
         self.reference = _Reference(suite, self.parameters)
 
@@ -225,7 +252,15 @@ class _Case:
     def _model(self) -> tuple[Array, Array]:
         """Shrunk or shifted, if need be, until every score is in the loss's domain."""
         w, b = self._eighths(1, self.d, *self.per_class), self._eighths(1, *self.per_class)
-        for scale, shift in ((1, 0), (1, 8), (1, -8), (1 / 16, 0), (1 / 16, 0.5), (1, 64), (0, self.suite.ordinary[Z][0])):
+        for scale, shift in (
+            (1, 0),
+            (1, 8),
+            (1, -8),
+            (1 / 16, 0),
+            (1 / 16, 0.5),
+            (1, 64),
+            (0, self.suite.ordinary[Z][0]),
+        ):
             if self._is_allowed(self.X @ (w * scale) + b * scale + shift, self.y).all():
                 return w * scale, np.asarray(b * scale + shift)
         assume(False)
@@ -242,7 +277,11 @@ class _Case:
     @cached_property
     def z(self) -> Array:
         z = self._array(_WIDE_SCORES, self.n, *self.per_class)
-        return z if self.per_class else np.where(self._is_allowed(z, self.y), z, self.X @ self.w + self.b)
+        return (
+            z
+            if self.per_class
+            else np.where(self._is_allowed(z, self.y), z, self.X @ self.w + self.b)
+        )
 
     @property
     def labels(self) -> Array:
@@ -278,12 +317,14 @@ class _Case:
 
     @property
     def loss_at_zero(self) -> float:
-        known = {name: np.float64(value) for name, value in self.parameters.items()}
+        inputs = {**self.parameters, CLASSES: sum(self.per_class)}
         value = in_primitives(self.suite.theorems["zero"].args[1])
-        return float(Floats({**known, CLASSES: np.float64(sum(self.per_class))}, float)(value))
+        return float(Floats({name: np.array(v, float) for name, v in inputs.items()}, float)(value))
 
     def autodiff(self, w: Array, b: Array, X: Array, y: Array, l2: float) -> tuple[Array, Array]:
-        results = self.suite.autodiff(stacked(w, b), X, y.astype(float), l2, list(self.parameters.values()))
+        results = self.suite.autodiff(
+            stacked(w, b), X, y.astype(float), l2, list(self.parameters.values())
+        )
         gradient, hessian, slopes, curvatures = map(np.asarray, results)
         z = X @ w + b
         diagonal = np.diagonal(curvatures, axis1=1, axis2=2) if self.per_class else curvatures

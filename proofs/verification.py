@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from types import ModuleType
 
@@ -12,23 +12,27 @@ from hypothesis.errors import Unsatisfiable
 
 from derive.analysis import Analysis
 from derive.context import Context
-from derive.errors import NotVerified
+from derive.errors import BadInput, NotVerified
 from derive.labels import LABEL_SETS
 from derive.loss import Loss
 from derive.pieces import cut
 from derive.printing import plain
+from derive.request import Request
 from derive.term import Term, Y, Z, call, fold
 from numeric.balls import Array
-from numeric.emit import emit, parameter_names
+from numeric.emit import BACKENDS, emit, parameter_names
 from numeric.program import Program
 from numeric.sampling import Points
 from numeric.stabiliser import NoAccurateForm
-from proofs.accuracy import ORDERS, Measurement, Oracle, measured_ranges
+from proofs.accuracy import ORDERS, Oracle, measured_ranges, named
+from proofs.analysis import analyse
 from proofs.domain import off_kinks, restrictions, with_domain
 from proofs.equivalence import is_proved_equal
+from proofs.header import header
 from proofs.kernels import Effort, stable_orders
 from proofs.multiclass import chain_rule_holds
 from proofs.prover import proves
+from proofs.report import VerifiedModule, recall_module, remember_module
 from proofs.suite import Suite, double_precision, load, uses_jax
 
 Progress = Callable[[str], None]
@@ -37,26 +41,32 @@ _ATTEMPTS = 3
 _EXAMPLES = 12
 
 
-@dataclass(frozen=True)
-class VerifiedModule:
-    backend: str
-    program: Program
-    measurements: tuple[Measurement, ...]
-    ranges: tuple[str, ...]  # of the label and the parameters, as measured
-    properties: tuple[tuple[Callable[..., None], Term | None], ...]  # those that passed, with theorems
-
-
 class _Inaccurate(Exception):
-    def __init__(self, what: str, points: Sequence[dict[Term, float]]) -> None:
+    def __init__(self, what: str, points: Sequence[dict[str, float]]) -> None:
         self.what, self.points = what, points
 
 
-def verified_modules(analysis: Analysis, backends: Sequence[str], progress: Progress) -> list[VerifiedModule]:
+def verify(request: Request, backends: Sequence[str], progress: Progress) -> list[VerifiedModule]:
+    """A module for each back end, from the cache if it was verified before."""
+    for backend in backends:
+        if backend not in BACKENDS:
+            raise BadInput(f"no back end is called {backend!r}; choose from {', '.join(BACKENDS)}")
+    found = {backend: recall_module(request, backend) for backend in backends}
+    if missing := [backend for backend in backends if found[backend] is None]:
+        for module in verified_modules(analyse(request), missing, progress):
+            remember_module(request, module)
+            found[module.backend] = module
+    return [module for module in found.values() if module]
+
+
+def verified_modules(
+    analysis: Analysis, backends: Sequence[str], progress: Progress
+) -> list[VerifiedModule]:
     for strictness in range(_ATTEMPTS):
         try:
             return _attempt(analysis, backends, progress, strictness)
         except NoAccurateForm as error:
-            failure = _Inaccurate("no accurate form was found", error.points)
+            failure = _Inaccurate("no accurate form was found", [*map(named, error.points)])
             break
         except _Inaccurate as error:
             failure = error
@@ -66,26 +76,39 @@ def verified_modules(analysis: Analysis, backends: Sequence[str], progress: Prog
     )
 
 
-def _extent(points: Sequence[dict[Term, float]]) -> str:
+def _extent(points: Sequence[dict[str, float]]) -> str:
     parts = []
-    for variable in sorted(points[0], key=lambda v: v is not Z):
-        low, high = (f(point[variable] for point in points) for f in (min, max))
-        parts.append(f"{plain(variable)} = {low:.4g}" if low == high else f"{plain(variable)} from {low:.4g} to {high:.4g}")
+    for name in sorted(points[0], key=lambda name: name != "z"):
+        low, high = (f(point[name] for point in points) for f in (min, max))
+        parts.append(
+            f"{name} = {low:.4g}" if low == high else f"{name} from {low:.4g} to {high:.4g}"
+        )
     return ", ".join(parts)
 
 
-def _attempt(analysis: Analysis, backends: Sequence[str], progress: Progress, strictness: int) -> list[VerifiedModule]:
+def _attempt(
+    analysis: Analysis, backends: Sequence[str], progress: Progress, strictness: int
+) -> list[VerifiedModule]:
     loss, scalar = analysis.loss, analysis.scalar
     orders = _proved_orders(scalar, Effort(3, strictness, progress))
     if loss.is_multiclass and not chain_rule_holds(loss, scalar):
-        raise NotVerified("the chain rule through the log-odds could not be proved, so no code was written")
-    link, link_oracle = (), None
+        raise NotVerified(
+            "the chain rule through the log-odds could not be proved, so no code was written"
+        )
+    link: tuple[Term, ...] = ()
+    link_oracle = None
     if loss.link is not None and not loss.is_multiclass:
         inner = _link_as_loss(loss)
         link = _proved_orders(inner, Effort(3 if "jax" in backends else 1, strictness))
         pieces = cut(inner.formula, inner.context, proves)
         link_oracle = Oracle(replace(analysis, scalar=inner, pieces=pieces), link)
-    kinks = tuple(dict.fromkeys(_describe(kink.place, kink.slope) for kink in analysis.pieces.kinks if not kink.is_smooth))
+    kinks = tuple(
+        dict.fromkeys(
+            _describe(kink.place, kink.slope)
+            for kink in analysis.pieces.kinks
+            if not kink.is_smooth
+        )
+    )
     program = Program(loss, orders, link, restrictions(scalar), kinks)
     suite = Suite(analysis, Oracle(analysis, orders))
     return [_verified(program, backend, suite, link_oracle, progress) for backend in backends]
@@ -98,7 +121,11 @@ def _describe(place: Term, slope: Term) -> str:
 def _link_as_loss(loss: Loss) -> Loss:
     assert loss.link is not None
     kept = tuple(a for a in loss.assumptions if not a.names & {"y", "z"})
-    return with_domain(replace(loss, formula=loss.link, labels=LABEL_SETS["real"], assumptions=kept, likelihood=None))
+    return with_domain(
+        replace(
+            loss, formula=loss.link, labels=LABEL_SETS["real"], assumptions=kept, likelihood=None
+        )
+    )
 
 
 def _proved_orders(loss: Loss, effort: Effort) -> tuple[Term, ...]:
@@ -107,17 +134,27 @@ def _proved_orders(loss: Loss, effort: Effort) -> tuple[Term, ...]:
     formula, context = loss.unfolded, Context((), loss.context.assumptions)
     for name, program in zip(ORDERS, orders, strict=False):
         if not is_proved_equal(program, formula, context):
-            raise NotVerified(f"the code for the {name} could not be proved equal to the formula, so none was written")
-        formula, context = call("diff", formula, Z), Context((), (*loss.context.assumptions, *off_kinks(loss)))
+            raise NotVerified(
+                f"the {name} could not be proved equal to the formula, so no code was written"
+            )
+        formula, context = (
+            call("diff", formula, Z),
+            Context((), (*loss.context.assumptions, *off_kinks(loss))),
+        )
     return orders
 
 
-def _verified(program: Program, backend: str, suite: Suite, link: Oracle | None, progress: Progress) -> VerifiedModule:
+def _verified(
+    program: Program, backend: str, suite: Suite, link: Oracle | None, progress: Progress
+) -> VerifiedModule:
     progress(f"measuring the {backend} module")
-    module = load(emit(program, backend), f"{program.loss.name}_{backend}")
+    code = emit(program, backend)
+    module = load(code, f"{program.loss.name}_{backend}")
     with double_precision(uses_jax(module)):
         if program.loss.is_multiclass:
-            measured = list(suite.classes.audit(partial(_classwise, module, program), suite.oracle.space))
+            measured = list(
+                suite.classes.audit(partial(_classwise, module, program), suite.oracle.space)
+            )
         else:
             measured = list(suite.oracle.audit(partial(_pointwise, module, program)))
         if link:
@@ -127,7 +164,7 @@ def _verified(program: Program, backend: str, suite: Suite, link: Oracle | None,
             what = f"the {backend} {measurement.quantity} is not accurate in {measurement.dtype}"
             raise _Inaccurate(what, measurement.failures)
     progress(f"running the properties on the {backend} module")
-    passed = []
+    passed: dict[str, str | None] = {}
     for function, theorem in suite.properties():
         try:
             suite.run(function, module, _EXAMPLES, shrink=False)
@@ -135,18 +172,23 @@ def _verified(program: Program, backend: str, suite: Suite, link: Oracle | None,
             continue  # as when autodiff is nowhere sound; it is then not listed as passed
         except AssertionError as error:
             details = "; ".join([str(error).strip(), *getattr(error, "__notes__", ())[-1:]])
-            raise NotVerified(f"the {backend} module fails {function.__name__} ({details}), so no code was written") from None
-        passed.append((function, theorem))
-    return VerifiedModule(backend, program, tuple(measured), tuple(map(_range, measured_ranges(suite.oracle))), tuple(passed))
+            raise NotVerified(
+                f"the {backend} module fails {function.__name__} ({details}), "
+                "so no code was written"
+            ) from None
+        passed[function.__name__] = plain(theorem) if theorem else None
+    ranges = list(measured_ranges(suite.oracle))
+    source = header(program, backend, measured, ranges, len(passed)) + code
+    return VerifiedModule(program.loss.name, backend, source, measured, ranges, passed)
 
 
-def _range(measured: tuple[Term, float, float, bool, bool]) -> str:
-    variable, low, high, has_zero, has_negative = measured
-    name = f"|{plain(variable)}|" if has_negative else plain(variable)
-    return f"{name} from {low:.4g} to {high:.4g}" + " and 0" * has_zero
-
-
-def _over_parameters(function: Callable[..., Array], module: ModuleType, program: Program, points: Points, *arrays: Array) -> Array:
+def _over_parameters(
+    function: Callable[..., Array],
+    module: ModuleType,
+    program: Program,
+    points: Points,
+    *arrays: Array,
+) -> Array:
     """A function of one value for each parameter, at points that each have their own."""
     names = parameter_names(program.loss)
     if not names:
@@ -161,21 +203,32 @@ def _over_parameters(function: Callable[..., Array], module: ModuleType, program
     settings, groups = np.unique(np.column_stack(columns), axis=0, return_inverse=True)
     order = np.argsort(groups.ravel(), kind="stable")
     parts = np.split(order, np.cumsum(np.bincount(groups.ravel()))[:-1])
-    results = [with_values(values, *(a[rows] for a in arrays)) for values, rows in zip(settings, parts, strict=True)]
+    results = [
+        with_values(values, *(a[rows] for a in arrays))
+        for values, rows in zip(settings, parts, strict=True)
+    ]
     return np.concatenate(results)[np.argsort(order)]
 
 
 def _pointwise(module: ModuleType, program: Program, order: int, points: Points) -> Array:
-    labels = points.columns.get(Y, np.full(len(points), max(program.loss.labels.values, default=1), points.dtype))
+    labels = points.columns.get(
+        Y, np.full(len(points), max(program.loss.labels.values, default=1), points.dtype)
+    )
     return _classwise(module, program, order, points.columns[Z], labels, points)
 
 
-def _classwise(module: ModuleType, program: Program, order: int, z: Array, y: Array, points: Points) -> Array:
-    return _over_parameters(getattr(module, f"pointwise_{ORDERS[order]}"), module, program, points, z, y)
+def _classwise(
+    module: ModuleType, program: Program, order: int, z: Array, y: Array, points: Points
+) -> Array:
+    return _over_parameters(
+        getattr(module, f"pointwise_{ORDERS[order]}"), module, program, points, z, y
+    )
 
 
 def _prediction(module: ModuleType, program: Program, _: int, points: Points) -> Array:
     def predict(z: Array, **parameters: float) -> Array:
-        return module.predict(np.ones(1, z.dtype), 0, z.reshape(-1, 1), **parameters).reshape(z.shape)
+        return module.predict(np.ones(1, z.dtype), 0, z.reshape(-1, 1), **parameters).reshape(
+            z.shape
+        )
 
     return _over_parameters(predict, module, program, points, points.columns[Z])

@@ -29,7 +29,8 @@ class Token:
 _SKIPPED = r"""[\s\u200b-\u200d\u2060-\u2064\ufeff$~]|\\[,;:!\ \[\]()]
     |\\(?:left|right)(?:\.|(?![a-zA-Z]))|\\(?:[bB]igg?[lrm]?|q?quad|displaystyle|limits)(?![a-zA-Z])
     |\\(?:begin|end)\{(?:equation|displaymath)\*?\}|\.\s*\$*\s*$
-    |(?:(?:np|numpy|jnp|jax|nn|math|sp|sym|sympy|scipy|special|stats|norm|torch|tf|F)\.)+(?=[a-zA-Z])"""
+    |(?:(?:np|numpy|jnp|jax|nn|math|sp|sym|sympy|scipy|special|stats|norm|torch|tf|F)\.)+
+        (?=[a-zA-Z])"""
 
 # In order of precedence. A pair gives the token's value too.
 _SPELLINGS: list[tuple[str, str | tuple[str, str]]] = [

@@ -60,7 +60,9 @@ class _Function:
         name, build = self.token.value
         terms = [t for a in arguments for t in (a.term.args if a.term.op == "tuple" else [a.term])]
         if name == "Piecewise":
-            terms = [part for pair in terms for part in (pair.args if pair.op == "tuple" else [pair])]
+            terms = [
+                part for pair in terms for part in (pair.args if pair.op == "tuple" else [pair])
+            ]
             if len(terms) % 2 or not all(map(is_condition, terms[1::2])):
                 raise _Misread(self.token, "Piecewise takes (value, condition) pairs")
         try:
@@ -250,7 +252,19 @@ class _Given(Lexer):
             yield lark.Token(token.kind if token.kind in _KEPT else f"_{token.kind}", token)
 
 
-_KEPT = {"VALUE", "FUNCTION", "SUM", "FRAC", "ROOT", "RELATION", "SIGN", "TIMES", "OVER", "OPEN", "BAR"}
+_KEPT = {
+    "VALUE",
+    "FUNCTION",
+    "SUM",
+    "FRAC",
+    "ROOT",
+    "RELATION",
+    "SIGN",
+    "TIMES",
+    "OVER",
+    "OPEN",
+    "BAR",
+}
 
 
 @cache

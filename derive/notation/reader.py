@@ -37,7 +37,7 @@ class _Clause:
 
     @property
     def name(self) -> str:
-        return "_".join(filter(None, (self.head and self.head.value, self.subscript)))
+        return "_".join(filter(None, (self.head.value if self.head else None, self.subscript)))
 
 
 def _tokens(text: str) -> list[Token]:
@@ -78,7 +78,9 @@ def read_formula(text: str, names: Iterable[str]) -> Reading:
     if re.search(r"(?<![a-zA-Z])z(?:_\{?\s*[a-z](?![a-z])|\[[a-z]\]|[ₖⱼ])", text):
         arrays = {"z", *(c.head.value for c in clauses if c.head and c.subscript)}
     main, *definitions = _main_first(clauses, text)
-    scope = Scope(text, declared | {c.name for c in definitions if not c.arguments}, frozenset(arrays))
+    scope = Scope(
+        text, declared | {c.name for c in definitions if not c.arguments}, frozenset(arrays)
+    )
     _check_heads(definitions, declared, scope)
     functions: dict[str, Builder] = {}
     scope = replace(scope, functions=functions)
@@ -127,7 +129,11 @@ def _clauses(tokens: list[Token], declared: frozenset[str]) -> list[_Clause]:
                 rest = rest[1:]
             name = _clause(rest).name
             redefines = name in declared and token.value not in ("where", "with")
-            if not rest or (name and not redefines) or (token.value == ";" and not name and pieces[1:]):
+            if (
+                not rest
+                or (name and not redefines)
+                or (token.value == ";" and not name and pieces[1:])
+            ):
                 pieces.append([])
                 continue
         pieces[-1].append(token)
@@ -149,7 +155,9 @@ def _check_heads(definitions: list[_Clause], declared: frozenset[str], scope: Sc
     taken = set(declared)
     for clause in definitions:
         if clause.head is None:
-            raise scope.error(clause.body[0], "a definition, such as p = sigmoid(z), must stand here")
+            raise scope.error(
+                clause.body[0], "a definition, such as p = sigmoid(z), must stand here"
+            )
         if clause.name in taken:
             raise scope.error(clause.head, f"{clause.name} already has a meaning")
         taken.add(clause.name)

@@ -91,7 +91,14 @@ FUNCTIONS: dict[str, Builder] = {
     "Or": partial(connect, "or"),
     **{
         name: partial(lambda op, a, b: call(op, a, b), op)
-        for name, op in {"Eq": "==", "Ne": "!=", "Lt": "<", "Le": "<=", "Gt": ">", "Ge": ">="}.items()
+        for name, op in {
+            "Eq": "==",
+            "Ne": "!=",
+            "Lt": "<",
+            "Le": "<=",
+            "Gt": ">",
+            "Ge": ">=",
+        }.items()
     },
 }
 

@@ -54,13 +54,18 @@ def _resolve_words(tokens: list[Token], scope: Scope) -> Iterator[Token]:
             base = CONSTANTS.get(token.value)
             if not (base or token.value.isdigit()):
                 raise scope.error(token, "only the base of a log can stand here as a subscript")
-            yield from (token, replace(token, kind="VALUE", value=base or as_term(int(token.value))))
+            yield from (
+                token,
+                replace(token, kind="VALUE", value=base or as_term(int(token.value))),
+            )
         elif token.kind not in ("WORD", "LETTER"):
             yield token
         elif token.value in _KEYWORDS and token.value not in scope.names:
             yield replace(token, kind=_KEYWORDS[token.value])
         elif token.value in scope.arrays:
-            yield replace(token, kind="VALUE", value=at(token.value, _class_index(token, rest, scope)))
+            yield replace(
+                token, kind="VALUE", value=at(token.value, _class_index(token, rest, scope))
+            )
         else:
             token = _with_subscripts(token, rest, scope)
             before_bracket = bool(rest) and rest[-1].kind in ("OPEN", "POWER")

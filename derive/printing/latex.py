@@ -36,7 +36,9 @@ _FUNCTIONS = {
 _RELATIONS = {"<=": r"\le", ">=": r"\ge", "!=": r"\ne"}
 
 _PIECE = re.compile(r"\\begin\{cases\}.*\\end\{cases\}|\\[a-zA-Z]+|\\.|\S", re.DOTALL)
-_NO_WIDTH = re.compile(r"\\(left|right|[bB]igg?[lr]|mathrm|operatorname|text|mathbf|hat|!)|[\x01\x02]")
+_NO_WIDTH = re.compile(
+    r"\\(left|right|[bB]igg?[lr]|mathrm|operatorname|text|mathbf|hat|!)|[\x01\x02]"
+)
 
 
 def width(text: str) -> float:
@@ -66,7 +68,13 @@ def width(text: str) -> float:
             return 0.3
         if first in "+-=<>" or first in (*_RELATIONS.values(), r"\cdot", r"\times", r"\sqrt"):
             return 2.3
-        return len(first) - 1 if first[1:] in (*_OPERATORS, "arctan") else 0.7 if first in "()[]|" else 1.1
+        return (
+            len(first) - 1
+            if first[1:] in (*_OPERATORS, "arctan")
+            else 0.7
+            if first in "()[]|"
+            else 1.1
+        )
 
     total = 0.0
     while pieces:

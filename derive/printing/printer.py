@@ -39,12 +39,14 @@ class Printer(ABC):
                 return self.product(factors)
             case Term(op, (a, b)) if op in RELATIONS:
                 return f"{self.operand(a, SUM)} {self.relation(op)} {self.operand(b, SUM)}"
-            case Term("and", (Term("<" | "<=", (_, b)) as low, Term("<" | "<=", (c, d)) as high)) if (
-                b is c
-            ):
+            case Term(
+                "and", (Term("<" | "<=", (_, b)) as low, Term("<" | "<=", (c, d)) as high)
+            ) if b is c:
                 return f"{self.show(low)} {self.relation(high.op)} {self.operand(d, SUM)}"
             case Term("and" | "or", parts):
-                shown = [self.brackets(self.show(p)) if p.op == "or" else self.show(p) for p in parts]
+                shown = [
+                    self.brackets(self.show(p)) if p.op == "or" else self.show(p) for p in parts
+                ]
                 return self.word(term.op).join(shown)
         return self.other(term)
 

@@ -41,10 +41,15 @@ _TEMPLATES = jinja2.Environment(
     keep_trailing_newline=True,
 )
 # The public functions' own arguments, and the built-ins that generated code calls.
-_RESERVED = """w b X v l1 l2 sample_weight np jnp jax params float len int max min range sum tuple
+_RESERVED = """w b X v l l1 l2 sample_weight np jnp jax params float len int max min range sum tuple
     enumerate any data total dw db rows block inputs slopes losses result change d K k A s q each
     values dtype rounded allowed value validity ridge identity direction slope curvature along other
-    centred complement column diagonal curvatures""".split()
+    centred complement column diagonal curvatures"""
+
+
+def formula_text(loss: Loss) -> str:
+    used = loss.definitions_in(loss.formula)
+    return plain(loss.formula) + (f", where {' and '.join(map(plain, used))}" if used else "")
 
 
 def parameter_names(loss: Loss) -> dict[Term, str]:
@@ -52,14 +57,13 @@ def parameter_names(loss: Loss) -> dict[Term, str]:
     names: dict[Term, str] = {}
     for parameter in loss.parameters:
         name = parameter.value
-        names[parameter] = name + "_" * (keyword.iskeyword(name) or name in _RESERVED or name == "l")
+        names[parameter] = name + "_" * (keyword.iskeyword(name) or name in _RESERVED.split())
     return names
 
 
-def emit(program: Program, backend: str, header: str = "") -> str:
+def emit(program: Program, backend: str) -> str:
     writer = _Writer(program, BACKENDS[backend])
     return _TEMPLATES.get_template(f"{backend}.py.jinja").render(
-        header=header,
         xp=writer.backend.library,
         loss=program.loss,
         code=writer,
@@ -67,6 +71,7 @@ def emit(program: Program, backend: str, header: str = "") -> str:
         defaults={writer.names[p]: float(value) for p, value in program.loss.parameters.items()},
         signature=_signature,
         wrap=_wrap,
+        formula=formula_text(program.loss),
     )
 
 
@@ -75,7 +80,9 @@ def _signature(name: str, arguments: list[str], result: str) -> str:
     joined = ", ".join(arguments)
     if len(line := f"def {name}({joined}) -> {result}:") <= WIDTH:
         return line
-    inside = f"    {joined}" if len(joined) + 4 <= WIDTH else "\n".join(f"    {a}," for a in arguments)
+    inside = (
+        f"    {joined}" if len(joined) + 4 <= WIDTH else "\n".join(f"    {a}," for a in arguments)
+    )
     return f"def {name}(\n{inside}\n) -> {result}:"
 
 
@@ -110,7 +117,9 @@ class _Writer:
         """NaN for a score that is NaN or outside the domain."""
         if domain := [c for c in self.program.restrictions if "z" in c.names]:
             return call("cases", term, connect("and", *domain), NAN)
-        values = {name: np.full(3, float(value)) for name, value in self.program.loss.parameters.items()}
+        values = {
+            name: np.full(3, float(value)) for name, value in self.program.loss.parameters.items()
+        }
         inputs = values | {Z: np.full(3, np.nan), Y: np.array([-1.0, 0, 1])}
         if "z" in term.names and not np.isnan(Floats(inputs, float)(term)).all():
             return call("cases", NAN, call("!=", Z, Z), term)
@@ -119,13 +128,20 @@ class _Writer:
     def body(self, *outputs: str) -> str:
         inputs = {Z: "z", Y: "y"} | self.names
         block = Block(self.backend.library, inputs, bool(self.program.kinks))
-        return block.body({f"{name}es" if name == "loss" else f"{name}s": self.terms[name] for name in outputs})
+        return block.body(
+            {f"{name}es" if name == "loss" else f"{name}s": self.terms[name] for name in outputs}
+        )
 
     def conditions(self, of_labels: bool) -> list[tuple[str, str]]:
         """Each test of the labels, or of the parameters alone, in words and as code."""
         labels = self.program.loss.labels
         if of_labels and self.program.loss.is_multiclass:
-            return [(labels.words, f"(y >= 0) & (y < z.shape[-1]) & (y == {self.backend.library}.floor(y))")]
+            return [
+                (
+                    labels.words,
+                    f"(y >= 0) & (y < z.shape[-1]) & (y == {self.backend.library}.floor(y))",
+                )
+            ]
         tests = [(labels.words, labels.condition)] * (of_labels and labels.condition is not TRUE)
         for condition in self.program.restrictions:
             if "z" not in condition.names and ("y" in condition.names) == of_labels:
@@ -136,18 +152,15 @@ class _Writer:
         block = Block(self.backend.library, {Y: "y"} | self.names, inline=True)
         return block.expression(term)
 
-    def formula(self) -> str:
-        loss = self.program.loss
-        used = [d for d in loss.definitions if any(d.args[0].value in t.names for t in (loss.formula, *(e.args[1] for e in loss.definitions)))]
-        return plain(loss.formula) + (f", where {' and '.join(map(plain, used))}" if used else "")
-
     def link(self) -> str:
         return plain(self.program.loss.link or Z)
 
     def helpers(self, *outputs: str) -> list[tuple[str, str, str]]:
         """The name, docstring and body of each helper that these outputs need."""
         found = []
-        for helper in dict.fromkeys(self._helpers_in(*(self.terms[o] for o in outputs if o in self.terms))):
+        for helper in dict.fromkeys(
+            self._helpers_in(*(self.terms[o] for o in outputs if o in self.terms))
+        ):
             block = Block(self.backend.library, {helper.variable: "x"})
             meaning = helper.meaning.args[-1] if helper.meaning.op == "cases" else helper.meaning
             body = block.body({"value": self._body_of(helper)})

@@ -27,7 +27,13 @@ def _is_constant(term: Term) -> bool:
 class Block:
     """The body of one function."""
 
-    def __init__(self, library: str, inputs: Mapping[Term, str], has_kinks: bool = False, inline: bool = False) -> None:
+    def __init__(
+        self,
+        library: str,
+        inputs: Mapping[Term, str],
+        has_kinks: bool = False,
+        inline: bool = False,
+    ) -> None:
         self.library, self.has_kinks, self.inline = library, has_kinks, inline
         self.array = next(iter(inputs.values()))  # an input with the shape and type of the result
         self.code: dict[Term, Code] = {term: (name, _ATOM) for term, name in inputs.items()}
@@ -98,16 +104,23 @@ class Block:
             case Term("log_largest"):
                 return f"_log_largest({self.array}.dtype)", _ATOM
             case Term("neg", (a,)):
-                return "-" + self._operands([a], [_PRODUCT if a.op in ("mul", "div") else _ATOM])[0], (
-                    min(self.code[a][1], _SIGN) if a.op in ("mul", "div") else _SIGN
-                )
+                return "-" + self._operands([a], [_PRODUCT if a.op in ("mul", "div") else _ATOM])[
+                    0
+                ], (min(self.code[a][1], _SIGN) if a.op in ("mul", "div") else _SIGN)
             case Term() if _is_constant(term):
                 return self._constant(term)
             case Term("add", args):
-                sizes = [args[0], *(-a if a.op == "neg" and a not in self.code else a for a in args[1:])]
+                sizes = [
+                    args[0],
+                    *(-a if a.op == "neg" and a not in self.code else a for a in args[1:]),
+                ]
                 first, *rest = self._operands(sizes, [_SUM] + [_PRODUCT] * len(args))
-                signs = ["+" if a is size else "-" for a, size in zip(args[1:], sizes[1:], strict=True)]
-                return first + "".join(f" {s} {text}" for s, text in zip(signs, rest, strict=True)), _SUM
+                signs = [
+                    "+" if a is size else "-" for a, size in zip(args[1:], sizes[1:], strict=True)
+                ]
+                return first + "".join(
+                    f" {s} {text}" for s, text in zip(signs, rest, strict=True)
+                ), _SUM
             case Term("mul" | "div", args):
                 symbol = " * " if term.op == "mul" else " / "
                 return symbol.join(self._operands(args, [_PRODUCT] + [_SIGN] * len(args))), _PRODUCT
@@ -123,7 +136,9 @@ class Block:
                 symbol = " & " if term.op == "and" else " | "
                 return symbol.join(self._operands(args, [_ATOM] * len(args))), _COMPARISON
             case Term("cases", (then, test, *rest)):
-                return self._branch(then, test, term.with_args(tuple(rest)) if rest[1:] else rest[0])
+                return self._branch(
+                    then, test, term.with_args(tuple(rest)) if rest[1:] else rest[0]
+                )
             case Term("helper", (a,)):
                 return self._call(f"_{term.value.name}", a)
             case Term("horner", (a,)):
@@ -148,7 +163,12 @@ class Block:
                 self._name(value, side)
         if test not in self.explained:
             self.explained.add(test)
-            self.lines += textwrap.wrap(self._reason(then, test, otherwise), WIDTH - 8, initial_indent="# ", subsequent_indent="# ")
+            self.lines += textwrap.wrap(
+                self._reason(then, test, otherwise),
+                WIDTH - 8,
+                initial_indent="# ",
+                subsequent_indent="# ",
+            )
         first, second, third = self._operands([test, then, otherwise], [0, 0, 0])
         if _is_constant(then) and _is_constant(otherwise):
             second = f"{self.array}.dtype.type({second})"
@@ -161,7 +181,9 @@ class Block:
         if otherwise is NAN:
             return "Outside this range there is no value to give."
         if test.op == "==" and left.op in ("exp", "helper"):
-            return "Once the exponential underflows so does the product, even if a factor overflows."
+            return (
+                "Once the exponential underflows so does the product, even if a factor overflows."
+            )
         if test.op == "==":
             return "This value has a form of its own."
         if self.has_kinks:
@@ -173,13 +195,19 @@ class Block:
     def _role(self, term: Term) -> str:
         """A name that says what a quantity is."""
         names = [self.code[a][0] for a in term.args if a in self.code]
-        simple = next((n for n in names if n.isidentifier() and len(n) < 14 and n != "constant"), None)
+        simple = next(
+            (n for n in names if n.isidentifier() and len(n) < 14 and n != "constant"), None
+        )
         match term:
             case Term() if is_condition(term):
                 return f"is_{_sides(term)[0].removeprefix('when_')}"
             case Term("add", args) if set(args) in ({Z, -Y}, {Y, -Z}):
                 return "residual"
-            case Term("add", (Term("mul", (two, label)), one)) if (two.rational, label, one) == (2, Y, -ONE):
+            case Term("add", (Term("mul", (two, label)), one)) if (two.rational, label, one) == (
+                2,
+                Y,
+                -ONE,
+            ):
                 return "label_sign"
             case Term("mul", (sign, score)) if score is Z and sign.names == {"y"}:
                 return "margin"
@@ -192,10 +220,20 @@ class Block:
             case Term("helper"):
                 return f"{term.value.name}_{simple or 'value'}"
             case Term(op, (_,)) if op in FUNCTIONS:
-                return f"{op}_{simple}" if simple else {"exp": "growth", "sqrt": "root"}.get(op, f"{op}_term")
+                return (
+                    f"{op}_{simple}"
+                    if simple
+                    else {"exp": "growth", "sqrt": "root"}.get(op, f"{op}_term")
+                )
             case Term("neg", (a,)):
                 return self._role(a) if a.args else "negated"
-        roles = {"add": "total", "mul": "product", "div": "ratio", "pow": "power", "horner": "fitted"}
+        roles = {
+            "add": "total",
+            "mul": "product",
+            "div": "ratio",
+            "pow": "power",
+            "horner": "fitted",
+        }
         return roles.get(term.op, "chosen")
 
 
@@ -206,7 +244,9 @@ def _sides(test: Term) -> tuple[str, str]:
         value: Fraction | None = right.rational
         return f"when_{'zero' if value == 0 else 'one' if value == 1 else 'equal'}", "in_general"
     if test.op in (">", ">=", "<", "<="):
-        words = ("when_positive", "when_negative") if right is ZERO else ("when_above", "when_below")
+        words = (
+            ("when_positive", "when_negative") if right is ZERO else ("when_above", "when_below")
+        )
         words = ("when_far", "when_near") if left.op == "abs" else words
         return words if test.op[0] == ">" else words[::-1]
     return "when_inside", "when_outside"

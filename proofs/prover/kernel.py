@@ -186,7 +186,9 @@ class _Proof:
         return False
 
 
-def _replaced(goal: Term, facts: Facts, changes: dict[Term, Term], *more: Term) -> tuple[Term, Facts]:
+def _replaced(
+    goal: Term, facts: Facts, changes: dict[Term, Term], *more: Term
+) -> tuple[Term, Facts]:
     return substitute(goal, changes), (*(substitute(fact, changes) for fact in facts), *more)
 
 
@@ -203,7 +205,9 @@ def _solve(form: NormalForm, zero: Ratio, sizes: set[Term]) -> None:
     if len(factors) != 1:
         return
     used = Ratio(factors[0]).generators
-    for g in sorted(used, key=lambda g: (form.atoms[g].kind != "variable", form.atoms[g].term is not Z)):
+    for g in sorted(
+        used, key=lambda g: (form.atoms[g].kind != "variable", form.atoms[g].term is not Z)
+    ):
         atom, parts = form.atoms[g], collect(factors[0], [g])
         slope = parts.pop(((g, 1),), None)
         rest = parts.pop((), None)

@@ -47,7 +47,9 @@ class Signs:
             return
         scale, factors = ratio.factors()
         for position, (polynomial, power) in enumerate(factors):
-            others = [(self._evident(p), k) for p, k in factors[:position] + factors[position + 1 :]]
+            others = [
+                (self._evident(p), k) for p, k in factors[:position] + factors[position + 1 :]
+            ]
             self.known[str(polynomial)] = {
                 sign
                 for sign in self._evident(polynomial)
@@ -121,7 +123,9 @@ class Signs:
             atoms = [self.algebra.atoms[g] for g in r.generators]
             inner = [a.argument for a in atoms if a.argument and not a.kind.startswith("sum")]
             inner += [a.root[1] for a in atoms if a.root and a.kind != "delta"]
-            inner += [r for a in atoms if a.kind == "erfc" and a.argument for r in self._mills(a.argument)]
+            inner += [
+                r for a in atoms if a.kind == "erfc" and a.argument for r in self._mills(a.argument)
+            ]
             inner += [self.algebra.variable(PI) for a in atoms if a.kind == "atan"]
             return set(r.generators).union(*map(inside, inner))
 

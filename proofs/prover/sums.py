@@ -73,7 +73,9 @@ def _pieces(term: Term, nested: bool) -> list[Piece]:
 def _multiply(factors: list[list[Piece]]) -> list[Piece]:
     pieces = [Piece((), ())]
     for factor in factors:
-        pieces = [Piece(a.indices + b.indices, a.factors + b.factors) for a in pieces for b in factor]
+        pieces = [
+            Piece(a.indices + b.indices, a.factors + b.factors) for a in pieces for b in factor
+        ]
         if len(pieces) > MAX_PIECES:
             raise TooLarge
     return pieces
@@ -83,7 +85,11 @@ def _contract(piece: Piece) -> Piece:
     """sum_k [k = j] a_k = a_j."""
     for position, factor in enumerate(piece.factors):
         for bound, other in permutations(factor.args) if factor.op == "delta" else ():
-            if bound in piece.indices and bound.value not in other.names and bound.args[0] is other.args[0]:
+            if (
+                bound in piece.indices
+                and bound.value not in other.names
+                and bound.args[0] is other.args[0]
+            ):
                 rest = piece.factors[:position] + piece.factors[position + 1 :]
                 indices = tuple(i for i in piece.indices if i is not bound)
                 return _contract(Piece(indices, tuple(substitute(f, {bound: other}) for f in rest)))

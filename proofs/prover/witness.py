@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 from flint import ctx
@@ -33,8 +33,30 @@ from numeric.balls import Array, Balls, as_balls
 
 TRIALS = 400
 _PRECISION = 512
-_SIMPLE = [Fraction(text) for text in "0 1 -1 2 1/2 -2 3 -1/2 -3 3/2 1/4 3/4 5 -5 10 -10".split()]
-_SIMPLE += [Fraction(text) for text in "1/16 -1/16 15/16 30 -30 100 -100 1/1024".split()]
+_SIMPLE = [
+    Fraction(text)
+    for text in [
+        "0",
+        "1",
+        "-1",
+        "2",
+        "1/2",
+        "-2",
+        "3",
+        "-1/2",
+        "-3",
+        "3/2",
+        "1/4",
+        "3/4",
+        "5",
+        "-5",
+        "10",
+        "-10",
+    ]
+]
+_SIMPLE += [
+    Fraction(text) for text in ["1/16", "-1/16", "15/16", "30", "-30", "100", "-100", "1/1024"]
+]
 
 Point = Mapping[Term, Fraction]
 
@@ -87,7 +109,9 @@ def _first_failure(
     for need, condition in required:
         # Past a kink, later conditions speak of a derivative that may not be the true one.
         if not need.for_slope:
-            failures += [(row, need) for row in np.flatnonzero(allowed & (balls(condition) == 0))[:1]]
+            failures += [
+                (row, need) for row in np.flatnonzero(allowed & (balls(condition) == 0))[:1]
+            ]
         allowed = allowed & (balls(condition) == 1)
     failures += [(row, None) for row in np.flatnonzero(allowed & (balls(claim) == 0))[:1]]
     return min(failures, key=lambda failure: failure[0], default=None)
@@ -99,7 +123,9 @@ def _implication(need: Need) -> Term:
 
 def _assumed(context: Context) -> Term:
     lowered = [Lowering(context).lower(assumption) for assumption in context.assumptions]
-    return connect("and", *(c for fact, needs in lowered for c in (*map(_implication, needs), fact)))
+    return connect(
+        "and", *(c for fact, needs in lowered for c in (*map(_implication, needs), fact))
+    )
 
 
 def _sizes(*terms: Term) -> list[Term]:
@@ -144,7 +170,9 @@ def written_out(term: Term, choice: Mapping[Term, int]) -> Term:
     return term.with_args(tuple(written_out(arg, choice) for arg in term.args))
 
 
-def _points(assumed: Term, others: Sequence[Term], preferred: Point) -> tuple[list[dict[Term, Fraction]], Balls]:
+def _points(
+    assumed: Term, others: Sequence[Term], preferred: Point
+) -> tuple[list[dict[Term, Fraction]], Balls]:
     variables = [t for t in subterms(*others, assumed) if t.op in ("sym", "at")]
     variables.sort(key=repr)
     conjuncts = assumed.args if assumed.op == "and" else (assumed,)
@@ -158,7 +186,9 @@ def _points(assumed: Term, others: Sequence[Term], preferred: Point) -> tuple[li
         reach = 2 + trial // 8
         ranks.add(tuple(chance.randrange(min(reach, len(values))) for values in options))
     favoured = [v in preferred for v in variables]
-    ordered = sorted(ranks, key=lambda r: (sum(k > 0 for k, f in zip(r, favoured, strict=True) if f), sum(r), r))
+    ordered = sorted(
+        ranks, key=lambda r: (sum(k > 0 for k, f in zip(r, favoured, strict=True) if f), sum(r), r)
+    )
     points = [{v: o[k] for v, o, k in zip(variables, options, r, strict=True)} for r in ordered]
     return points, Balls({v: as_balls(p[v] for p in points) for v in variables}, len(points))
 
@@ -170,7 +200,7 @@ def _variables(term: Term) -> set[Term]:
 def _allowed(variable: Term, condition: Term, preferred: Point) -> list[Fraction]:
     """Simple values, then values at and beside the condition's own numbers, that satisfy it."""
     marks = sorted({s * t.value for t in subterms(condition) if t.op == "num" for s in (1, -1)})
-    between = [(a + b) / 2 for a, b in zip(marks, marks[1:], strict=False)]
+    between = [(a + b) / 2 for a, b in pairwise(marks)]
     values = [preferred[variable]] if variable in preferred else []
     values += [*_SIMPLE, *marks, *between, *(m + step for m in marks for step in (1, -1))]
     values = list(dict.fromkeys(values))

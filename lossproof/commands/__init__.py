@@ -1,0 +1,1 @@
+"""The commands. They parse arguments and print, and import the rest only when they run."""

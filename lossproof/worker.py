@@ -1,0 +1,88 @@
+"""Runs work in a process of its own, so that a time limit holds even inside compiled code.
+
+The process is a fresh interpreter, which works from Jupyter and needs no `__main__` guard.
+"""
+
+from __future__ import annotations
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import IO, Any
+
+from derive.errors import BadInput, LossproofError, Undecided
+
+Progress = Callable[[str], None]
+
+_START = "import sys; sys.path.insert(0, sys.argv[1]); from lossproof.worker import serve; serve()"
+
+
+def run(task: str, *arguments: Any, seconds: float, progress: Progress | None = None) -> Any:
+    """The result of `module:function`, called with the arguments and then `progress`."""
+    command = [sys.executable, "-P", "-c", _START, str(Path(__file__).parents[1])]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        assert process.stdin and process.stdout
+        clock = threading.Timer(seconds, process.kill)
+        clock.start()
+        try:
+            _send(process.stdin, (task, arguments))
+            while (message := pickle.load(process.stdout))[0] == "progress":
+                if progress:
+                    progress(message[1])
+        except (EOFError, pickle.UnpicklingError, BrokenPipeError):
+            status = process.wait()
+            clock.join(0.1)
+            if not clock.is_alive():
+                raise Undecided(f"gave up at the time limit of {seconds:g} seconds") from None
+            raise Undecided(f"the worker process ended early, with status {status}") from None
+        finally:
+            clock.cancel()
+            process.kill()
+    if message[0] == "error":
+        raise message[1]
+    return message[1]
+
+
+def serve() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
+    channel = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # a library's printing must not reach the channel
+    task, arguments = pickle.load(sys.stdin.buffer)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    module, _, name = task.partition(":")
+    try:
+        function = getattr(import_module(module), name)
+        outcome = "result", function(*arguments, lambda text: _send(channel, ("progress", text)))
+    except Exception as error:
+        outcome = "error", _for_the_user(error)
+    with suppress(BrokenPipeError):
+        _send(channel, outcome)
+    os._exit(0)
+
+
+def _for_the_user(error: Exception) -> LossproofError:
+    if isinstance(error, LossproofError):
+        return error
+    if isinstance(error, RecursionError | MemoryError):
+        return BadInput("the input is too large or too deeply nested to work with")
+    fault = Undecided(f"a fault in lossproof stopped the work: {error!r}")
+    fault.add_note(traceback.format_exc())
+    return fault
+
+
+def _send(channel: IO[bytes], message: Any) -> None:
+    channel.write(pickle.dumps(message))
+    channel.flush()
+
+
+def _end_with_parent() -> None:
+    os.read(0, 1)  # returns when the parent's end of the pipe closes
+    os._exit(1)

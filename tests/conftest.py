@@ -1,0 +1,26 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Each run of the tests verifies afresh, and its parallel workers share what they verified."""
+    root = tmp_path_factory.getbasetemp()
+    shared = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LOSSPROOF_CACHE", str(shared / "cache"))
+        yield
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Runs the command as a user would, and gives its CompletedProcess."""
+
+    def run(*arguments, cwd=None):
+        command = [sys.executable, "-P", "-m", "lossproof", *map(str, arguments)]
+        return subprocess.run(command, cwd=cwd, capture_output=True, encoding="utf-8", check=False)
+
+    return run
