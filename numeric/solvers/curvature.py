@@ -1,0 +1,229 @@
+"""Positive definite stand-ins for the Hessian, which can be multiplied by and solved with."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.linalg import lapack
+
+from numeric.solvers.problem import Array, Problem
+
+Solver = Callable[[Array], Array]
+
+LARGEST_MATRIX = 2500  # past this many unknowns the Hessian is never formed
+_EPS = np.finfo(float).eps
+
+
+def curvature_at(problem: Problem, theta: Array) -> Matrix | Products:
+    if problem.classes:
+        return _of_classes(problem, theta)
+    z = problem.scores(theta)
+    slopes, curvatures = problem.code.pointwise_gradient_and_hessian(z, problem.y)
+    # A sample on a straight piece gets a trace of curvature, so that its pull gives a finite step.
+    reach = 1e6 * (np.abs(z).mean() + np.abs(problem.y).mean()) or 1
+    trace = np.abs(slopes) / reach
+    return from_rows(problem, np.where(np.abs(curvatures) > trace, curvatures, trace))
+
+
+def from_rows(problem: Problem, curvatures: Array) -> Matrix | Products:
+    """A.T @ diag(curvatures) @ A / n, with the L2 penalty."""
+    h = curvatures * problem.shares
+    if not forms_matrix(problem):
+        h = np.abs(h)
+        return Products(
+            problem,
+            lambda v: problem.pulled_back(h * problem.scores(v)) + problem.ridge_times(v),
+            h,
+        )
+    upward = gram(problem, np.maximum(h, 0))
+    upward[np.diag_indices(problem.d)] += problem.l2
+    if h.min() >= 0:
+        return Matrix(problem, upward, h)
+    downward = gram(problem, np.maximum(-h, 0))
+    exact = Matrix(problem, upward - downward)
+    return exact if exact.cholesky else Matrix(problem, upward + downward, np.abs(h))
+
+
+def forms_matrix(problem: Problem) -> bool:
+    if problem.is_sparse:  # a factorisation should cost no more than some hundreds of products
+        return problem.size <= LARGEST_MATRIX and problem.size**3 < 1e9 + 2e4 * problem.X.nnz
+    return problem.size <= LARGEST_MATRIX
+
+
+def gram(problem: Problem, h: Array) -> Array:
+    """A.T @ diag(h) @ A, for h >= 0."""
+    d = problem.d
+    result = np.zeros((d + 1, d + 1))
+    for rows, block in problem.blocks(fewest=2048):
+        kept = np.flatnonzero(h[rows])
+        roots = np.sqrt(h[rows])
+        if 2 * len(kept) < len(roots):
+            block, roots = block[kept], roots[kept]
+        scaled = sparse.diags_array(roots) @ block if problem.is_sparse else block * roots[:, None]
+        inner = scaled.T @ scaled
+        result[:d, :d] += inner.toarray() if problem.is_sparse else inner
+        result[d, :d] += scaled.T @ roots
+    result[:d, d], result[d, d] = result[d, :d], h.sum()
+    return result[: problem.size, : problem.size]
+
+
+def _of_classes(problem: Problem, theta: Array) -> Matrix | Products:
+    (w, b), size, classes = problem.unpack(theta), problem.size, problem.classes
+    data = (problem.X, problem.y, problem.l2, 0.0, problem.weights)
+    if not forms_matrix(problem):
+
+        def times(v: Array) -> Array:
+            stacked = np.vstack(problem.unpack(v))
+            return problem.code.hessian_product(stacked, w, b, *data).ravel()[:size]
+
+        diagonal = problem.code.pointwise_hessian(problem.scores(theta), problem.y)
+        return Products(problem, times, np.abs(diagonal).mean(axis=1) * problem.shares)
+    blocks = problem.code.hessian(w, b, *data)
+    # Adding one number to every class's score changes nothing. Curvature along those directions
+    # keeps the sum over classes at 0, which is also where the L2 penalty wants it.
+    for j in range(problem.d if problem.l1 else 0, problem.d + 1):
+        blocks[j, :, j, :] += abs(np.trace(blocks[j, :, j, :])) / classes**2
+    matrix = Matrix(problem, blocks.reshape((problem.d + 1) * classes, -1)[:size, :size])
+    if "convex" in problem.code.traits or matrix.cholesky:
+        return matrix
+    values, vectors = matrix.spectrum()
+    vectors *= matrix.scales[:, None]
+    return Matrix(problem, (vectors * values) @ vectors.T)
+
+
+@dataclass(eq=False)
+class Matrix:
+    """It is scaled to a unit diagonal before it is factorised, so units do not matter."""
+
+    problem: Problem
+    matrix: Array
+    rows: Array | None = None  # the h that it is the Gram matrix of
+
+    @cached_property
+    def scales(self) -> Array:
+        roots = np.sqrt(np.abs(self.matrix.diagonal()))
+        return np.where(roots > 0, roots, 1)
+
+    def _scaled(self) -> Array:
+        return self.matrix / self.scales / self.scales[:, None]
+
+    def times(self, v: Array) -> Array:
+        return self.matrix @ v
+
+    def solve(self, v: Array, free: Array | None = None) -> Array:
+        """With `free`, only those rows and columns count."""
+        if free is None:
+            return (self.cholesky or self._singular)(v)
+        scales = self.scales[free]
+        inner = self.matrix.take(free, axis=0).take(free, axis=1) / scales / scales[:, None]
+        for damping in 10.0 ** np.arange(-13, 3, 3):
+            inner.flat[:: len(free) + 1] += damping
+            factor, failed = lapack.dpotrf(inner.T, clean=False)
+            if not failed:
+                break
+        return lapack.dpotrs(factor, v / scales)[0] / scales
+
+    @cached_property
+    def cholesky(self) -> Solver | None:
+        """None unless the matrix is positive definite with digits to spare."""
+        factor, failed = lapack.dpotrf(self._scaled().T, clean=False, overwrite_a=True)
+        if failed or not lapack.dpocon(factor, 1.0)[0] > 1e-12:
+            return None
+        scales = self.scales
+        return lambda v: lapack.dpotrs(factor, v / scales)[0] / scales
+
+    def spectrum(self) -> tuple[Array, Array]:
+        """The sizes of the scaled matrix's eigenvalues, with 0 for those lost in rounding."""
+        values, vectors = linalg.eigh(self._scaled(), check_finite=False)
+        values = np.abs(values)
+        return np.where(values > 16 * _EPS * values.max(), values, 0), vectors
+
+    def _spectrum_of_rows(self, h: Array) -> tuple[Array, Array]:
+        """The same through QR, which does not square the condition number."""
+        problem = self.problem
+        triangle = np.sqrt(problem.l2) * np.eye(problem.d if problem.l2 else 0, problem.size)
+        step = max(4 * problem.size, 2048)
+        for start in range(0, problem.n, step):
+            block, roots = problem.X[start : start + step], np.sqrt(h[start : start + step, None])
+            block = block.toarray() if problem.is_sparse else block
+            scaled = np.hstack([block * roots, roots])[:, : problem.size]
+            triangle = np.linalg.qr(np.vstack([triangle, scaled]), mode="r")
+        _, found, vectors = linalg.svd(triangle / self.scales, check_finite=False)
+        found[found < 8 * _EPS * np.sqrt(problem.n + problem.size) * found[0]] = 0
+        return np.pad(found**2, (0, problem.size - len(found))), vectors.T
+
+    @cached_property
+    def _singular(self) -> Solver:
+        """Of the steps that change the scores alike, the one with the smallest weights."""
+        values, vectors = (
+            self.spectrum() if self.rows is None else self._spectrum_of_rows(self.rows)
+        )
+        null = vectors[:, values == 0]
+        # Rounding in a null vector would be magnified by a column with small units.
+        null = np.where(np.abs(null) > 1e-12, null, 0) / self.scales[:, None]
+        kept, values = vectors[:, values > 0] / self.scales[:, None], values[values > 0]
+        weights = slice(self.problem.penalised)
+        if null[weights].size and len(values):
+            null /= np.linalg.norm(null, axis=0)
+            kept = kept - null @ linalg.lstsq(null[weights], kept[weights])[0]
+        return lambda v: kept @ (v @ kept / values)
+
+
+@dataclass(eq=False)
+class Products:
+    """Conjugate gradients, preconditioned as if each column had been centred and scaled."""
+
+    problem: Problem
+    times: Solver
+    rows: Array  # a typical curvature for each sample, times its share
+    accuracy: float = 0.03
+
+    @cached_property
+    def _moments(self) -> tuple[Array, Array]:
+        problem, h = self.problem, self.rows
+        squares: Any = sum(
+            (block.power(2) if problem.is_sparse else np.square(block, dtype=float)).T @ h[rows]
+            for rows, block in problem.blocks()
+        )
+        total = h.sum() or 1.0
+        means = problem.pulled_back(h)[: problem.d] / total * problem.intercept
+        spreads = np.maximum(squares - total * means**2, 1e-12 * squares) + problem.l2
+        diagonal = np.append(np.where(spreads > 0, spreads, 1), [total] * problem.intercept)
+        return means, np.repeat(diagonal, problem.classes or 1)
+
+    @property
+    def scales(self) -> Array:
+        return np.sqrt(self._moments[1])
+
+    def _precondition(self, v: Array, mask: Array) -> Array:
+        problem, (means, diagonal) = self.problem, self._moments
+        w, b = problem.unpack(v)
+        w, b = problem.unpack(problem.pack(w - np.multiply.outer(means, b), b) * mask / diagonal)
+        return problem.pack(w, b - means @ w)
+
+    def solve(self, v: Array, free: Array | None = None) -> Array:
+        chosen = slice(None) if free is None else free
+        x, residual, mask = (np.zeros(self.problem.size) for _ in range(3))
+        residual[chosen], mask[chosen] = v, 1
+        direction = self._precondition(residual, mask)
+        size, gain = float(residual @ direction), 0.0
+        for count in range(1, 1000):
+            product = self.times(direction) * mask
+            bend = float(direction @ product)
+            if not bend > 1e-14 * size:  # no more curvature to be had
+                return (x if count > 1 else direction)[chosen]
+            length = size / bend
+            x += length * direction
+            residual -= length * product
+            gain += length * size
+            if count * length * size < self.accuracy * gain:  # Nash's rule, on the model's value
+                break
+            improved = self._precondition(residual, mask)
+            size, previous = float(residual @ improved), size
+            direction = improved + size / previous * direction
+        return x[chosen]

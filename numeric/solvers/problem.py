@@ -1,0 +1,156 @@
+"""A generated module and a data set, as a function of one flat vector.
+
+The vector `theta` holds the weights, row by row, and then the intercepts if there are any.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Code:
+    """A generated module with its parameters filled in."""
+
+    module: ModuleType
+    keywords: Mapping[str, float] = field(default_factory=dict)
+    traits: Collection[str] = ()  # as in VerifiedModule
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return partial(getattr(self.module, name), **self.keywords)
+
+    def aims_at(self, labels: Array) -> bool:
+        """Whether the loss is one of the residual: it pulls the score towards the label."""
+        y = np.asarray(labels[:: len(labels) // 16 + 1], float)
+        steps = np.outer([-1, -1e-3, 1e-3, 1], np.abs(y) + 0.1)
+        slopes = self.pointwise_gradient(y + steps, np.broadcast_to(y, steps.shape))
+        return "two labels" not in self.traits and not (slopes * steps < 0).any()
+
+
+class Point(NamedTuple):
+    theta: Array
+    value: float  # of the whole objective
+    gradient: Array  # of all but the L1 penalty
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    code: Code
+    X: Any  # an array, or a sparse matrix in rows
+    y: Array
+    weights: Array | None = None
+    l2: float = 0.0
+    l1: float = 0.0
+    intercept: bool = True
+    classes: int = 0  # the number of scores of a multi-class loss
+
+    @property
+    def n(self) -> int:
+        return self.X.shape[0]
+
+    @property
+    def d(self) -> int:
+        return self.X.shape[1]
+
+    @cached_property
+    def is_sparse(self) -> bool:
+        return sparse.issparse(self.X)
+
+    @property
+    def per_class(self) -> tuple[int, ...]:
+        return (self.classes,) if self.classes else ()
+
+    @property
+    def penalised(self) -> int:
+        """How many entries of theta are weights."""
+        return self.d * (self.classes or 1)
+
+    @property
+    def size(self) -> int:
+        return (self.d + self.intercept) * (self.classes or 1)
+
+    @cached_property
+    def shares(self) -> Array:
+        """Each sample's part in a mean."""
+        if self.weights is None:
+            return np.broadcast_to(1 / self.n, self.n)
+        return self.weights / self.weights.sum()
+
+    def unpack(self, theta: Array) -> tuple[Array, Array]:
+        rows = theta.reshape(-1, *self.per_class)
+        return rows[: self.d], rows[-1] if self.intercept else np.zeros(self.per_class)
+
+    def pack(self, w: Array, b: Any) -> Array:
+        return np.concatenate([w, b] if self.intercept else [w], axis=None, dtype=float)
+
+    def at(self, theta: Array) -> Point:
+        w, b = self.unpack(theta)
+        value, gradient = self.code.loss_and_gradient(
+            w, b, self.X, self.y, self.l2, 0.0, self.weights
+        )
+        return Point(theta, float(value) + self.l1_penalty(theta), self.pack(*gradient))
+
+    def l1_penalty(self, theta: Array) -> float:
+        return self.l1 * float(np.abs(theta[: self.penalised]).sum()) if self.l1 else 0.0
+
+    def residuals(self, point: Point) -> Array:
+        """The subgradient nearest to 0. At an optimum it is 0."""
+        if not self.l1:
+            return point.gradient
+        result = point.gradient.copy()
+        w, slopes = point.theta[: self.penalised], result[: self.penalised]
+        slopes += np.where(w == 0, -np.clip(slopes, -self.l1, self.l1), self.l1 * np.sign(w))
+        return result
+
+    def optimality(self, point: Point) -> float:
+        return float(np.abs(self.residuals(point)).max(initial=0))
+
+    def blocks(self, fewest: int = 256) -> Iterator[tuple[slice, Any]]:
+        """Rows of X, a few at a time, so that nothing of its size is ever made."""
+        if self.is_sparse:
+            yield slice(None), self.X
+            return
+        size = max(2**16 // (self.d + 1), fewest)
+        for start in range(0, self.n, size):
+            yield slice(start, start + size), self.X[start : start + size]
+
+    def scores(self, theta: Array) -> Array:
+        w, b = self.unpack(theta)
+        return np.concatenate([block @ w for _, block in self.blocks()]) + b
+
+    def pulled_back(self, values: Array) -> Array:
+        """A.T @ values, where A is X with a column of ones for the intercept."""
+        dw: Any = sum(block.T @ values[rows] for rows, block in self.blocks())
+        return self.pack(dw, values.sum(axis=0))
+
+    def ridge_times(self, theta: Array) -> Array:
+        result = self.l2 * theta
+        result[self.penalised :] = 0
+        return result
+
+    def rows(self, chosen: Any) -> Problem:
+        X = self.X[chosen] if self.is_sparse else np.ascontiguousarray(self.X[chosen])
+        weights = None if self.weights is None else np.ascontiguousarray(self.weights[chosen])
+        return replace(self, X=X, y=np.ascontiguousarray(self.y[chosen]), weights=weights)
+
+    def sample(self, count: int) -> Problem:
+        """About so many rows, spread evenly, but not in step with any period in the data."""
+        if 1.5 * count > self.n:
+            return self
+        jitter = np.random.default_rng(0).random(count)
+        return self.rows(((np.arange(count) + jitter) * (self.n / count)).astype(np.intp))
+
+    def columns(self, chosen: Array) -> Problem:
+        return replace(self, X=self.X[:, chosen] if self.is_sparse else self.X.take(chosen, axis=1))
