@@ -11,7 +11,8 @@ import json
 import os
 import platform
 import secrets
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -20,6 +21,7 @@ from typing import Any
 import platformdirs
 
 _LIBRARIES = ("hypothesis", "jax", "jaxlib", "numpy", "python-flint", "sympy", "z3-solver")
+_LONGEST_WAIT = 600  # seconds
 
 
 def cache_folder() -> Path:
@@ -47,6 +49,22 @@ def remember(key: str, value: Any) -> None:
             os.replace(draft, path)
         finally:
             draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def one_at_a_time(key: str) -> Iterator[None]:
+    """Lets one process do the work while the others wait to recall it.
+
+    The system frees the lock if its holder dies. Without a lock, the work is merely repeated.
+    """
+    from filelock import FileLock
+
+    path = _entry(key).with_suffix(".lock")
+    with ExitStack() as stack:
+        with suppress(OSError):
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            stack.enter_context(FileLock(path, timeout=_LONGEST_WAIT))
+        yield
 
 
 def _seal(path: Path, text: bytes) -> bytes:

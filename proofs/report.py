@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import asdict, dataclass
+from types import ModuleType
 from typing import Any
 
 from proofs.cache import recall, remember
@@ -36,10 +37,19 @@ class VerifiedModule:
     measurements: list[Measurement]
     ranges: list[str]  # of the label and the parameters, as measured
     properties: dict[str, str | None]  # those that passed, each with the theorem it rests on
+    # Which of these hold: "convex", "piecewise", "kinked" (the slope jumps) and "two labels".
+    traits: list[str]
 
     @property
     def worst_error(self) -> float:
         return max(measurement.overall for measurement in self.measurements)
+
+
+def load(source: str, name: str) -> ModuleType:
+    """A module from text that `numeric.emit` wrote."""
+    module = ModuleType(name)
+    exec(compile(source, name, "exec"), module.__dict__)
+    return module
 
 
 def recall_module(request: object, backend: str) -> VerifiedModule | None:

@@ -37,13 +37,6 @@ _WIDE_SCORES = st.one_of(
 )
 
 
-def load(source: str, name: str) -> ModuleType:
-    """A module from text that `numeric.emit` wrote."""
-    module = ModuleType(name)
-    exec(compile(source, name, "exec"), module.__dict__)
-    return module
-
-
 def double_precision(wanted: bool = True) -> AbstractContextManager[Any]:
     if not wanted:
         return nullcontext()

@@ -32,8 +32,8 @@ from proofs.header import header
 from proofs.kernels import Effort, stable_orders
 from proofs.multiclass import chain_rule_holds
 from proofs.prover import proves
-from proofs.report import VerifiedModule, recall_module, remember_module
-from proofs.suite import Suite, double_precision, load, uses_jax
+from proofs.report import VerifiedModule, load, recall_module, remember_module
+from proofs.suite import Suite, double_precision, uses_jax
 
 Progress = Callable[[str], None]
 
@@ -179,7 +179,18 @@ def _verified(
         passed[function.__name__] = plain(theorem) if theorem else None
     ranges = list(measured_ranges(suite.oracle))
     source = header(program, backend, measured, ranges, len(passed)) + code
-    return VerifiedModule(program.loss.name, backend, source, measured, ranges, passed)
+    traits = _traits(suite.analysis)
+    return VerifiedModule(program.loss.name, backend, source, measured, ranges, passed, traits)
+
+
+def _traits(analysis: Analysis) -> list[str]:
+    holds = {
+        "convex": analysis.convexity.verdict == "convex",
+        "piecewise": bool(analysis.pieces.kinks),
+        "kinked": any(not kink.is_smooth for kink in analysis.pieces.kinks),
+        "two labels": bool(analysis.loss.labels.values),
+    }
+    return [trait for trait in holds if holds[trait]]
 
 
 def _over_parameters(

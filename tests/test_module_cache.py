@@ -1,0 +1,90 @@
+"""The cache of verified modules, under concurrent use and damage."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from derive.request import Request
+from lossproof import modules
+from proofs import cache
+from proofs.report import VerifiedModule, remember_module
+
+
+@pytest.fixture(autouse=True)
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("LOSSPROOF_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture
+def verifications(monkeypatch):
+    """Stands in for the worker, and lists what it was asked for."""
+    asked = []
+
+    def run(task, request, backends, **options):
+        asked.append((request, *backends))
+        time.sleep(0.05)
+        module = VerifiedModule("name", backends[0], repr(request), [], [], {}, [])
+        remember_module(request, module)
+        return [module]
+
+    monkeypatch.setattr(modules.worker, "run", run)
+    return asked
+
+
+def test_workers_that_start_together_verify_once(verifications):
+    with ThreadPoolExecutor(6) as pool:
+        found = list(pool.map(modules.verified_module, [Request("logistic")] * 6, ["numpy"] * 6))
+    assert len(verifications) == 1
+    assert found == found[:1] * 6
+
+
+def test_each_part_of_a_request_is_in_the_key(verifications, monkeypatch):
+    changes = {"labels": "soft", "params": (("a", "1"),), "assume": ("z > 0",), "link": "log"}
+    requests = [
+        Request("z"),
+        Request(likelihood="z"),
+        *(Request("z", **{k: v}) for k, v in changes.items()),
+    ]
+    for request in requests * 2:
+        assert modules.verified_module(request, "numpy").source == repr(request)
+    modules.verified_module(requests[0], "jax")
+    monkeypatch.setattr(cache, "_installation", lambda: b"another release")
+    modules.verified_module(requests[0], "jax")
+    assert len(verifications) == len(requests) + 2
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda b: b"",
+        lambda b: b[:-5],
+        lambda b: b.replace(b"logistic", b"logistix"),
+        lambda b: b"\xff" * 99,
+    ],
+    ids=["emptied", "cut short", "edited", "overwritten"],
+)
+def test_a_damaged_entry_is_made_again(verifications, damage):
+    good = modules.verified_module(Request("logistic"), "numpy")
+    for path in (cache.cache_folder() / "verified").iterdir():
+        path.write_bytes(damage(path.read_bytes()))
+    for _ in range(2):
+        assert modules.verified_module(Request("logistic"), "numpy") == good
+    assert len(verifications) == 2
+
+
+def test_readers_never_see_half_an_entry():
+    values = [str(k) * 200_000 for k in range(4)]
+    cache.remember("key", values[0])
+
+    def write_and_read(value):
+        cache.remember("key", value)
+        return cache.recall("key")
+
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(write_and_read, values * 20)) <= set(values)
+
+
+def test_a_folder_that_cannot_be_made_only_costs_time(verifications):
+    cache.cache_folder().write_text("a file")
+    assert modules.verified_module(Request("logistic"), "numpy").backend == "numpy"
