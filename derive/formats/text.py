@@ -1,0 +1,82 @@
+"""A document for the terminal."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterator
+
+from derive.document import Block, Chain, Document, Figure, Paragraph, Prose, Table
+from derive.printing import unicode
+from derive.printing.text import Unicode
+
+WIDTH = 100
+_MARKS = {"proved": "✓", "definition": "≔", "refuted": "✗", "undecided": "?"}
+_UNBROKEN = "\N{NO-BREAK SPACE}"
+
+
+def words(text: Prose) -> str:
+    return "".join(part if isinstance(part, str) else unicode(part) for part in text)
+
+
+def text(document: Document) -> str:
+    parts = [f"{document.title}\n{'═' * len(document.title)}"]
+    for number, section in enumerate(document.sections, start=1):
+        heading = f"{number}. {section.title}"
+        parts += [f"{heading}\n{'─' * len(heading)}", *map(_block, section.blocks)]
+    return "\n\n".join([*parts, f"{document.tally}."]) + "\n"
+
+
+def _block(block: Block) -> str:
+    match block:
+        case Paragraph():
+            return textwrap.fill(words(block.text), WIDTH, break_on_hyphens=False)
+        case Chain():
+            return "\n".join(_chain(block))
+        case Table():
+            return table(block)
+        case Figure():
+            return textwrap.fill(f"[Figure, in the HTML: {block.caption}]", WIDTH)
+
+
+def table(block: Table) -> str:
+    rows = [block.header, *block.rows]
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    lines = [[row[0].ljust(first), *map(str.rjust, row[1:], widths)] for row in rows]
+    return "\n".join("  " + "  ".join(line) for line in lines)
+
+
+def _chain(chain: Chain) -> Iterator[str]:
+    rows = []
+    indent = 2
+    for left, op, right, step in chain.rows():
+        side = f"{Unicode().relation(op)} {unicode(right)}" if right else ""
+        start = f"  {unicode(left)} " if left else " " * indent
+        indent = min(len(start), 24) if left else indent
+        label = words(step.reason) if step.status == "proved" else step.status
+        label += f": {words(step.reason)}" if step.reason and step.status != "proved" else ""
+        rows.append((_wrapped(start, side, indent), f"{_MARKS.get(step.status, '!')} {label}"))
+    fitting = [len(lines[-1]) for lines, label in rows if len(lines[-1]) + len(label) + 3 <= WIDTH]
+    column = max([52, *fitting]) + 3
+    for lines, label in rows:
+        yield from lines[:-1]
+        place = min(column, WIDTH - len(label))
+        if len(lines[-1]) + 3 <= place:
+            yield lines[-1].ljust(place) + label
+        else:
+            yield from (lines[-1], " " * place + label)
+
+
+def _wrapped(start: str, side: str, indent: int) -> list[str]:
+    """Lines break before a term where they can."""
+    for keep in (True, False):
+        line = start + side
+        if keep:
+            line = line.replace(" ", _UNBROKEN)
+            for joint in ("+", "−", "=", "else"):
+                line = line.replace(f"{_UNBROKEN}{joint}{_UNBROKEN}", f" {joint}{_UNBROKEN}")
+        lines = textwrap.wrap(
+            line, WIDTH, subsequent_indent=" " * (indent + 4), break_long_words=not keep
+        )
+        if max(map(len, lines)) <= WIDTH:
+            break
+    return [line.replace(_UNBROKEN, " ").rstrip() for line in lines]

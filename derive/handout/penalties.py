@@ -1,0 +1,64 @@
+"""The L2 and L1 terms of the objective."""
+
+from __future__ import annotations
+
+from derive.context import Context
+from derive.document import Section, Step, Working, definition, prose, say, stated
+from derive.handout.notation import Notation
+from derive.notation import CLASSES
+from derive.rules import Differentiation, simplified
+from derive.term import Term, call, index, symbol
+
+
+def penalty_section(notation: Notation) -> Section:
+    l2, l1 = symbol(notation.name("lambda_2", "alpha_2")), symbol(notation.name("lambda_1", "alpha_1"))
+    F, w, j, k = symbol(notation.name("F", "G")), notation.w, notation.j, notation.other_j
+    square, size = call("mul", l2 / 2, call("norm2", w) ** 2), l1 * call("norm1", w)
+    whole = call("==", F, notation.J + square + size)
+    classes = [index(name, CLASSES) for name in "kl"] if notation.loss.is_multiclass else []
+    own, any_weight = notation.weight(j, *classes[:1]), notation.weight(k, *classes[1:])
+
+    def total(body: Term) -> Term:
+        for bound in (*classes[1:], k):
+            body = call("sum", body, bound)
+        return body
+
+    def derivative(penalty: Term, factor: Term, term: str, context: Context) -> Working:
+        def of(weight: Term) -> Term:
+            return weight**2 if term == "square" else call("abs", weight)
+
+        working = Working(call("diff", penalty, own), context)
+        working.to(call("mul", factor, call("diff", total(of(any_weight)), own)), "write out the norm")
+        one_term = call("mul", factor, call("diff", of(own), own))
+        return working.to(one_term, prose("one term of the sum holds {}", own))
+
+    smooth = derivative(square, l2 / 2, "square", Context())
+    simplified(Differentiation(own, {}).carry_out(smooth), whole)
+    kinked = derivative(size, l1, "abs", Context((), (call("!=", own, 0),)))
+    kinked.to(l1 * call("sign", own), "slope of the absolute value")
+
+    a, u, t, s = (symbol(notation.name(*names)) for names in ("ac", "uq", ("t", "tau"), "sm"))
+    shrunk = call("==", s, call("sign", a) * call("max", call("abs", a) - t, 0))
+    proximal = Context((shrunk,), (call(">=", t, 0),))
+    best = call("<=", *(((x - a) ** 2) / 2 + t * call("abs", x) for x in (s, u)))
+    return Section(
+        "The L2 and L1 penalties",
+        (
+            say("Two penalties discourage large weights. The intercept is never penalised."),
+            stated(definition(whole, notation.samples.defining(whole))),
+            say("The L2 term pulls each weight towards 0 in proportion to its size."),
+            smooth.chain,
+            say(
+                "It adds {} to the Hessian's diagonal. The L1 term pulls with constant force. "
+                "Where no weight is 0,",
+                l2,
+            ),
+            kinked.chain,
+            say(
+                "At 0 it has a kink, and the generated code uses the subgradient 0. A solver gets "
+                "exact zeros by soft-thresholding instead. For {}, no {} does better than {}:",
+                *(call(">=", t, 0), u, s),
+            ),
+            stated(definition(shrunk, proximal), Step(best, prose("case by case"), proximal)),
+        ),
+    )
