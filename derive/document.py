@@ -40,6 +40,13 @@ class Step:
     conditions: tuple[Term, ...] = ()  # what the judge proved to justify a step between optima
     detail: str = ""
 
+    @property
+    def label(self) -> Prose:
+        """The reason, after the status unless that is "proved", which has a mark instead."""
+        if self.status == "proved":
+            return self.reason
+        return prose("{}: {}", self.status, self.reason) if self.reason else (self.status,)
+
 
 TRANSFORMED = Term("sym", (), "#t")
 
@@ -124,6 +131,15 @@ class Document:
             is_noun = status in ("definition", "assumption")
             parts.append(f"{count} {status}{'s' * (is_noun and count > 1)}")
         return ", ".join(parts)
+
+    @property
+    def legend(self) -> str:
+        return f"A tick marks a step that lossproof proved by exact reasoning: {self.tally}."
+
+    @property
+    def verdict(self) -> str:
+        statuses = {step.status for step in self.steps}
+        return next((s for s in ("refuted", "undecided", "unjudged") if s in statuses), "proved")
 
 
 def say(template: str, *parts: str | Term | Prose) -> Paragraph:

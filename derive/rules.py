@@ -109,7 +109,7 @@ class Differentiation:
         while pending := [part for part in subterms(term) if part.op == "diff"]:
             found = {p: self.rule(p.args[0]) for p in pending if p.args[0] not in self.known}
             found = found or {p: (prose("{} from above", p), self.known[p.args[0]]) for p in pending}
-            term = tidied(substitute(term, {part: result for part, (_, result) in found.items()}))
+            term = tidied(exchanged(term, {part: result for part, (_, result) in found.items()}))
             yield [reason for reason, _ in found.values()], term
 
     def carry_out(self, working: Working) -> Working:
@@ -134,6 +134,13 @@ def _times(*factors: Term) -> Term:
     top = mul(*(f.args[0] if f.op == "div" else f for f in plain))
     bottom = mul(*(f.args[1] for f in plain if f.op == "div"))
     return mul(top / bottom, *pending)
+
+
+def exchanged(term: Term, equals: Mapping[Term, Term]) -> Term:
+    """Puts equals for equals, inside sums too: unlike in `substitute`, an index keeps its meaning."""
+    if term in equals:
+        return equals[term]
+    return term.with_args(tuple(exchanged(arg, equals) for arg in term.args))
 
 
 def tidied(term: Term) -> Term:

@@ -11,7 +11,7 @@ from derive.errors import NotVerified
 from derive.handout import handout
 from derive.printing import unicode
 from derive.request import Request
-from derive.term import Term, call, substitute, subterms, symbol
+from derive.term import call, substitute, symbol
 from proofs.analysis import analyse
 from proofs.prover import Verdict, judge, proves
 
@@ -61,19 +61,12 @@ def _between_optima(step: Step) -> Step:
         return replace(step, status="undecided", detail="the transform depends on the variables")
     direction = call(">" if before.op == after.op else "<", call("diff", transform, TRANSFORMED), 0)
     claims = [(call("==", new, substitute(transform, {TRANSFORMED: old})), context)]
-    if proves(direction, _with_sizes(context, new)):
-        claims.append((direction, _with_sizes(context, new)))
+    if proves(direction, context):
+        claims.append((direction, context))
     else:
-        positive = _with_sizes(context, new).assuming(call(">", TRANSFORMED, 0))
+        positive = context.assuming(call(">", TRANSFORMED, 0))
         claims += [(call(">", old, 0), context), (direction, positive)]
     verdicts = [judge(*pair) for pair in claims]
     worst = next((v for v in verdicts if v.status != "proved"), Verdict("proved"))
     conditions = tuple(substitute(claim, {TRANSFORMED: symbol("t")}) for claim, _ in claims)
     return replace(step, status=worst.status, detail=worst.detail, conditions=conditions)
-
-
-def _with_sizes(context: Context, objective: Term) -> Context:
-    """A sum in the objective has at least one term."""
-    lowered = Lowering(context).lower(objective)[0]
-    sizes = dict.fromkeys(part.args[0] for part in subterms(lowered) if part.op == "index")
-    return context.assuming(*(call(">=", size, 1) for size in sizes))

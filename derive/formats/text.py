@@ -18,7 +18,7 @@ def words(text: Prose) -> str:
     return "".join(part if isinstance(part, str) else unicode(part) for part in text)
 
 
-def text(document: Document) -> str:
+def render(document: Document) -> str:
     parts = [f"{document.title}\n{'═' * len(document.title)}"]
     for number, section in enumerate(document.sections, start=1):
         heading = f"{number}. {section.title}"
@@ -52,9 +52,8 @@ def _chain(chain: Chain) -> Iterator[str]:
         side = f"{Unicode().relation(op)} {unicode(right)}" if right else ""
         start = f"  {unicode(left)} " if left else " " * indent
         indent = min(len(start), 24) if left else indent
-        label = words(step.reason) if step.status == "proved" else step.status
-        label += f": {words(step.reason)}" if step.reason and step.status != "proved" else ""
-        rows.append((_wrapped(start, side, indent), f"{_MARKS.get(step.status, '!')} {label}"))
+        label = f"{_MARKS.get(step.status, '!')} {words(step.label)}"
+        rows.append((_wrapped(start, side, indent), label))
     fitting = [len(lines[-1]) for lines, label in rows if len(lines[-1]) + len(label) + 3 <= WIDTH]
     column = max([52, *fitting]) + 3
     for lines, label in rows:

@@ -9,6 +9,7 @@ from derive.document import definition as defined
 from derive.functions import log
 from derive.handout.notation import Notation
 from derive.likelihood import expand_logs, log_law, summands
+from derive.rules import exchanged
 from derive.term import ONE, ZERO, Term, Y, Z, add, call, cases, fold, substitute, subterms, symbol
 
 
@@ -35,7 +36,7 @@ def likelihood_section(notation: Notation) -> Section | None:
     ]
     working = Working(log(L), context).to(log(product.args[1]), prose("definition of {}", L))
     while laws := {part: law for part in subterms(working.current) if (law := log_law(part))}:
-        result = fold(substitute(working.current, {part: law[1] for part, law in laws.items()}))
+        result = fold(exchanged(working.current, {part: law[1] for part, law in laws.items()}))
         reasons = list(dict.fromkeys(law[0] for law in laws.values()))
         working.to(result, listed(reasons) if len(reasons) == 1 else "laws of logarithms")
 

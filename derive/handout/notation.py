@@ -122,7 +122,8 @@ class Notation:
     def samples(self) -> Context:
         """Every definition and assumption, for each sample."""
         definitions = (self.score, *map(self.of_sample, self.scalar.definitions), self.objective)
-        return Context(definitions, tuple(map(self.of_sample, self.scalar.assumptions)))
+        assumptions = (call(">=", self.n, 1), *map(self.of_sample, self.scalar.assumptions))
+        return Context(definitions, assumptions)
 
 
 def _every_part(term: Term) -> list[Term]:

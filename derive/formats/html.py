@@ -1,0 +1,55 @@
+"""A document as one page that needs no network: MathML for formulas, and SVG for figures."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from latex2mathml.converter import convert
+from markupsafe import Markup, escape
+
+from derive.document import Document, Figure, Prose
+from derive.formats.layout import lines
+from derive.printing import latex
+
+
+@cache
+def mathml(tex: str, display: bool = False) -> Markup:
+    """For LaTeX that `derive.printing` wrote."""
+    if not tex:
+        return Markup()
+    markup = convert(tex).replace(' xmlns="http://www.w3.org/1998/Math/MathML"', "")
+    return Markup(markup.replace("<math", '<math displaystyle="true"', int(display)))
+
+
+def words(text: Prose) -> Markup:
+    return Markup().join(escape(p) if isinstance(p, str) else mathml(latex(p)) for p in text)
+
+
+def _drawing(figure: Figure) -> Markup:
+    from derive.formats.figures import svg
+
+    return Markup(svg(figure))
+
+
+@cache
+def templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("derive.formats"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {"words": words, "mathml": mathml, "lines": lines, "drawing": _drawing}
+    environment.filters["kind"] = lambda block: type(block).__name__
+    return environment
+
+
+def render(document: Document) -> str:
+    return templates().get_template("page.html.jinja").render(document=document)
+
+
+def fragment(document: Document) -> str:
+    return templates().get_template("article.html.jinja").render(document=document)
