@@ -18,10 +18,12 @@ from derive.term import (
     cases,
     connect,
     fold,
+    free_indices,
     fresh_index,
     mul,
     negation,
     substitute,
+    subterms,
 )
 
 SLOPES: dict[str, Callable[[Term], Term]] = {
@@ -50,9 +52,9 @@ def differentiate(term: Term, variable: Term) -> Term:
 
     def rule(part: Term) -> Term:
         match part:
-            case Term("sym") if part is variable:
-                return ONE
-            case Term("at", indices) if part.value == variable.value:
+            case Term("sym" | "at", indices):
+                if part.value != variable.value or len(indices) != len(variable.args):
+                    return ZERO  # x, x_j and x_ij are three things
                 pairs = zip(indices, variable.args, strict=True)
                 return mul(*(call("delta", i, j) for i, j in pairs if i is not j))
             case Term("neg", (a,)):
@@ -69,6 +71,8 @@ def differentiate(term: Term, variable: Term) -> Term:
                 return cases(*(a if k % 2 else slope(a) for k, a in enumerate(args)))
             case Term("sum" | "prod"):
                 body, own = with_fresh_index(part).args
+                if variable.value in own.names:
+                    raise BadInput(f"{variable.value} counts terms, so it has no derivative")
                 if part.op == "sum":
                     return call("sum", slope(body), own)
                 return part * call("sum", slope(body) / body, own)
@@ -159,6 +163,13 @@ def needs(term: Term, variable: Term | None = None) -> list[Need]:
 
     visit(term, ())
     return list(found)
+
+
+def general_indices(fact: Term) -> list[Term]:
+    """Those for whose every value an assumption holds: not the 1 of w_1, the label, or `i ≠ j`."""
+    in_entries = free_indices(*(part for part in subterms(fact) if part.op == "at"))
+    own = [i for i in free_indices(fact) if not i.value.isdigit() and i.value != "y"]
+    return own if set(own) & set(in_entries) else []
 
 
 def with_fresh_index(binder: Term) -> Term:

@@ -12,6 +12,7 @@ Matrix notation, with vectors as columns:
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -39,6 +40,7 @@ from derive.term import (
 )
 
 SCALAR = (ONE, ONE)
+Smoothness = Callable[[Term, Term], list[Need]]  # what a term needs to have a slope in a variable
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,13 @@ class Context:
                     return body
                 return substitute(body, dict(zip(head.args, term.args, strict=True)))
         return None
+
+    def reach(self, term: Term) -> frozenset[str]:
+        """The names in a term, and in the definitions that it uses."""
+        names = term.names
+        while more := [d for d in self.definitions if d.args[0].value in names and d.names - names]:
+            names = names.union(*(definition.names for definition in more))
+        return names
 
     def unfold(self, term: Term) -> Term:
         """A scalar term with every defined name written out."""
@@ -118,8 +127,11 @@ def _total(body: Term, bound: Term) -> Term:
 class Lowering:
     """Removes names, matrices and derivatives, and collects what the result needs to be defined."""
 
-    def __init__(self, context: Context, held: frozenset[str] = frozenset()) -> None:
+    def __init__(
+        self, context: Context, held: frozenset[str] = frozenset(), smooth: Smoothness = needs
+    ) -> None:
         self.context = context
+        self.smooth = smooth
         self.held = held  # defined names that a derivative treats as free variables
         self.done: dict[Term, tuple[Term, tuple[Need, ...]]] = {}
 
@@ -173,8 +185,14 @@ class Lowering:
     def _derivative(self, body: Term, variable: Term) -> tuple[Term, tuple[Need, ...]]:
         if variable.op not in ("sym", "at"):
             raise BadInput("a derivative must be taken in a variable")
-        inner, found = Lowering(self.context, self.held | {variable.value}).lower(body)
-        found += tuple(needs(inner, variable))
+
+        def smooth_inside(term: Term, other: Term) -> list[Need]:
+            # A slope at a kink is known at that point only, not as another variable moves.
+            return (self.smooth if other is variable else needs)(term, other)
+
+        inside = Lowering(self.context, self.held | {variable.value}, smooth_inside)
+        inner, found = inside.lower(body)
+        found += tuple(self.smooth(inner, variable))
         slope = differentiate(inner, variable)
         if self.context.meaning(variable) is None:
             return slope, found

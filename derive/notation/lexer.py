@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cache
 from typing import Any
 
 from derive.errors import bad_notation
@@ -73,11 +74,74 @@ _SPELLINGS: list[tuple[str, str | tuple[str, str]]] = [
     (r"\\[a-zA-Z]+|[Α-ωϵϕϑµℓŷ∆]", "SYMBOL"),
     (r"[a-zA-Z][a-zA-Z0-9]*", "WORD"),
 ]  # fmt: skip
-_TOKEN = re.compile(
-    "|".join(f"(?P<t{k}>{pattern})" for k, (pattern, _) in enumerate(_SPELLINGS)), re.VERBOSE
-)
+
+BRACED = r"\{(?:[^{}]|\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*\})*\}"
+_END = "(?![a-zA-Z])"
+# Statements may use these too, and they come first.
+_OF_STATEMENTS: list[tuple[str, str | tuple[str, str]]] = [
+    (rf"\\(?:boldsymbol|bm|pmb|vec|bf|rm|textstyle|nolimits){_END}|\u20d7", "skip"),
+    (rf"(?:\\right|\\[bB]igg?r?)\s*(?:\||\\r?vert)\s*_(?=\{{[^{{}}]*=){BRACED}", "EVALUATED"),
+    (rf"\\(?:sum|Sigma(?=_\{{?[ijk])){_END}|∑|Σ(?!\^|⁻)|[sS]um(?=[_ᵢⱼₖ(\s])", ("BIG", "Sum")),
+    (rf"\\(?:prod|Pi(?=_)){_END}|[∏Π]|[pP]rod(?:uct)?(?=[_(\s])", ("BIG", "Prod")),
+    (rf"\\?lim{_END}", ("BIG", "lim")),
+    (rf"\\?arg(?:\s|\\[,!;])*\\?max{_END}", ("BIG", "argmax")),
+    (rf"\\?arg(?:\s|\\[,!;])*\\?min{_END}", ("BIG", "argmin")),
+    (r"\\?max(?=(?:\\limits)?_)", ("BIG", "maximum")),
+    (r"\\?min(?=(?:\\limits)?_)", ("BIG", "minimum")),
+    (rf"\\succeq{_END}|[⪰≽]", ("RELATION", ">=")),
+    (rf"\\succ{_END}|≻", ("RELATION", ">")),
+    (rf"\\nabla{_END}|∇|(?:grad|nabla)(?=_[{{a-zθβ])", ("BIG", "gradient")),
+    (rf"\\?partial{_END}|∂", ("WORD", "∂")),
+    (r"(?:\\math(?:bb|bf|ds)\s*(?:\{1\}|1)|𝟙)(?!\s*(?:\\left|_?[\[({]|\\\{))", ("WORD", "𝟙")),
+    (r"\\mathbf\s*(?:\{I\}|I)", ("WORD", "I")),
+    (rf"\\mathbf{_END}(?!\s*\{{?1)", "skip"),
+    (rf"\\(?:wide)?hat{_END}", ("ACCENT", "hat")),
+    (rf"\\(?:bar|overline){_END}", ("ACCENT", "bar")),
+    (rf"\\(?:wide)?tilde{_END}", ("ACCENT", "tilde")),
+    (r"\u0302", ("SUBSCRIPT", "hat")),
+    (r"[\u0304\u0305]", ("SUBSCRIPT", "bar")),
+    (r"ȳ", ("WORD", "y_bar")),
+    (r"ŵ", ("WORD", "w_hat")),
+    (r"\^\s*(?:\{\s*(?:\*|\\star|\\ast)\s*\}|\*|\\star|\\ast)|\*(?=\s*=)", ("SUBSCRIPT", "star")),
+    (r"\^\s*(?:\{(?:\s|\\!)*(?:T|\\top|\\intercal)\s*\}|T|\\top|\\intercal|⊤)|[ᵀ⊤]|\.T\b", "TRANSPOSE"),
+    (r"\^\s*\{\s*(?:\\left)?\(\s*\w\s*(?:\\right)?\)\s*\}|\^\([ijk]\)|⁽.⁾", "SAMPLE"),
+    (r"['′’]|\^\s*\\prime", ("PRIME", "'")),
+    (r"″", ("PRIME", "''")),
+    (r"\^\s*\{(?:\s*\\prime)+\s*\}", "PRIME"),
+    (rf"_\s*(?!\{{\+\}}){BRACED}|_\s*\\[a-zA-Z]+|_\s*[Α-ω∞]|_\([^()]*\)", "SUBSCRIPT"),
+    (r"_(?:\s*[a-zA-Z0-9](?=[a-zA-Z]_|\\)|\s+[a-zA-Z0-9]+)", "SUBSCRIPT"),
+    (rf"\\\||‖|∥|\\[lr]?Vert|\|\|", ("BAR", "‖")),
+    (rf"\\langle{_END}|⟨", ("OPEN", "⟨")),
+    (rf"\\rangle{_END}|⟩", ("CLOSE", "⟩")),
+    (rf"[·⋅∙•]|\\cdot{_END}", ("TIMES", "·")),
+    (rf"[⊙∘]|\\(?:odot|circ){_END}", ("TIMES", "⊙")),
+    (r"@", ("TIMES", "@")),
+    (rf"\\infty{_END}|∞|(?:oo|inf(?:inity|ty)?){_END}", ("WORD", "∞")),
+    (rf"\\(?:to|rightarrow){_END}|→|->", "ARROW"),
+    (rf"\\(?:[lc]?dots[bc]?){_END}|\.\.\.?|[…⋯]", "DOTS"),
+    (rf"\\(?:equiv|triangleq|coloneqq|doteq){_END}|[≡≔≜]", ("RELATION", "==")),
+    (r"\\[dt]?binom", ("FRAC", "binom")),
+    (r"\\lbrack", ("OPEN", "[")),
+    (r"\\rbrack", ("CLOSE", "]")),
+    (r"\d+(?=\.\.)|\d+(?=e[-+−]?\d*[a-zA-Z^])", "NUMBER"),
+    (r"[ℒ\U0001d400-\U0001d7cb]", "STYLED"),
+    (r"[⁰¹²³⁴-⁹⁻⁺ⁿᶻʸᵞᵖˣᵏᵃᵇᵗ]+", "SUPERSCRIPT"),
+]  # fmt: skip
+
+
+@cache
+def _table(statement: bool) -> tuple[re.Pattern[str], list[str | tuple[str, str]]]:
+    patterns, entries = zip(*(_OF_STATEMENTS if statement else []), *_SPELLINGS, strict=True)
+    either = "|".join(f"(?P<t{k}>{pattern})" for k, pattern in enumerate(patterns))
+    return re.compile(either, re.VERBOSE), list(entries)
+
+
 _FONT = re.compile(r"\\(?:text(?:rm|it)?|mbox|math(?:rm|it|cal|sf)|operatorname\*?)\s*\{([^{}]*)\}")
-_PARTNERS = {"(": ")", "[": "]", "{": "}", "\\lbrace": "\\rbrace", "cases": "cases"}
+BOLD = re.compile(
+    r"\\(?:mathbf|boldsymbol|bm|pmb|vec|textbf)\s*\{(\s*\\?[a-zA-Z]+\s*|0)\}"
+    r"|\{\\bf\s+(\\?[a-zA-Z]+)\}"
+)
+_PARTNERS = {"⟨": "⟩", "(": ")", "[": "]", "{": "}", "\\lbrace": "\\rbrace", "cases": "cases"}
 
 
 def number(spelling: str) -> Fraction | None:
@@ -90,23 +154,26 @@ def number(spelling: str) -> Fraction | None:
     return Fraction(digits) * Fraction(10) ** int(exponent or 0)
 
 
-def tokenize(text: str) -> list[Token]:
-    return _match_brackets(text, list(_scan(text)))
+def tokenize(text: str, statement: bool = False, start: int = 0) -> list[Token]:
+    return _match_brackets(text, list(scan(text, statement, start)))
 
 
-def _without_fonts(text: str) -> str:
+def without_fonts(text: str) -> str:
     """`\\text{if}` as `if`, padded so that every position stays where it was."""
-    return _FONT.sub(lambda m: f"{m[1]} ".rjust(len(m[0])), text)
+    for font in (BOLD, _FONT):
+        text = font.sub(lambda m: f"{m[m.lastindex or 0]} ".rjust(len(m[0])), text)
+    return text
 
 
-def _scan(text: str) -> Iterator[Token]:
-    source, position, digits_owed = _without_fonts(text), 0, 0
+def scan(text: str, statement: bool = False, position: int = 0) -> Iterator[Token]:
+    source, digits_owed = without_fonts(text), 0
+    pattern, entries = _table(statement)
     while position < len(source):
-        found = _TOKEN.match(source, position)
+        found = pattern.match(source, position)
         if found is None:
             problem = f"{text[position]!r} has no meaning in a formula"
             raise bad_notation(text, position, problem)
-        entry = _SPELLINGS[int(str(found.lastgroup)[1:])][1]
+        entry = entries[int(str(found.lastgroup)[1:])]
         kind, value = entry if isinstance(entry, tuple) else (entry, found[0])
         end = found.end()
         if kind == "NUMBER" and digits_owed:  # \frac12
@@ -135,10 +202,15 @@ def _plain_tokens(text: str, found: re.Match[str], token: Token) -> Iterator[Tok
         case "VULGAR":
             yield made("VALUE", as_term(Fraction(plain.replace("⁄", "/"))))
         case "SUPERSCRIPT":
-            inner = [made(t.kind, t.value) for t in _scan(plain)]
-            yield from (made("POWER"), made("OPEN", "{"), *inner, made("CLOSE", "}"))
+            raised = [made(t.kind, t.value) for t in scan(plain)]
+            yield from (made("POWER"), made("OPEN", "{"), *raised, made("CLOSE", "}"))
         case "SUBSCRIPT":
-            yield made("SUBSCRIPT", plain.strip("_{} "))
+            inner = plain.removeprefix("_").strip()
+            yield made("SUBSCRIPT", (inner[1:-1] if inner[0] in "{(" else inner).strip())
+        case "SAMPLE":
+            yield made("SAMPLE", re.findall(r"\w", plain.replace("\\right", ""))[-1])
+        case "STYLED":
+            yield made("WORD", canonical_name(plain))
         case "SUM":
             yield made("SUM", found["i"] or found["j"])
         case "HAT":
@@ -159,7 +231,7 @@ def _match_brackets(text: str, tokens: list[Token]) -> list[Token]:
     result: list[Token] = []
     for token in tokens:
         if token.kind == "BAR":
-            token = replace(token, kind=_bar_kind(result, stack))
+            token = replace(token, kind=_bar_kind(token, result, stack))
         if token.kind == "WORD" and token.value == "|":
             token = replace(token, value="or")
         if token.kind in ("OPEN", "BAR"):
@@ -186,12 +258,13 @@ def _match_brackets(text: str, tokens: list[Token]) -> list[Token]:
 
 
 ENDS_OPERAND = ("VALUE", "WORD", "LETTER", "CLOSE", "END_BAR", "SUBSCRIPT", "POSITIVE_PART")
+ENDS_OPERAND += ("FACTORIAL", "TRANSPOSE", "SAMPLE", "PRIME")
 
 
-def _bar_kind(before: list[Token], stack: list[Token]) -> str:
-    if not before or before[-1].kind not in (*ENDS_OPERAND, "FACTORIAL"):
+def _bar_kind(bar: Token, before: list[Token], stack: list[Token]) -> str:
+    if not before or before[-1].kind not in ENDS_OPERAND:
         return "BAR"
-    if stack and stack[-1].kind == "BAR":
+    if stack and stack[-1].kind == "BAR" and (stack[-1].value == "‖") == (bar.value == "‖"):
         return "END_BAR"
     return "WORD" if _ends_in_comparison(before) else "BAR"
 

@@ -33,30 +33,32 @@ MAX_SIZE = 1500
 MAX_EXPONENT = 100
 
 
-class _Misread(Exception):
+class Misread(Exception):
     def __init__(self, token: Token, problem: str) -> None:
         self.token, self.problem = token, problem
 
 
 @dataclass(frozen=True)
-class _Phrase:
+class Phrase:
     """A term, with what matters of how it was typed."""
 
     term: Term
     token: Token  # its first
     bracketed: bool = False
-    factors: tuple[_Phrase, ...] = ()  # if it was several, side by side
+    factors: tuple[Phrase, ...] = ()  # if it was several, side by side
     open_ended: bool = False  # it ends in a function without brackets
     depth: int = 0
+    parts: tuple[Phrase, ...] = ()  # of a statement's product, with the signs between them
+    apart: bool = False  # a call, whose power may belong to its argument
 
 
 @dataclass(frozen=True)
-class _Function:
+class Function:
     token: Token
-    base: _Phrase | None
-    power: _Phrase | None
+    base: Phrase | None
+    power: Phrase | None
 
-    def of(self, *arguments: _Phrase) -> _Phrase:
+    def of(self, *arguments: Phrase) -> Phrase:
         name, build = self.token.value
         terms = [t for a in arguments for t in (a.term.args if a.term.op == "tuple" else [a.term])]
         if name == "Piecewise":
@@ -64,105 +66,105 @@ class _Function:
                 part for pair in terms for part in (pair.args if pair.op == "tuple" else [pair])
             ]
             if len(terms) % 2 or not all(map(is_condition, terms[1::2])):
-                raise _Misread(self.token, "Piecewise takes (value, condition) pairs")
+                raise Misread(self.token, "Piecewise takes (value, condition) pairs")
         try:
             term = build(*terms)
         except TypeError:
-            raise _Misread(self.token, f"{name} cannot take {len(terms)} arguments") from None
+            raise Misread(self.token, f"{name} cannot take {len(terms)} arguments") from None
         if self.base and self.base.term is not CONSTANTS["e"]:
             term = call("div", term, log(self.base.term))
         if self.power:
             if self.power.term.op != "num":
-                raise _Misread(self.token, f"write the power after the argument: {name}(...)^k")
-            term = _power(self.token, term, self.power.term)
-        return replace(_made(term, self.token, *arguments), bracketed=True)
+                raise Misread(self.token, f"write the power after the argument: {name}(...)^k")
+            term = raised(self.token, term, self.power.term)
+        return replace(phrase(term, self.token, *arguments), bracketed=True)
 
 
-def _made(term: Term, token: Token, *parts: _Phrase) -> _Phrase:
+def phrase(term: Term, token: Token, *parts: Phrase) -> Phrase:
     depth = 1 + max((part.depth for part in parts), default=0)
     if depth > MAX_DEPTH:
-        raise _Misread(token, f"operations may be nested {MAX_DEPTH} deep")
+        raise Misread(token, f"operations may be nested {MAX_DEPTH} deep")
     if term.size > MAX_SIZE:
-        raise _Misread(token, f"a formula may have {MAX_SIZE} symbols once it is written out")
-    return _Phrase(term, token, depth=depth)
+        raise Misread(token, f"a formula may have {MAX_SIZE} symbols once it is written out")
+    return Phrase(term, token, depth=depth)
 
 
-def _power(token: Token, base: Term, exponent: Term) -> Term:
+def raised(token: Token, base: Term, exponent: Term) -> Term:
     if base is CONSTANTS["e"]:
         return exp(exponent)
     term, value = call("pow", base, exponent), fold(exponent).rational
     if value is not None and abs(value) > MAX_EXPONENT:
-        raise _Misread(token, f"a number as exponent may be at most {MAX_EXPONENT}")
+        raise Misread(token, f"a number as exponent may be at most {MAX_EXPONENT}")
     whole_power_of_number = value and value.denominator == 1 and fold(base).rational
     if whole_power_of_number and fold(term).rational is None:
-        raise _Misread(token, "this number is too large")
+        raise Misread(token, "this number is too large")
     return term
 
 
-def _product(*factors: Term) -> Term:
+def product_of(*factors: Term) -> Term:
     """Factors in the order typed, with a leading minus taken outside."""
     first, *rest = factors
     if rest and first.op == "neg":
-        return call("neg", _product(first.args[0], *rest))
+        return call("neg", product_of(first.args[0], *rest))
     return call("mul", *(first.args if first.op == "mul" else [first]), *rest) if rest else first
 
 
-def _quotient(top: Term, bottom: Term) -> Term:
+def quotient(top: Term, bottom: Term) -> Term:
     if top.op == bottom.op == "num" and bottom.value:
         return top / bottom
     return -call("div", -top, bottom) if top.op == "neg" else call("div", top, bottom)
 
 
 @lark.v_args(inline=True)
-class _Build(lark.Transformer[Any, _Phrase]):
-    def value(self, leaf: lark.Token) -> _Phrase:
-        return _Phrase(leaf.value.value, leaf.value)
+class Build(lark.Transformer[Any, Phrase]):
+    def value(self, leaf: lark.Token) -> Phrase:
+        return Phrase(leaf.value.value, leaf.value)
 
-    def group(self, opening: lark.Token, *parts: _Phrase) -> _Phrase:
+    def group(self, opening: lark.Token, *parts: Phrase) -> Phrase:
         term = call("tuple", *(part.term for part in parts)) if parts[1:] else parts[0].term
-        return replace(_made(term, opening.value, *parts), bracketed=True)
+        return replace(phrase(term, opening.value, *parts), bracketed=True)
 
-    def absolute(self, bar: lark.Token, inner: _Phrase) -> _Phrase:
-        return replace(_made(call("abs", inner.term), bar.value, inner), bracketed=True)
+    def absolute(self, bar: lark.Token, inner: Phrase) -> Phrase:
+        return replace(phrase(call("abs", inner.term), bar.value, inner), bracketed=True)
 
-    def function(self, name: lark.Token, base: _Phrase | None, power: _Phrase | None) -> _Function:
-        return _Function(name.value, base, power)
+    def function(self, name: lark.Token, base: Phrase | None, power: Phrase | None) -> Function:
+        return Function(name.value, base, power)
 
-    def call(self, function: _Function, arguments: _Phrase) -> _Phrase:
+    def call(self, function: Function, arguments: Phrase) -> Phrase:
         return function.of(arguments)
 
-    def fraction(self, command: lark.Token, top: _Phrase, bottom: _Phrase) -> _Phrase:
-        return _made(_quotient(top.term, bottom.term), command.value, top, bottom)
+    def fraction(self, command: lark.Token, top: Phrase, bottom: Phrase) -> Phrase:
+        return phrase(quotient(top.term, bottom.term), command.value, top, bottom)
 
-    def root(self, command: lark.Token, degree: _Phrase, inner: _Phrase) -> _Phrase:
-        return _made(inner.term ** (1 / degree.term), command.value, inner)
+    def root(self, command: lark.Token, degree: Phrase, inner: Phrase) -> Phrase:
+        return phrase(inner.term ** (1 / degree.term), command.value, inner)
 
-    def positive_part(self, inner: _Phrase) -> _Phrase:
-        return _made(call("max", 0, inner.term), inner.token, inner)
+    def positive_part(self, inner: Phrase) -> Phrase:
+        return phrase(call("max", 0, inner.term), inner.token, inner)
 
-    def factorial(self, inner: _Phrase) -> _Phrase:
-        return _made(call("Gamma", inner.term + 1), inner.token, inner)
+    def factorial(self, inner: Phrase) -> Phrase:
+        return phrase(call("Gamma", inner.term + 1), inner.token, inner)
 
-    def power(self, base: _Phrase, exponent: _Phrase) -> _Phrase:
-        made = _made(_power(base.token, base.term, exponent.term), base.token, base, exponent)
+    def power(self, base: Phrase, exponent: Phrase) -> Phrase:
+        made = phrase(raised(base.token, base.term, exponent.term), base.token, base, exponent)
         return replace(made, bracketed=base.bracketed)
 
-    def sign(self, sign: lark.Token, inner: _Phrase) -> _Phrase:
+    def sign(self, sign: lark.Token, inner: Phrase) -> Phrase:
         if sign.value.value == "+":
             return inner
-        made = _made(-inner.term, sign.value, inner)
+        made = phrase(-inner.term, sign.value, inner)
         return replace(made, factors=inner.factors, open_ended=inner.open_ended)
 
-    def summation(self, sigma: lark.Token, body: _Phrase) -> _Phrase:
-        return _made(call("sum", body.term, index(sigma.value.value, CLASSES)), sigma.value, body)
+    def summation(self, sigma: lark.Token, body: Phrase) -> Phrase:
+        return phrase(call("sum", body.term, index(sigma.value.value, CLASSES)), sigma.value, body)
 
-    def run(self, *items: _Phrase | _Function) -> _Phrase:
-        factors: list[_Phrase] = []
+    def run(self, *items: Phrase | Function) -> Phrase:
+        factors: list[Phrase] = []
         for item in reversed(items):
-            if isinstance(item, _Function):
+            if isinstance(item, Function):
                 if not factors:
                     name = item.token.value[0]
-                    raise _Misread(item.token, f"{name} needs an argument, as in {name}(z)")
+                    raise Misread(item.token, f"{name} needs an argument, as in {name}(z)")
                 count = next((k for k, f in enumerate(factors) if k and f.bracketed), len(factors))
                 item = replace(item.of(self.run(*factors[:count])), open_ended=True)
                 del factors[:count]
@@ -170,59 +172,59 @@ class _Build(lark.Transformer[Any, _Phrase]):
         for left, right in pairwise(factors):
             if right.term.op == "num" and right.token.kind == "VALUE":
                 hint = "; write decimals with a point" if left.term.op == "num" else ""
-                raise _Misread(right.token, f"an operator is missing before this number{hint}")
+                raise Misread(right.token, f"an operator is missing before this number{hint}")
         if len(factors) == 1:
             return factors[0]
-        made = _made(_product(*(f.term for f in factors)), factors[0].token, *factors)
+        made = phrase(product_of(*(f.term for f in factors)), factors[0].token, *factors)
         return replace(made, factors=tuple(factors), open_ended=factors[-1].open_ended)
 
-    def product(self, *parts: Any) -> _Phrase:
+    def product(self, *parts: Any) -> Phrase:
         term = parts[0].term
         for left, operator, right in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
             if operator.type == "TIMES":
-                term = _product(term, *([f.term for f in right.factors] or [right.term]))
+                term = product_of(term, *([f.term for f in right.factors] or [right.term]))
                 term = -term if right.factors and right.token.kind == "SIGN" else term
             else:
                 term = _divide(term, left, operator.value, right)
-        return _made(term, parts[0].token, *parts[::2])
+        return phrase(term, parts[0].token, *parts[::2])
 
-    def sum(self, first: _Phrase, *rest: Any) -> _Phrase:
+    def sum(self, first: Phrase, *rest: Any) -> Phrase:
         pairs = zip(rest[::2], rest[1::2], strict=True)
         terms = [part.term if sign.value.value == "+" else -part.term for sign, part in pairs]
-        return _made(call("add", first.term, *terms), first.token, first, *rest[1::2])
+        return phrase(call("add", first.term, *terms), first.token, first, *rest[1::2])
 
-    def comparison(self, *parts: Any) -> _Phrase:
+    def comparison(self, *parts: Any) -> Phrase:
         triples = zip(parts[::2], parts[1::2], parts[2::2], strict=False)
         links = [call(op.value.value, left.term, right.term) for left, op, right in triples]
-        return _made(connect("and", *links), parts[0].token, *parts[::2])
+        return phrase(connect("and", *links), parts[0].token, *parts[::2])
 
-    def both(self, left: _Phrase, right: _Phrase) -> _Phrase:
-        return _made(connect("and", _condition(left), _condition(right)), left.token, left, right)
+    def both(self, left: Phrase, right: Phrase) -> Phrase:
+        return phrase(connect("and", _condition(left), _condition(right)), left.token, left, right)
 
-    def either(self, left: _Phrase, right: _Phrase) -> _Phrase:
-        return _made(connect("or", _condition(left), _condition(right)), left.token, left, right)
+    def either(self, left: Phrase, right: Phrase) -> Phrase:
+        return phrase(connect("or", _condition(left), _condition(right)), left.token, left, right)
 
-    def cases(self, value: _Phrase, test: _Phrase, other: _Phrase | None = None) -> _Phrase:
+    def cases(self, value: Phrase, test: Phrase, other: Phrase | None = None) -> Phrase:
         term = cases(value.term, _condition(test), other.term if other else NAN)
-        return _made(term, value.token, value, test, other or value)
+        return phrase(term, value.token, value, test, other or value)
 
 
-def _divide(top: Term, left: _Phrase, slash: Token, right: _Phrase) -> Term:
+def _divide(top: Term, left: Phrase, slash: Token, right: Phrase) -> Term:
     if left.open_ended:
-        raise _Misread(slash, "it is not clear where the function's argument ends; add brackets")
+        raise Misread(slash, "it is not clear where the function's argument ends; add brackets")
     if not right.factors:
-        return _quotient(top, right.term)
+        return quotient(top, right.term)
     first, second, *rest = right.factors
     apart = second.bracketed or second.token.start > first.token.end
     if not (left.term.rational and first.term.op == "num" and first.token == right.token and apart):
-        raise _Misread(slash, "it is not clear where this denominator ends; add brackets or a *")
-    return _product(_quotient(top, first.term), second.term, *(f.term for f in rest))  # 1/2 x
+        raise Misread(slash, "it is not clear where this denominator ends; add brackets or a *")
+    return product_of(quotient(top, first.term), second.term, *(f.term for f in rest))  # 1/2 x
 
 
-def _condition(phrase: _Phrase) -> Term:
-    if not is_condition(phrase.term):
-        raise _Misread(phrase.token, "a condition, such as z > 0, must stand here")
-    return phrase.term
+def _condition(test: Phrase) -> Term:
+    if not is_condition(test.term):
+        raise Misread(test.token, "a condition, such as z > 0, must stand here")
+    return test.term
 
 
 def _counted(term: Term) -> Term:
@@ -252,32 +254,21 @@ class _Given(Lexer):
             yield lark.Token(token.kind if token.kind in _KEPT else f"_{token.kind}", token)
 
 
-_KEPT = {
-    "VALUE",
-    "FUNCTION",
-    "SUM",
-    "FRAC",
-    "ROOT",
-    "RELATION",
-    "SIGN",
-    "TIMES",
-    "OVER",
-    "OPEN",
-    "BAR",
-}
+_KEPT = {"VALUE", "FUNCTION", "OPERATOR", "SUFFIX", "SUM", "FRAC", "ROOT"}
+_KEPT |= {"RELATION", "SIGN", "TIMES", "OVER", "OPEN", "BAR"}
 
 
 @cache
-def _parser() -> lark.Lark:
+def _parser(build: type[Build]) -> lark.Lark:
     return lark.Lark.open(
-        "grammar.lark", rel_to=__file__, parser="lalr", lexer=_Given, transformer=_Build()
+        "grammar.lark", rel_to=__file__, parser="lalr", lexer=_Given, transformer=build()
     )
 
 
-def parse(tokens: list[Token], scope: Scope) -> Term:
+def parse(tokens: list[Token], scope: Scope, build: type[Build] = Build) -> Term:
     try:
-        phrase: Any = _parser().parse(tokens)  # type: ignore[arg-type]
-    except _Misread as error:
+        whole: Any = _parser(build).parse(tokens)  # type: ignore[arg-type]
+    except Misread as error:
         raise scope.error(error.token, error.problem) from None
     except lark.UnexpectedToken as error:
         if error.token.type == "$END":
@@ -287,4 +278,4 @@ def parse(tokens: list[Token], scope: Scope) -> Term:
         hint = "; write decimals with a point" if token.kind == "COMMA" else ""
         found = scope.text[token.start : token.end]
         raise scope.error(token, f"{found!r} cannot stand here{hint}") from None
-    return rewrite(phrase.term, _counted)
+    return rewrite(whole.term, _counted)

@@ -17,8 +17,8 @@ from derive.notation.vocabulary import (
 )
 from derive.term import Term, as_term, at, index, symbol
 
-_KEYWORDS = {"if": "IF", "for": "IF", "when": "IF", "else": "ELSE", "otherwise": "OTHERWISE"}
-_KEYWORDS |= {"and": "AND", "or": "OR"}
+KEYWORDS = {"if": "IF", "for": "IF", "when": "IF", "else": "ELSE", "otherwise": "OTHERWISE"}
+KEYWORDS |= {"and": "AND", "or": "OR"}
 _SCORE_NAMES = {"x", "f", "s", "y_hat", "y_pred", "pred", "score", "logits", "raw", "margin"}
 _LABEL_NAMES = {"y_true", "label", "target"}
 
@@ -42,7 +42,7 @@ class Scope:
 
 def resolve(tokens: list[Token], scope: Scope) -> list[Token]:
     """Tokens as the grammar wants them."""
-    return list(_join_cases(list(_resolve_words(tokens, scope))))
+    return list(join_cases(list(_resolve_words(tokens, scope))))
 
 
 def _resolve_words(tokens: list[Token], scope: Scope) -> Iterator[Token]:
@@ -60,8 +60,8 @@ def _resolve_words(tokens: list[Token], scope: Scope) -> Iterator[Token]:
             )
         elif token.kind not in ("WORD", "LETTER"):
             yield token
-        elif token.value in _KEYWORDS and token.value not in scope.names:
-            yield replace(token, kind=_KEYWORDS[token.value])
+        elif token.value in KEYWORDS and token.value not in scope.names:
+            yield replace(token, kind=KEYWORDS[token.value])
         elif token.value in scope.arrays:
             yield replace(
                 token, kind="VALUE", value=at(token.value, _class_index(token, rest, scope))
@@ -145,7 +145,7 @@ def _unknown(word: str, scope: Scope, before_bracket: bool) -> str:
     return f"unknown name {word!r}; {advice}"
 
 
-def _join_cases(tokens: list[Token]) -> Iterator[Token]:
+def join_cases(tokens: list[Token]) -> Iterator[Token]:
     """Every layout of cases as `a if c else b`: `a if c, b otherwise`, and LaTeX's rows."""
     in_rows, in_condition = [False], [False]
     kinds = [token.kind for token in tokens] + ["CLOSE"]

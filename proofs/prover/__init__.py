@@ -1,7 +1,7 @@
 """Judges a claim: proved by exact reasoning, refuted by a confirmed point, or undecided.
 
-`kernel`, `normal_form`, `signs` and `sums`, with the lowering and algebra of `derive`, are all that
-"proved" rests on. `witness` only searches.
+`kernel`, `normal_form`, `signs`, `sums`, `rules` and `limits`, with the lowering and algebra of
+`derive`, are all that "proved" rests on. `witness` and `solving` only search.
 """
 
 from __future__ import annotations
@@ -11,40 +11,82 @@ from typing import Literal
 
 from derive.context import Context
 from derive.errors import BadInput
-from derive.printing import unicode
+from derive.statement.display import shown
 from derive.term import FALSE, Term, as_term
-from proofs.prover.kernel import proves
+from proofs.prover.kernel import methods_of_proof, proves
+from proofs.prover.limits import NoLimit, Unknown, has_limits, without_limits
 from proofs.prover.witness import Counterexample, find_counterexample, find_example
 
 __all__ = ["Counterexample", "Verdict", "describe", "find_counterexample", "judge", "proves"]
 
+Status = Literal["proved", "refuted", "undecided"]
+_METHODS = {
+    "limits": "the laws of limits",
+    "slope": "the mean value theorem",
+    "sums": "the standard inequalities for sums",
+    "terms": "comparing sums term by term",
+    "cases": "taking cases",
+    "algebra": "exact algebra",
+    "signs": "exact reasoning about signs",
+}
+
 
 @dataclass(frozen=True)
 class Verdict:
-    status: Literal["proved", "refuted", "undecided"]
+    status: Status
     detail: str = ""
+    counterexample: Counterexample | None = None
 
 
 def judge(claim: Term, context: Context) -> Verdict:
     # Contradictory assumptions would prove anything.
     if find_example(context) is None:
         if proves(FALSE, context):
-            stated = ", ".join(map(unicode, context.assumptions))
+            stated = ", ".join(map(shown, context.assumptions))
             raise BadInput(f"the assumptions contradict each other: {stated}")
         return Verdict("undecided", "found no point that satisfies the assumptions")
-    if proves(claim, context):
-        return Verdict("proved")
-    if counterexample := find_counterexample(claim, context):
-        return Verdict("refuted", describe(counterexample))
-    return Verdict("undecided", "found neither a proof nor a counterexample")
+    used = ["limits"] if has_limits(claim) else []
+    try:
+        claim = without_limits(claim, context) if used else claim
+    except Unknown:
+        return Verdict("undecided", "could not find the limit")
+    except NoLimit as sides:
+        if claim.op not in ("and", "or"):
+            values = f"{shown(sides.left)} from the left and {shown(sides.right)} from the right"
+            return Verdict("refuted", f"the limit does not exist: it is {values}")
+        return Verdict("undecided", "one of the limits does not exist")
+    for thorough in (False, True):
+        if thorough and (found := find_counterexample(claim, context, thorough=True)):
+            return Verdict("refuted", describe(found), found)
+        if (methods := methods_of_proof(claim, context, thorough)) is not None:
+            return Verdict("proved", _by([*used, *methods]))
+        if not thorough and (found := find_counterexample(claim, context)):
+            return Verdict("refuted", describe(found), found)
+    return Verdict("undecided", "found no proof, and no counterexample among simple and extreme values")
+
+
+def _by(methods: list[str]) -> str:
+    *others, last = [text for name, text in _METHODS.items() if name in methods] or ["exact algebra"]
+    return f"by {', '.join(others)} and {last}" if others else f"by {last}"
+
+
+def values_of(counterexample: Counterexample) -> dict[str, str]:
+    """Sizes that have no name are left out: the entries show them."""
+    values = {t: as_term(v) for t, v in counterexample.point.items()} | dict(counterexample.solved)
+    named = (t for t in values if not t.value.startswith(("size#", "#")) and not t.value.isdigit())
+    return {shown(t): shown(values[t]) for t in named}
 
 
 def describe(counterexample: Counterexample) -> str:
-    values = [f"{unicode(t)} = {unicode(as_term(v))}" for t, v in counterexample.point.items()]
+    values = [f"{name} = {value}" for name, value in values_of(counterexample).items()]
     place = f"at {', '.join(values)}" if values else "as it stands"
     if counterexample.unmet is not None:
-        return f"{place}, it is undefined: it needs {unicode(counterexample.unmet)}"
+        if counterexample.unmet.op in ("and", "=="):
+            return f"{place}, the derivative does not exist: the two sides of a kink differ"
+        return f"{place}, it is undefined: it needs {shown(counterexample.unmet)}"
     if not counterexample.sides:
         return f"{place}, it is false"
-    left, right = counterexample.sides
-    return f"{place}, the left side is {left:.6g} and the right side is {right:.6g}"
+    left, right = (f"{side + 0:.6g}" for side in counterexample.sides)
+    if left == right and counterexample.gap != "0":
+        return f"{place}, both sides are about {left}, but they differ by {counterexample.gap}"
+    return f"{place}, the left side is {left} and the right side is {right}"

@@ -11,9 +11,10 @@ from functools import lru_cache, partial
 from itertools import product
 
 from derive.algebra import Units, with_units
-from derive.calculus import first_comparison, outside_sums
+from derive.calculus import first_comparison, general_indices, outside_sums
 from derive.context import Context, Lowering
 from derive.functions import log
+from derive.kinks import across_kinks
 from derive.ratio import GENERATORS, Ratio, TooLarge, collect
 from derive.term import (
     FALSE,
@@ -32,17 +33,24 @@ from derive.term import (
     subterms,
 )
 from proofs.prover.normal_form import Impossible, NormalForm, Split
+from proofs.prover.rules import reductions
 from proofs.prover.sums import general_term
 
 MAX_CASES = 600
+MAX_RULES = 3  # applied one within another
 
 Facts = tuple[Term, ...]
 
 
-@lru_cache(maxsize=4096)
 def proves(claim: Term, context: Context) -> bool:
     """Whether the claim is defined and true wherever the assumptions hold. False means unknown."""
-    lowering = Lowering(context)
+    return methods_of_proof(claim, context, False) is not None
+
+
+@lru_cache(maxsize=4096)
+def methods_of_proof(claim: Term, context: Context, thorough: bool) -> tuple[str, ...] | None:
+    """What a proof used, if one was found. A thorough search crosses kinks and tries `rules`."""
+    lowering = Lowering(context, smooth=across_kinks) if thorough else Lowering(context)
     given: list[Term] = []
     for assumption in context.assumptions:
         fact, needs = lowering.lower(assumption)
@@ -50,11 +58,15 @@ def proves(claim: Term, context: Context) -> bool:
             # To assume something is to assume that it is defined.
             given += [connect("or", *map(negation, n.guards), n.condition) for n in needs] + [fact]
     goal, needs = lowering.lower(claim)
-    proof = _Proof(_conjuncts(given))
+    proof = _Proof(_conjuncts(given), MAX_RULES if thorough else 0)
     try:
-        return all(proof.begin(n.condition, n.guards) for n in needs) and proof.begin(goal, ())
+        if all(proof.begin(need.condition, need.guards) for need in needs):
+            proof.methods.clear()
+            if proof.begin(goal, ()):
+                return tuple(dict.fromkeys(proof.methods))
     except (TooLarge, RecursionError):
-        return False
+        pass
+    return None
 
 
 def _conjuncts(facts: Sequence[Term]) -> Facts:
@@ -70,17 +82,20 @@ class _Solved(Exception):
 
 
 class _Proof:
-    def __init__(self, given: Facts) -> None:
-        self.fixed = tuple(fact for fact in given if not free_indices(fact))
-        self.universal = tuple(fact for fact in given if free_indices(fact))
+    def __init__(self, given: Facts, rules_left: int) -> None:
+        self.fixed = tuple(fact for fact in given if not general_indices(fact))
+        self.universal = tuple(fact for fact in given if general_indices(fact))
+        self.rules_left = rules_left
+        self.methods: list[str] = []
         self.sizes: set[Term] = set()
         self.forms: dict[Facts, NormalForm] = {}  # kept, since one set of facts serves many goals
         self.cases_left = MAX_CASES
 
     def begin(self, goal: Term, guards: Facts) -> bool:
-        ranges = [t.args[0] for t in subterms(goal, *guards) if t.op == "index"]
+        ranges = [t.args[0] for t in subterms(goal, *guards, *self.fixed) if t.op == "index"]
         self.sizes.update(ranges)
         sizes = tuple(call(">=", size, 1) for size in ranges)
+        self.sizes.update(i.args[0] for i in subterms(*self.universal) if i.op == "index")
         return self.show(goal, (*sizes, *self.fixed, *self._instances(goal, *guards), *guards))
 
     def _instances(self, *terms: Term) -> list[Term]:
@@ -88,7 +103,7 @@ class _Proof:
         return [
             substitute(fact, dict(zip(own, chosen, strict=True)))
             for fact in self.universal
-            for own in [free_indices(fact)]
+            for own in [general_indices(fact)]
             for chosen in product(*([i for i in present if i.args[0] is o.args[0]] for o in own))
         ]
 
@@ -110,6 +125,7 @@ class _Proof:
                 return self._by_alternatives(goal, facts, position)
         simple = [fact for fact in facts if fact.op != "or"]
         if test := first_comparison(*simple, goal):
+            self.methods.append("cases")
             return all(
                 self.show(*_replaced(goal, facts, {test: truth}, fact))
                 for truth, fact in ((TRUE, test), (FALSE, negation(test)))
@@ -117,11 +133,32 @@ class _Proof:
         if self._directly(goal, facts):
             return True
         waiting = [position for position, fact in enumerate(facts) if fact.op == "or"]
-        return bool(waiting) and self._by_alternatives(goal, facts, waiting[0])
+        if waiting:
+            return self._by_alternatives(goal, facts, waiting[0])
+        return goal is not FALSE and self.rules_left > 0 and self._by_rules(goal, facts)
+
+    def _by_rules(self, goal: Term, facts: Facts) -> bool:
+        known, rules_left = len(self.methods), self.rules_left
+
+        def holds(part: Term, *more: Term, rules: int = 0) -> bool:
+            self.rules_left = rules
+            try:
+                return self.show(part, (*facts, *self._instances(part, *more), *more))
+            finally:
+                self.rules_left = rules_left
+
+        for method, parts in reductions(goal, facts, self.sizes, holds):
+            del self.methods[known:]
+            self.methods.append(method)
+            if all(holds(p.goal, *p.facts, rules=(rules_left - 1) * p.is_hard) for p in parts):
+                return True
+        del self.methods[known:]
+        return False
 
     def _by_alternatives(self, goal: Term, facts: Facts, position: int) -> bool:
         options = facts[position].args
         before, after = facts[:position], facts[position + 1 :]
+        self.methods.append("cases")
         return all(
             self.show(goal, (*before, *map(negation, options[:k]), option, *after))
             for k, option in enumerate(options)
@@ -144,7 +181,10 @@ class _Proof:
             if solved.unknown.op in ("sym", "at"):
                 return self.show(*_replaced(goal, before + after, {solved.unknown: solved.value}))
             return self.show(goal, (*before, call("==", solved.unknown, solved.value), *after))
-        return left is None or self._by_indices(goal, left, facts)
+        if left is not None:
+            return self._by_indices(goal, left, facts)
+        self.methods.append("algebra" if goal.op == "==" else "signs")
+        return True
 
     def _normalise(self, goal: Term, facts: Facts, loaded: list[Term], units: Units) -> Term | None:
         """None if the goal follows; otherwise the difference of its sides, simplified."""
@@ -172,16 +212,19 @@ class _Proof:
     def _by_indices(self, goal: Term, gap: Term, facts: Facts) -> bool:
         if goal is FALSE:
             return False
-        for delta in (part for part in outside_sums(gap) if part.op == "delta"):
+        tied = [fact for fact in facts if fact.op == "==" and fact.args[0].op == "delta"]
+        tied = [fact.args[0] for fact in tied if fact.args[1] is not ZERO]
+        for delta in (*tied, *(part for part in outside_sums(gap) if part.op == "delta")):
             i, j = sorted(delta.args, key=lambda index: index.size)
             if i.value not in j.names and i.args[0] is j.args[0]:
                 claim = call(goal.op, gap, 0)
-                apart = substitute(claim, {delta: ZERO}), (*facts, call("==", delta, 0))
+                apart = _replaced(claim, facts, {delta: ZERO}, call("==", delta, 0))
                 return self.show(*_replaced(claim, facts, {i: j})) and self.show(*apart)
         for nested in {"==": (False, True), "!=": ()}.get(goal.op, (False,)):
             if (term := general_term(goal.args[0] - goal.args[1], nested)) is not None:
                 claim = call(goal.op, term, 0)
                 if self.show(claim, (*facts, *self._instances(claim))):
+                    self.methods.append("terms")
                     return True
         return False
 

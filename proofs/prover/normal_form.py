@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from derive.algebra import Algebra, Atom, Units
+from derive.calculus import general_indices
 from derive.functions import GAMMAS
 from derive.ratio import Polynomial, Ratio, collect, expand, generators
 from derive.term import (
@@ -14,7 +15,6 @@ from derive.term import (
     RELATIONS,
     Term,
     call,
-    free_indices,
     index,
     rewrite,
     substitute,
@@ -23,6 +23,11 @@ from derive.term import (
 from proofs.prover.signs import Signs
 
 MAX_GAMMA_SHIFT = 20
+_POWER_SUMS: dict[int, Callable[[Term], Term]] = {
+    1: lambda n: n * (n + 1) / 2,
+    2: lambda n: n * (n + 1) * (2 * n + 1) / 6,
+    3: lambda n: (n * (n + 1) / 2) ** 2,
+}
 
 
 class Split(Exception):
@@ -75,7 +80,7 @@ class NormalForm(Algebra):
 
     def other(self, term: Term) -> Ratio:
         match term:
-            case Term("sym" | "pi" | "at"):
+            case Term("sym" | "pi" | "at" | "index"):
                 return self.variable(term)
             case Term("delta", (i, j)):
                 return self._delta(i, j)
@@ -155,7 +160,7 @@ class NormalForm(Algebra):
             return
         self.instantiated.add(bound)
         for fact in self.universal:
-            match free_indices(fact):
+            match general_indices(fact):
                 case [own] if own.args == bound.args and fact.op in RELATIONS:
                     try:
                         self.assume(substitute(fact, {own: bound}))
@@ -178,6 +183,9 @@ class NormalForm(Algebra):
         written, size = self.term(body), bound.args[0]
         if bound.value not in written.names:
             return body * self.ratio(size)
+        for power, closed_form in _POWER_SUMS.items():
+            if written is bound**power:
+                return self.ratio(closed_form(size))
         for g in generators(body.top):
             term = self.atoms[g].term
             if term.op == "delta" and bound in term.args:

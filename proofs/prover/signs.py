@@ -74,7 +74,7 @@ class Signs:
         atom, name = self.algebra.atoms[generator], f"g{generator}"
         if name not in self.known:
             signs = ANY
-            if atom.kind in ("exp", "erfc", "trigamma") or atom.term is PI:
+            if atom.kind in ("exp", "erfc", "trigamma") or atom.term.op in ("pi", "index"):
                 signs = {1}
             elif atom.kind == "delta":
                 signs = {0, 1}

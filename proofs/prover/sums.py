@@ -6,12 +6,13 @@ If sum_i a_i + c is written as sum_i (a_i + c/n), it has any sign that all its t
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
 from itertools import permutations, product
 from typing import NamedTuple
 
 from derive.calculus import with_fresh_index
 from derive.ratio import TooLarge
-from derive.term import Term, add, fresh_index, mul, substitute
+from derive.term import Term, add, call, fresh_index, mul, substitute
 
 MAX_PIECES = 200
 MAX_INDICES = 4
@@ -45,6 +46,26 @@ def general_term(term: Term, nested: bool) -> Term | None:
             repeats = mul(*(size for size, names in unused.items() for _ in names))
             terms.append(substitute(mul(*piece.factors), renaming) / repeats)
     return add(*terms)
+
+
+def regrouped(term: Term) -> Iterator[Term]:
+    """General terms with just one index taken outermost, as Σ_i (Σ_j v_j x_ij)² has i."""
+    pieces = [_contract(piece) for piece in _pieces(term, nested=True)]
+    sizes = Counter[Term]()
+    for piece in pieces:
+        sizes |= Counter(i.args[0] for i in piece.indices)
+    for size, count in sorted(sizes.items(), key=lambda pair: pair[1]):
+        for position in range(count):
+            outer, terms = fresh_index(size), []
+            for piece in pieces:
+                own = [i for i in piece.indices if i.args[0] is size]
+                chosen = own[position % len(own)] if own else None
+                product = mul(*piece.factors)
+                product = substitute(product, {chosen: outer}) if chosen else product / size
+                for inner in reversed([i for i in piece.indices if i is not chosen]):
+                    product = call("sum", product, inner)
+                terms.append(product)
+            yield add(*terms)
 
 
 def _pieces(term: Term, nested: bool) -> list[Piece]:

@@ -7,56 +7,45 @@ from __future__ import annotations
 
 import random
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import lru_cache
-from itertools import pairwise, product
+from itertools import islice, pairwise, product
+from typing import NamedTuple
 
 import numpy as np
 from flint import ctx
 
-from derive.calculus import Need
-from derive.context import Context, Lowering
+from derive.calculus import Need, general_indices
+from derive.context import SCALAR, Context, Lowering, shape
+from derive.kinks import at_kinks
 from derive.term import (
+    BINDERS,
+    FALSE,
     RELATIONS,
     TRUE,
     Term,
     as_term,
     call,
     connect,
+    fold,
     free_indices,
     negation,
     substitute,
     subterms,
 )
 from numeric.balls import Array, Balls, as_balls
+from proofs.prover.kernel import proves
+from proofs.prover.solving import solutions
 
 TRIALS = 400
 _PRECISION = 512
-_SIMPLE = [
-    Fraction(text)
-    for text in [
-        "0",
-        "1",
-        "-1",
-        "2",
-        "1/2",
-        "-2",
-        "3",
-        "-1/2",
-        "-3",
-        "3/2",
-        "1/4",
-        "3/4",
-        "5",
-        "-5",
-        "10",
-        "-10",
-    ]
-]
-_SIMPLE += [
-    Fraction(text) for text in ["1/16", "-1/16", "15/16", "30", "-30", "100", "-100", "1/1024"]
-]
+_SPELLED = "0 1 -1 2 1/2 -2 3 -1/2 -3 3/2 1/4 3/4 5 -5 10 -10 1/16 -1/16 15/16 30 -30 100 -100 1/1024"
+_SIMPLE = [Fraction(text) for text in _SPELLED.split()]
+_EXTREME = [s * Fraction(2) ** k for k in (-30, 10, 20, 40, 80, 400) for s in (1, -1)]
+MAX_SOLUTIONS = 4  # ways to meet the assumed equations
+MAX_EXACT = 12  # points that the balls cannot tell, and the kernel is asked about
+MAX_WRITTEN_OUT = 200_000
 
 Point = Mapping[Term, Fraction]
 
@@ -66,28 +55,29 @@ class Counterexample:
     point: Point
     sides: tuple[float, ...] = ()  # none if something is undefined there
     unmet: Term | None = None  # the condition for being defined that fails
+    solved: Mapping[Term, Term] = field(default_factory=dict)  # values that are not rational
+    gap: str = ""  # left minus right, which the floats may be too coarse to show
 
 
 def find_counterexample(
-    claim: Term, context: Context, preferred: Point | None = None
+    claim: Term, context: Context, preferred: Point | None = None, thorough: bool = False
 ) -> Counterexample | None:
-    lowering = Lowering(context)
+    lowering = Lowering(context, smooth=at_kinks) if thorough else Lowering(context)
     goal, needs = lowering.lower(claim)
-    for choice in _sizes_and_indices(goal, *(need.condition for need in needs)):
-        assumed = _everywhere(_assumed(context), choice)
+    if claim.op in RELATIONS and shape(claim.args[1]) == SCALAR:
+        # The right side may be undefined at a point where the left one's slope is in doubt.
+        right = lowering.lower(claim.args[1])[1]
+        needs = needs if any(need.for_slope for need in right) else (*right, *needs)
+    condition = _assumed(context)
+    for choice in _sizes_and_indices(goal, condition, *(n.condition for n in needs), more=thorough):
         stated = written_out(goal, choice)
-        required = [(need, _everywhere(_implication(need), choice)) for need in needs]
-        with ctx.workprec(_PRECISION):
-            points, balls = _points(assumed, [stated, *(c for _, c in required)], preferred or {})
-            failing = _first_failure(balls, balls(assumed) == 1, required, stated)
-            if failing is None:
-                continue
-            row, unmet = failing
-            point = {t: Fraction(v) for t, v in choice.items()} | points[row]
-            if unmet is not None:
-                return Counterexample(point, unmet=unmet.condition)
-            sides = stated.args if stated.op in RELATIONS else ()
-            return Counterexample(point, tuple(float(balls(side)[row]) for side in sides))
+        required = [(n, _everywhere(_implication(n), choice, fixed=True)) for n in dict.fromkeys(needs)]
+        for way in islice(_ways(_everywhere(condition, choice), {}), MAX_SOLUTIONS):
+            with ctx.workprec(_PRECISION):
+                search = _Search(way, [stated, *(c for _, c in required)], preferred or {}, thorough)
+                if found := search.failure(required, stated):
+                    point = {t: Fraction(v) for t, v in choice.items()} | dict(found.point)
+                    return replace(found, point=point)
     return None
 
 
@@ -95,26 +85,87 @@ def find_counterexample(
 def find_example(context: Context) -> Point | None:
     """A point at which all the assumptions hold."""
     condition = _assumed(context)
-    assumed = _everywhere(condition, next(_sizes_and_indices(condition)))
-    with ctx.workprec(_PRECISION):
-        points, balls = _points(assumed, [], {})
-        rows = np.flatnonzero(balls(assumed) == 1)
-    return points[rows[0]] if len(rows) else None
+    for choice in _sizes_and_indices(condition, more=True):
+        for way in islice(_ways(_everywhere(condition, choice), {}), MAX_SOLUTIONS):
+            for thorough in (False, True):
+                with ctx.workprec(_PRECISION):
+                    if found := _Search(way, [], {}, thorough).failure([], FALSE):
+                        return found.point
+    return None
 
 
-def _first_failure(
-    balls: Balls, allowed: Array, required: Sequence[tuple[Need, Term]], claim: Term
-) -> tuple[int, Need | None] | None:
-    failures: list[tuple[int, Need | None]] = []
-    for need, condition in required:
-        # Past a kink, later conditions speak of a derivative that may not be the true one.
-        if not need.for_slope:
-            failures += [
-                (row, need) for row in np.flatnonzero(allowed & (balls(condition) == 0))[:1]
-            ]
-        allowed = allowed & (balls(condition) == 1)
-    failures += [(row, None) for row in np.flatnonzero(allowed & (balls(claim) == 0))[:1]]
-    return min(failures, key=lambda failure: failure[0], default=None)
+class _Way(NamedTuple):
+    """One way to meet the assumptions."""
+
+    rest: Term  # what is left of them
+    solved: dict[Term, Term]  # variables in terms of the others
+    equations: tuple[Term, ...] = ()  # which that should satisfy
+
+
+def _ways(assumed: Term, solved: dict[Term, Term], equations: tuple[Term, ...] = ()) -> Iterator[_Way]:
+    parts = assumed.args if assumed.op == "and" else (assumed,)
+    equation = next((p for p in parts if p.op == "==" and _variables(p)), None)
+    found = solutions(substitute(equation.args[0] - equation.args[1], solved)) if equation else []
+    for variable, value in found[:3] if equation else ():
+        known = {v: substitute(t, {variable: value}) for v, t in solved.items()} | {variable: value}
+        rest = connect("and", *(part for part in parts if part is not equation))
+        yield from _ways(rest, known, (*equations, equation))
+    if equation and not found and solved:  # it may follow from those that were solved
+        rest = connect("and", *(part for part in parts if part is not equation))
+        yield from _ways(rest, solved, (*equations, equation))
+    yield _Way(assumed, solved, equations)
+
+
+class _Search:
+    def __init__(self, way: _Way, terms: Sequence[Term], preferred: Point, thorough: bool) -> None:
+        self.way, self.thorough = way, thorough
+        variables = _variables(*terms, way.rest, *way.equations, *way.solved.values())
+        ordered = sorted(variables - way.solved.keys(), key=repr)
+        self.points = _points(ordered, way.rest, preferred, terms if thorough else None)
+        known = {v: as_balls(p[v] for p in self.points) for v in ordered}
+        self.balls = Balls(known, len(self.points))
+        self.balls.values |= {v: self.balls(value) for v, value in way.solved.items()}
+        self.exact_left = MAX_EXACT if thorough else 0
+
+    def failure(self, required: Sequence[tuple[Need, Term]], claim: Term) -> Counterexample | None:
+        allowed = self.balls(self.way.rest) == 1
+        for variable in self.way.solved:
+            allowed &= np.array([value.is_finite() for value in self.balls(variable)])
+        failures: list[tuple[int, Term | None]] = []
+        for need, condition in (*required, (None, claim)):
+            # Past a kink, later conditions speak of a derivative that may not be the true one.
+            if need is None or not need.for_slope:
+                rows = self._failing(condition, allowed)
+                failures += [(row, need and need.condition) for row in islice(rows, 1)]
+            allowed = allowed & (self.balls(condition) == 1)
+        if not failures:
+            return None
+        row, unmet = min(failures, key=lambda failure: failure[0])
+        values = {v: fold(self._at(v, row)) for v in self.way.solved}
+        rational = {v: t.rational for v, t in values.items() if t.rational is not None}
+        solved = {v: value for v, value in values.items() if v not in rational}
+        found = Counterexample(self.points[row] | rational, (), unmet, solved)
+        if unmet is not None or claim.op not in RELATIONS:
+            return found
+        left, right = (self.balls(side)[row] for side in claim.args)
+        gap = (left - right).str(3, radius=False) if not (left - right).contains(0) else "0"
+        return replace(found, sides=(float(left), float(right)), gap=gap)
+
+    def _failing(self, condition: Term, allowed: Array) -> Iterator[int]:
+        truths = self.balls(condition)
+        for row in np.flatnonzero(allowed & (truths == 0))[:4]:
+            if all(proves(self._at(e, row), Context()) for e in self.way.equations):
+                yield int(row)
+        for row in np.flatnonzero(allowed & np.isnan(truths))[:4] if condition.op != "==" else ():
+            if self.exact_left > 0:
+                self.exact_left -= 1
+                facts = (negation(condition), *self.way.equations)
+                if all(proves(self._at(fact, row), Context()) for fact in facts):
+                    yield int(row)
+
+    def _at(self, term: Term, row: int) -> Term:
+        values = {variable: as_term(value) for variable, value in self.points[row].items()}
+        return substitute(substitute(term, self.way.solved), values)
 
 
 def _implication(need: Need) -> Term:
@@ -132,21 +183,39 @@ def _sizes(*terms: Term) -> list[Term]:
     return list(dict.fromkeys(t.args[0] for t in subterms(*terms) if t.op == "index"))
 
 
-def _sizes_and_indices(goal: Term, *others: Term) -> Iterator[dict[Term, int]]:
-    sizes, indices = _sizes(goal, *others), [i for i in free_indices(goal) if not i.args[1:]]
-    choices = [(1,) * len(sizes), (2,) * len(sizes), tuple(3 - k % 2 for k in range(len(sizes)))]
+def _sizes_and_indices(*terms: Term, more: bool = False) -> Iterator[dict[Term, int]]:
+    sizes, indices = _sizes(*terms), [i for i in free_indices(*terms[:2]) if not i.args[1:]]
+    count = len(sizes)
+    choices = [(1,) * count, (2,) * count, tuple(3 - k % 2 for k in range(count))]
+    if more:
+        choices += [(3,) * count, (5,) * count, (11,) * count][: 3 if count == 1 else 1]
     for chosen in dict.fromkeys(choices):
+        if max(chosen, default=1) ** _depth(terms) * sum(t.size for t in terms) > MAX_WRITTEN_OUT:
+            return
         lengths = dict(zip(sizes, chosen, strict=True))
-        for values in product(*(range(1, min(lengths[i.args[0]], 2) + 1) for i in indices)):
+        ranges = [
+            [v for v in ([int(i.value)] if i.value.isdigit() else [1, 2]) if v <= lengths[i.args[0]]]
+            for i in indices
+        ]
+        for values in islice(product(*ranges), 4):
             yield lengths | dict(zip(indices, values, strict=True))
 
 
-def _everywhere(condition: Term, choice: Mapping[Term, int]) -> Term:
-    """A condition for every value of its indices."""
+def _depth(terms: Sequence[Term]) -> int:
+    depths: dict[Term, int] = {}
+    for part in subterms(*terms):
+        depths[part] = (part.op in BINDERS) + max((depths[a] for a in part.args), default=0)
+    return max(depths.values(), default=0)
+
+
+def _everywhere(condition: Term, choice: Mapping[Term, int], fixed: bool = False) -> Term:
+    """A condition for every value of its indices, or with `fixed`, of those not yet chosen."""
     sizes = {size: choice.get(size, 1) for size in _sizes(condition)} | dict(choice)
     parts = []
     for part in condition.args if condition.op == "and" else (condition,):
-        indices = [i for i in free_indices(part) if not i.args[1:]]
+        general = () if fixed else general_indices(part)
+        loose = [i for i in free_indices(part) if not i.args[1:]]
+        indices = [i for i in loose if i in general or i not in choice]
         for values in product(*(range(1, sizes[i.args[0]] + 1) for i in indices)):
             parts.append(written_out(part, sizes | dict(zip(indices, values, strict=True))))
     return connect("and", TRUE, *parts)
@@ -154,7 +223,7 @@ def _everywhere(condition: Term, choice: Mapping[Term, int]) -> Term:
 
 def written_out(term: Term, choice: Mapping[Term, int]) -> Term:
     """A term with numbers for its sizes and indices, and so with no sums."""
-    if not any(part.op == "index" or part in choice for part in subterms(term)):
+    if not any(part.op in ("index", "delta") or part in choice for part in subterms(term)):
         return term
     match term:
         case _ if term in choice:
@@ -171,38 +240,47 @@ def written_out(term: Term, choice: Mapping[Term, int]) -> Term:
 
 
 def _points(
-    assumed: Term, others: Sequence[Term], preferred: Point
-) -> tuple[list[dict[Term, Fraction]], Balls]:
-    variables = [t for t in subterms(*others, assumed) if t.op in ("sym", "at")]
-    variables.sort(key=repr)
+    variables: list[Term], assumed: Term, preferred: Point, thorough: Sequence[Term] | None
+) -> list[dict[Term, Fraction]]:
     conjuncts = assumed.args if assumed.op == "and" else (assumed,)
+    more = _more_values(thorough) if thorough is not None else []
     options = [
-        _allowed(v, connect("and", *(c for c in conjuncts if _variables(c) == {v})), preferred)
+        _allowed(v, connect("and", *(c for c in conjuncts if _variables(c) == {v})), preferred, more)
         for v in variables
     ]
     chance = random.Random(0)
     ranks = {(0,) * len(variables)}
-    for trial in range(TRIALS if variables else 0):
-        reach = 2 + trial // 8
+    if more and len(variables) == 1:
+        ranks |= {(k,) for k in range(len(options[0]))}
+    for trial in range((2 * TRIALS if more else TRIALS) if variables else 0):
+        reach = 2 + trial // 8 if trial < TRIALS else 10_000
         ranks.add(tuple(chance.randrange(min(reach, len(values))) for values in options))
     favoured = [v in preferred for v in variables]
     ordered = sorted(
         ranks, key=lambda r: (sum(k > 0 for k, f in zip(r, favoured, strict=True) if f), sum(r), r)
     )
-    points = [{v: o[k] for v, o, k in zip(variables, options, r, strict=True)} for r in ordered]
-    return points, Balls({v: as_balls(p[v] for p in points) for v in variables}, len(points))
+    return [{v: o[k] for v, o, k in zip(variables, options, r, strict=True)} for r in ordered]
 
 
-def _variables(term: Term) -> set[Term]:
-    return {t for t in subterms(term) if t.op in ("sym", "at")}
+def _more_values(terms: Sequence[Term]) -> list[Fraction]:
+    """The claim's own numbers, a grid, and values very large, very small and very near 1."""
+    own = sorted({t.value for t in subterms(*terms) if t.op == "num" and t.value})[:12]
+    own += [a / b for a in own[:5] for b in own[:5]]
+    grid = sorted((Fraction(k, 20) for k in range(1, 121)), key=lambda v: (v.denominator, v))
+    near = [1 + s * Fraction(2) ** -k for k in (10, 30) for s in (1, -1)]
+    return [s * v for v in (*own, *grid, *near) for s in (1, -1)] + _EXTREME
 
 
-def _allowed(variable: Term, condition: Term, preferred: Point) -> list[Fraction]:
+def _variables(*terms: Term) -> set[Term]:
+    return {t for t in subterms(*terms) if t.op in ("sym", "at")}
+
+
+def _allowed(variable: Term, condition: Term, preferred: Point, more: list[Fraction]) -> list[Fraction]:
     """Simple values, then values at and beside the condition's own numbers, that satisfy it."""
     marks = sorted({s * t.value for t in subterms(condition) if t.op == "num" for s in (1, -1)})
     between = [(a + b) / 2 for a, b in pairwise(marks)]
     values = [preferred[variable]] if variable in preferred else []
-    values += [*_SIMPLE, *marks, *between, *(m + step for m in marks for step in (1, -1))]
+    values += [*_SIMPLE, *marks, *between, *(m + step for m in marks for step in (1, -1)), *more]
     values = list(dict.fromkeys(values))
     holds = Balls({variable: as_balls(values)}, len(values))(condition) == 1
     return [value for value, kept in zip(values, holds, strict=True) if kept] or values

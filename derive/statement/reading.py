@@ -1,0 +1,91 @@
+"""Reads one statement, with the definitions and conditions that go with it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from derive.errors import BadInput
+from derive.notation.lexer import without_fonts
+from derive.statement.conditions import Conditions, clauses
+from derive.statement.phrases import MAX_LENGTH, read_expression
+from derive.statement.ranks import Ranks
+from derive.statement.setting import Setting
+from derive.statement.syntax import Definition, is_head, mentioned, readings, with_sums_extended
+from derive.statement.usage import Usage
+from derive.term import Term, is_condition
+
+MAX_ASSUMPTIONS = 24
+_QUANTIFIER = r"\\forall|∀|\bfor\s+(?:all|any|every)\b"
+_SIDE = re.compile(rf",?\s*(?:{_QUANTIFIER}|\b(?:where(?!\()|with|for|when|assuming|given)\b)")
+
+
+@dataclass(frozen=True)
+class Statement:
+    claims: tuple[Term, ...]  # its readings, the likeliest first
+    setting: Setting
+    ranks: Ranks
+
+
+def read_statement(text: str, assume: Sequence[str] = ()) -> Statement:
+    if max(map(len, (text, *assume))) > MAX_LENGTH:
+        raise BadInput(f"a statement or a condition may have {MAX_LENGTH} characters")
+    if len(assume) > MAX_ASSUMPTIONS:
+        raise BadInput(f"there may be {MAX_ASSUMPTIONS} assumptions")
+    main, sides = _parts(text)
+    if not main.strip():
+        raise BadInput("the statement is empty")
+    sides = [clause for side in (*sides, *assume) for clause in clauses(side)]
+    usage, conditions = Usage.of([main, *sides]), Conditions()
+    claim = with_sums_extended(read_expression(main, usage))
+    if not is_condition(claim):
+        raise BadInput("this is an expression, not a statement; it needs an =, <, <=, > or >=")
+    for side in sides:
+        try:
+            conditions.read(side, usage)
+        except BadInput as error:
+            raise BadInput(f"in the condition {side[:60]!r}: {error}") from None
+    setting = Setting(seen=mentioned(claim, *conditions.terms))
+    for condition in conditions.terms:
+        if definition := as_definition(condition, setting):
+            setting = setting.defining(definition)
+        else:
+            setting = setting.assuming(condition)
+    claims = readings(claim)
+    ranks = Ranks([claims[0], *conditions.terms], setting.definitions, conditions.ranks, usage.bold)
+    return Statement(tuple(claims), replace(setting), ranks)
+
+
+def as_definition(equation: Term, setting: Setting) -> Definition | None:
+    """`p = σ(z)` defines p, unless p has a meaning already. `y = 1` only assumes."""
+    if equation.op != "==":
+        return None
+    head, body = equation.args
+    if not is_head(head):
+        return None
+    definition = Definition(head, body)
+    is_matrix_fact = body.op == "transpose" and body.args[0] is head
+    if is_matrix_fact or setting.definition(definition.name) or setting.depends(body, definition.name):
+        return None
+    is_index = head.value in ("i", "j", "k") and body.value in ("i", "j", "k", "y")
+    return None if is_index or (not body.names and not definition.parameters) else definition
+
+
+def _parts(text: str) -> tuple[str, list[str]]:
+    """The claim, in its place in the text, and the conditions before and after it."""
+    plain = without_fonts(text)
+    before = re.match(r"\s*(?:[Ii]f|[Ff]or(?: all)?|[Ll]et)\s(.+?)(?:,?\s*\bthen\b|:(?!=))", plain)
+    before = before or re.match(r"(.+?)(?:=>|⇒|⟹|\\implies|\\Rightarrow)", plain)
+    start = before.end() if before else 0
+    marks, depth = [], 0
+    for mark in re.finditer(rf"[(\[{{]|[)\]}}]|{_SIDE.pattern}|\bif\b(?!.*\b(?:else|otherwise)\b)", plain[start:]):
+        depth += (mark[0] in "([{") - (mark[0] in ")]}")
+        if not depth and mark[0] not in ")]}":
+            marks.append((start + mark.start(), start + mark.end()))
+    ends = [first for first, _ in marks] + [len(text)]
+    sides = [plain[last:end] for (_, last), end in zip(marks, ends[1:], strict=True)]
+    sides += [before[1]] if before else []
+    # "for all z" and "for all real z" say nothing more.
+    sides = [s for s in sides if not re.fullmatch(r"\s*(?:real )?\\?\w+(?:\s*,\s*\\?\w+)*[\s.$]*", s)]
+    return " " * start + text[start : ends[0]], sides

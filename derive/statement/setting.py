@@ -1,0 +1,104 @@
+"""What has been defined and assumed so far."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from derive.functions import DEFINITIONS, PRIMITIVES
+from derive.statement.syntax import BIG, Definition, base, is_name, key, names_in
+from derive.term import Term, subterms
+
+
+@dataclass(frozen=True)
+class Setting:
+    definitions: tuple[Definition, ...] = ()
+    assumptions: tuple[Term, ...] = ()
+    symmetric: frozenset[str] = frozenset()  # matrices
+    seen: tuple[Term, ...] = ()  # the names and calls that the author uses
+    transposes_jacobians: bool = False  # so that ∂(Xw)/∂w is Xᵀ, not X
+
+    @property
+    def heads(self) -> list[Term]:
+        return [definition.name for definition in self.definitions]
+
+    def defining(self, definition: Definition) -> Setting:
+        kept = [d for d in self.definitions if _identity(d.name) != _identity(definition.name)]
+        return replace(self, definitions=(*kept, definition))
+
+    def assuming(self, *conditions: Term) -> Setting:
+        setting = self
+        for condition in conditions:
+            match condition:
+                case Term("and", parts):
+                    setting = setting.assuming(*parts)
+                case Term("==", (Term("transpose", (a,)), b) | (b, Term("transpose", (a,)))) if (
+                    a is b and a.op == "sym"
+                ):
+                    setting = replace(setting, symmetric=setting.symmetric | {a.value})
+                case _ if condition not in setting.assumptions:
+                    setting = replace(setting, assumptions=(*setting.assumptions, condition))
+        return setting
+
+    def definition(self, name: Term, called: bool = False) -> Definition | None:
+        """That of exactly this name, or of its family. `h(x)` may abbreviate `h_θ(x)`."""
+        found = [d for d in self.definitions if d.name is name]
+        found += [d for d in self.definitions if _identity(d.name) == key(name)]
+        if called and not found and name.op == "sym":
+            letter = name.value.partition("_")[0]
+            if letter == name.value or not name.value.endswith(("hat", "bar", "tilde")):
+                found = [d for d in self.definitions if d.parameters and letter in (
+                    d.name.value, base(d.name).partition("_")[0] * (letter == name.value))]
+        return found[0] if found else None
+
+    def namesakes(self, name: Term) -> list[Definition]:
+        return [d for d in self.definitions if base(d.name) == base(name) and _identity(d.name) == key(d.name)] or [
+            d for d in self.definitions if d.name is name
+        ]
+
+    def is_built_in(self, name: Term) -> bool:
+        return name.value in (*DEFINITIONS, *PRIMITIVES)
+
+    def with_bodies(self, terms: Iterable[Term]) -> list[Term]:
+        """The terms, and the bodies of all the definitions that they use."""
+        found = list(terms)
+        for term in found:
+            for name in dict.fromkeys(names_in(term)):
+                own = self.definition(name, called=True)
+                bodies = [d.body for d in ([own] if own else self.namesakes(name))]
+                found += [body for body in bodies if body not in found]
+        return found
+
+    def variables(self, definition: Definition | None) -> tuple[Term, ...]:
+        """What a defined name is a function of."""
+        if definition is None or definition.parameters:
+            return definition.parameters if definition else ()
+        names = dict.fromkeys(names_in(*self.with_bodies([definition.body])))
+        called = {t.args[0] for t in subterms(definition.body) if t.op == "apply"}
+        return tuple(n for n in names if not self.namesakes(n) and n not in called)
+
+    def depends(self, term: Term, name: Term) -> bool:
+        return any(_identity(n) == _identity(name) for n in names_in(*self.with_bodies([term])))
+
+    def bearing_on(self, terms: Sequence[Term]) -> list[Term]:
+        """The assumptions that share a name with the terms, or with one that does."""
+        reached, found = self.letters(terms), list[Term]()
+        while more := [a for a in self.assumptions if a not in found and self._touches(a, reached)]:
+            found += more
+            reached |= self.letters(more)
+        return [a for a in self.assumptions if a in found]
+
+    def _touches(self, assumption: Term, reached: set[str]) -> bool:
+        own = self.letters([assumption])
+        return not own or bool(own & reached)
+
+    def letters(self, terms: Sequence[Term]) -> set[str]:
+        parts = list(subterms(*self.with_bodies(terms)))
+        bound = {part.args[1] for part in parts if part.op in BIG}
+        letters = {base(part) for part in parts if is_name(part) and part not in bound}
+        return letters | {letter.lower() for letter in letters & {*"XYWA"}}
+
+
+def _identity(name: Term) -> object:
+    """`p_i` and `p_k` are one family, but `p_1` and `p_y` stand alone."""
+    return key(name) if all(k.op == "sym" and k.value != "y" for k in name.args[1:]) else name

@@ -1,0 +1,133 @@
+"""How an author uses words, gathered from all their formulas before any one is read."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from derive.errors import BadInput
+from derive.notation.lexer import Token, scan
+from derive.notation.vocabulary import FUNCTIONS, GREEK, Builder, canonical_name
+from derive.term import Term, call
+
+_ONLY_IN_LOSSES = ("S", "I", "Rational", "psi")
+
+
+def _inner(a: Term, b: Term) -> Term:
+    return call("mul", call("transpose", a), b)
+
+
+def _norm(a: Term, order: Term | None = None) -> Term:
+    if order is not None and order.rational not in (1, 2):
+        raise TypeError
+    return call(f"norm{order.value if order else 2}", a)
+
+
+def _unary(op: str) -> Builder:
+    return lambda a: call(op, a)
+
+
+KNOWN_FUNCTIONS: dict[str, Builder] = {
+    **{name: build for name, build in FUNCTIONS.items() if name not in _ONLY_IN_LOSSES},
+    **{op: _unary(op) for op in ("transpose", "trace", "diag", "softmax", "mean")},
+    "tr": _unary("trace"),
+    "Tr": _unary("trace"),
+    "norm": _norm,
+    "inner": _inner,
+    "dot": lambda a, b: call("mul", a, Term("times", (), "·"), b),
+    "inv": lambda a: call("pow", a, -1),
+    "tan": lambda x: call("div", call("sin", x), call("cos", x)),
+    "sec": lambda x: call("div", 1, call("cos", x)),
+    "logsumexp": lambda z: call("log", call("total", call("exp", z))),
+    "Rational": lambda a, b: call("div", a, b),
+}
+KNOWN_FUNCTIONS["Derivative"] = KNOWN_FUNCTIONS["diff"]
+
+# Letters that are functions only where the author puts a bracket or a prime after them.
+LETTER_FUNCTIONS = {"sigma", "phi", "Phi", "Gamma", "gamma"}
+_COMMON_NAMES = {"eps", "lr", "lam", "lmbda", "loss", "cost", "obj", "reg", "pred", "const", "Pr"}
+_COMMON_NAMES |= {"Sigma", "y_hat", "y_bar", "w_hat", "∂", "∞", "𝟙", "limit", "top"}
+_USUAL_FUNCTIONS = {*"fghFGJLPQR", "ell", "Pr", "loss", "cost"}
+_BOLD = r"\\(?:mathbf|boldsymbol|bm|pmb|vec|bf)(?![a-zA-Z])[\s{]*(?:\\hat[\s{]*)?(\\[a-zA-Z]+|[a-zA-Z])"
+_SIMPLE = ("WORD", "LETTER", "SUBSCRIPT", "SAMPLE", "COMMA", "ACCENT")
+
+
+@dataclass
+class Usage:
+    tex: bool = False  # letters side by side are a product, and a bare subscript is one letter
+    starred: bool = False  # products are written with *
+    words: set[str] = field(default_factory=lambda: {*GREEK, *_COMMON_NAMES})
+    letters: set[str] = field(default_factory=set)  # those seen alone
+    heads: set[str] = field(default_factory=set)  # names seen alone on the left of =
+    functions: set[str] = field(default_factory=set)
+    bare: set[str] = field(default_factory=set)  # names seen with no bracket after them
+    indices: set[str] = field(default_factory=lambda: set("ijk"))
+    bold: set[str] = field(default_factory=set)
+
+    @staticmethod
+    def of(formulas: Iterable[str], tex: bool = False) -> Usage:
+        usage = Usage(tex)
+        for text in formulas:
+            usage.tex |= bool(re.search(r"\\[a-zA-Z]", text))
+            usage.starred |= bool(re.search(r"[\w)]\s*\*\s*[\w(]", text))
+            usage.bold |= set(map(canonical_name, re.findall(_BOLD, text)))
+            usage.bold |= {
+                canonical_name(unicodedata.normalize("NFKC", letter))
+                for letter in re.findall("[\U0001d400-\U0001d7cb]", text)
+                if "BOLD" in unicodedata.name(letter, "")
+            }
+            upright = r"\\(?:text\w*|mathrm|mathit|operatorname\*?)\s*\{\s*([a-zA-Z]{2,})\s*\}"
+            usage.words |= {word for word in re.findall(upright, text) if word[0] != "d"}
+            with suppress(BadInput):  # it is reported when the formula is read
+                usage._learn(list(scan(text, statement=True)))
+        return usage
+
+    def _learn(self, tokens: list[Token]) -> None:
+        for position, token in enumerate(tokens):
+            rest = tokens[position + 1 : position + 40]
+            if token.kind == "BIG" and token.value in ("Sum", "Prod"):
+                limits = next((t.value for t in rest[:5] if t.kind == "SUBSCRIPT"), "")
+                letters = re.match(r"(?:1\s*\S+\s*)?((?:\\ell|[a-z])(?:\s*,\s*[a-z])*)", limits)
+                self.indices |= set(map(canonical_name, letters[1].split(",") if letters else ()))
+                self.indices |= set(re.findall(r"(?:\\neq?\s+|≠\s*|!=\s*)([a-z])", limits))
+            if token.kind in ("WORD", "LETTER"):
+                self._learn_word(token.value, rest, position == 0 or _opens(tokens[position - 1]))
+
+    def _learn_word(self, word: str, rest: list[Token], is_first: bool) -> None:
+        if len(word) == 1:
+            self.letters.add(word)
+        name = word
+        while rest and rest[0].kind in ("SUBSCRIPT", "SAMPLE"):
+            name, rest = f"{word}_", rest[1:]
+        kinds = [token.kind for token in rest] + [""] * 3
+        if kinds[0] == "PRIME":
+            self.functions.add(word)
+        elif kinds[0] == "OPEN" and rest[0].value == "(" and "CLOSE" in kinds:
+            inside = rest[1 : kinds.index("CLOSE")]
+            is_simple = all(t.kind in _SIMPLE and t.value != word for t in inside)
+            is_head = is_first and kinds[len(inside) + 2] == "RELATION"
+            is_listed = any(t.kind in ("COMMA", "BAR", "RELATION") for t in inside[:3])
+            if (is_simple and (is_head or word in _USUAL_FUNCTIONS)) or word in LETTER_FUNCTIONS:
+                self.functions.add(word)
+            elif is_listed and len(word) == 1 and inside[0].kind != "BAR" and inside[1:]:
+                self.functions |= {word} if inside[1].kind != "OPEN" and word in "pPfq" else set()
+            if is_simple and is_head and self._is_whole(word):
+                self.words.add(word)
+        elif name == word:
+            self.bare.add(word)
+        if is_first and kinds[0] == "RELATION" and rest[0].value == "==":
+            self.heads.add(name)
+            if self._is_whole(word):
+                self.words.add(word)
+
+    def _is_whole(self, word: str) -> bool:
+        """`loss =` and `MSE =` begin definitions, but `ab =` and `Xw =` do not."""
+        is_glued = any(word.endswith(name) for name in ("log", "ln", "exp", "sigma"))
+        return not is_glued and (len(word) > 2 or (word.isupper() and word != "XW"))
+
+
+def _opens(token: Token) -> bool:
+    return token.kind in ("COMMA", "NEWLINE") or token.value in ("where", "with", "and")

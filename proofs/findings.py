@@ -1,0 +1,39 @@
+"""What was found about one statement or one line of a derivation, as plain data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from proofs.prover import Verdict
+
+# The last three make no claim, so they do not count towards a verdict.
+Outcome = Literal["proved", "refuted", "undecided", "unread", "definition", "given", "shown"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    verdict: Outcome
+    reading: str
+    detail: str = ""
+    assumed: tuple[str, ...] = ()
+    counterexample: dict[str, Any] | None = None
+    line: int | None = None
+    column: int | None = None
+    cell: str | None = None  # in a notebook, such as "cell 3, line 2"
+    slip: str | None = None
+    correction: str | None = None
+
+    @staticmethod
+    def of(verdict: Verdict, reading: str, assumed: Iterable[str] = ()) -> Finding:
+        from proofs.prover import values_of  # a reader of findings need not load the prover
+
+        example = None
+        if found := verdict.counterexample:
+            # JSON has no infinity, and a side may lie beyond the floats.
+            left, right = (v if abs(v) < float("inf") else None for v in found.sides or (1e999,) * 2)
+            example = {"point": values_of(found), "left": left, "right": right}
+        notes = tuple(dict.fromkeys(assumed))
+        return Finding(verdict.status, reading, verdict.detail, notes, example)

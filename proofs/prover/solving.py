@@ -1,0 +1,55 @@
+"""Solves equations for the search. Nothing here is trusted: what it finds is checked."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from derive.algebra import Algebra, Units, with_units
+from derive.functions import exp, log, sqrt
+from derive.ratio import Polynomial, Ratio, TooLarge, collect
+from derive.term import ZERO, Term
+
+
+class Formal(Algebra):
+    """Takes every factor under a log to be positive, and anything unknown for a variable."""
+
+    def sign(self, polynomial: Polynomial) -> int:
+        return 1
+
+    def other(self, term: Term) -> Ratio:
+        return self.variable(term)
+
+    def log(self, argument: Ratio) -> Ratio:
+        return self.log_of_factor(argument)
+
+
+def solutions(gap: Term, depth: int = 3) -> list[tuple[Term, Term]]:
+    """Variables, each with a value that makes the gap 0, the simplest first."""
+    try:
+        found = with_units(lambda units: list(_isolated(gap, units)))
+    except (TooLarge, ZeroDivisionError):
+        return []
+    solved = [(part, value) for part, value in found if part.op in ("sym", "at")]
+    for part, value in found if depth and not solved else ():
+        if part.op in ("exp", "log"):
+            solved += solutions(part.args[0] - (log if part.op == "exp" else exp)(value), depth - 1)
+        elif part.op == "pow" and part.args[1].rational:
+            solved += solutions(part.args[0] - value ** (1 / part.args[1]), depth - 1)
+    return sorted(solved, key=lambda pair: pair[1].size)
+
+
+def _isolated(gap: Term, units: Units) -> Iterator[tuple[Term, Term]]:
+    algebra = Formal(units)
+    for factor, _ in Ratio(algebra.ratio(gap).top).factors()[1]:
+        for g in Ratio(factor).generators:
+            parts, atom = collect(factor, [g]), algebra.atoms[g].term
+            rest = parts.pop((), None)
+            if len(parts) == 1 and (power := next(iter(parts))[0][1]) <= 2:
+                value = ZERO if rest is None else algebra.term(-Ratio(rest, *parts.values()))
+                if not _variables(atom) & _variables(value):
+                    yield atom, value if power == 1 else sqrt(value)
+                    yield from [(atom, -sqrt(value))] * (power == 2)
+
+
+def _variables(term: Term) -> set[Term]:
+    return {term} if term.op in ("sym", "at") else set[Term]().union(*map(_variables, term.args))

@@ -1,0 +1,44 @@
+"""Judges one statement, exactly as it stands: nothing is assumed that was not stated."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from derive.statement.display import shown
+from derive.statement.meaning import meaning_of
+from derive.statement.reading import Statement, read_statement
+from derive.statement.tensors import Unclear
+from derive.term import Term, call
+from proofs.findings import Finding
+from proofs.prover import Verdict, judge
+
+
+def judge_statement(text: str, assume: Sequence[str] = ()) -> Finding:
+    statement = read_statement(text, assume)
+    claim, *others = statement.claims
+    verdict = _verdict(claim, statement)
+    for other in others if verdict.status != "proved" else ():
+        if _verdict(other, statement).status == "proved":
+            detail = f"it is true if read as {shown(other)}; add brackets to say which you mean"
+            verdict = Verdict("undecided", detail)
+            break
+    setting = statement.setting
+    given = [*(call("==", d.head, d.body) for d in setting.definitions), *setting.assumptions]
+    notes = [*map(shown, given), *(f"{name} is symmetric" for name in sorted(setting.symmetric))]
+    return Finding.of(verdict, shown(claim), assumed=[*notes, *statement.ranks.described()])
+
+
+def _verdict(claim: Term, statement: Statement) -> Verdict:
+    if claim.op == "and":
+        verdicts = [_verdict(part, statement) for part in claim.args]
+        return min(verdicts, key=lambda v: ("refuted", "undecided", "proved").index(v.status))
+    try:
+        meaning = meaning_of([claim], statement.setting, statement.ranks)
+    except Unclear as error:
+        return Verdict("undecided", str(error))
+    verdict = judge(meaning.terms[0], meaning.context)
+    if verdict.status == "refuted" and meaning.doubts:
+        return Verdict("undecided", meaning.doubts[0])
+    if verdict.status == "proved" and meaning.provisos:
+        return Verdict("undecided", f"it is true provided that {meaning.provisos[0]}")
+    return verdict
