@@ -9,7 +9,6 @@ from derive.errors import BadInput
 from derive.functions import GAMMAS, ROOT_PI, exp, log
 from derive.term import (
     BINDERS,
-    ONE,
     RELATIONS,
     ZERO,
     Term,

@@ -33,7 +33,10 @@ def _sides(term: Term, test: Term) -> dict[int, Term]:
         sign: fold(
             substitute(
                 term,
-                {Term(op, test.args): TRUE if sign in holds else FALSE for op, holds in RELATIONS.items()},
+                {
+                    Term(op, test.args): TRUE if sign in holds else FALSE
+                    for op, holds in RELATIONS.items()
+                },
             )
         )
         for sign in (0, -1, 1)
@@ -55,7 +58,9 @@ def across_kinks(term: Term, variable: Term) -> list[Need]:
         bodies = [with_fresh_index(total).args[0] for total in sums]
         if not any(part.op == "cases" for part in subterms(*bodies)):
             return needs(term, variable)
-        inside = {total: call("add", variable, total.args[1].args[0], k) for k, total in enumerate(sums)}
+        inside = {
+            total: call("add", variable, total.args[1].args[0], k) for k, total in enumerate(sums)
+        }
         if needs(substitute(term, inside), variable):
             return needs(term, variable)
         return [need for body in bodies for need in across_kinks(body, variable)]

@@ -26,6 +26,10 @@ class Finding:
     slip: str | None = None
     correction: str | None = None
 
+    @property
+    def place(self) -> str:
+        return self.cell or (f"line {self.line}" if self.line else "")
+
     @staticmethod
     def of(verdict: Verdict, reading: str, assumed: Iterable[str] = ()) -> Finding:
         from proofs.prover import values_of  # a reader of findings need not load the prover
@@ -33,7 +37,9 @@ class Finding:
         example = None
         if found := verdict.counterexample:
             # JSON has no infinity, and a side may lie beyond the floats.
-            left, right = (v if abs(v) < float("inf") else None for v in found.sides or (1e999,) * 2)
+            left, right = (
+                v if abs(v) < float("inf") else None for v in found.sides or (1e999,) * 2
+            )
             example = {"point": values_of(found), "left": left, "right": right}
         notes = tuple(dict.fromkeys(assumed))
         return Finding(verdict.status, reading, verdict.detail, notes, example)

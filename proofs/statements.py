@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from derive.statement.display import shown
 from derive.statement.meaning import meaning_of
@@ -11,6 +11,10 @@ from derive.statement.tensors import Unclear
 from derive.term import Term, call
 from proofs.findings import Finding
 from proofs.prover import Verdict, judge
+
+
+def findings(text: str, assume: Sequence[str], _: Callable[[str], None]) -> tuple[Finding]:
+    return (judge_statement(text, assume),)
 
 
 def judge_statement(text: str, assume: Sequence[str] = ()) -> Finding:

@@ -43,7 +43,9 @@ class Conditions:
             for name in subject.split(","):
                 self._member(_term(name, usage), rest[0].strip(" .,$"), usage)
             return
-        listed = re.fullmatch(r"((?:[^<>=≤≥≠,()]+,)+)([^<>=≤≥≠,()]+?)((?:[<>≤≥≠!]|\\[gln]e).*)", text)
+        listed = re.fullmatch(
+            r"((?:[^<>=≤≥≠,()]+,)+)([^<>=≤≥≠,()]+?)((?:[<>≤≥≠!]|\\[gln]e).*)", text
+        )
         names = [*listed[1].split(",")[:-1], listed[2]] if listed else []
         for one in [name + listed[3] for name in names] if listed else [text]:
             term = _term(one, usage)
@@ -55,7 +57,9 @@ class Conditions:
         where = re.sub(r"\\left|\\right|\\[,; ]", "", where)
         if space := re.fullmatch(rf"{_REALS}\s*(.*)", where):
             marks = space[4]
-            if re.search(r"\+\+|>|^[_^]\{?\+|[₊⁺]|\\ge|≥", marks) or {"N", "ℕ"} & set(space.groups()):
+            if re.search(r"\+\+|>|^[_^]\{?\+|[₊⁺]|\\ge|≥", marks) or {"N", "ℕ"} & set(
+                space.groups()
+            ):
                 is_strict = bool(re.search(r"\+\+|>|^\^|⁺", marks))
                 self.terms.append(call(">" if is_strict else ">=", name, 0))
             if re.search(r"\^(?!\{?\+)|[ⁿᵈᵖᵐ]", marks) and is_name(name):
@@ -65,7 +69,9 @@ class Conditions:
         elif listed := re.fullmatch(r"\\?\{(.*?)\\?\}(\^.*)?", where):
             if not re.search(r"dots|\.\.|…", listed[1]):  # 1, ..., K only names a range
                 spelled = re.sub(r"\\pm\s*1|±\s*1", "-1, 1", listed[1]).split(",")
-                self.terms.append(connect("or", *(call("==", name, _term(v, usage)) for v in spelled)))
+                self.terms.append(
+                    connect("or", *(call("==", name, _term(v, usage)) for v in spelled))
+                )
         elif interval := re.fullmatch(r"([\[(\]])(.+),(.+)([\])\[])(\^.*)?", where):
             low, high = _term(interval[2], usage), _term(interval[3], usage)
             if low is not -INFINITY:

@@ -17,7 +17,9 @@ class _Syntax(Unicode):
         letter, _, accent = name.rpartition("_")
         if accent in _ACCENTS and name != "y_hat":
             return self.name(letter) + _ACCENTS[accent]
-        return {"infinity": "∞", "ones": "𝟙", "Sigma": "Σ", "pi": "π"}.get(name) or super().name(name)
+        return {"infinity": "∞", "ones": "𝟙", "Sigma": "Σ", "pi": "π"}.get(name) or super().name(
+            name
+        )
 
     def binding(self, term: Term) -> int:
         return PRODUCT if term.op in _OPERATORS else super().binding(term)
@@ -37,7 +39,9 @@ class _Syntax(Unicode):
             case Term("sub", (name, *indices)):
                 count = term.value.count("^")
                 sample = "".join(f"^({self.show(k)})" for k in indices[:count])
-                return self.subscripted(name.value, tuple(indices[count:])) + sample.replace("^(i)", "⁽ⁱ⁾")
+                return self.subscripted(name.value, tuple(indices[count:])) + sample.replace(
+                    "^(i)", "⁽ⁱ⁾"
+                )
             case Term("apply", (name, *arguments)):
                 inside = f"({', '.join(map(self.show, arguments))})" if arguments else ""
                 return self.show(name) + "′" * term.value + inside

@@ -124,11 +124,13 @@ class _Interpreter:
             ) or self._is_label(i, j, scope):
                 delta = self._delta(i, j, scope)
                 return Tensor(delta if test.op == "==" else 1 - delta)
-            case Term("cases", (a, Term("==" | "!=", (i, j)) as test, b, *rest)) if all(
+            case Term("cases", (a, Term("==" | "!=", (i, j)) as test, b)) if all(
                 self._is_index(k, scope) for k in (i, j)
             ):
                 first = call("indicator", test)
-                return self.value(call("add", call("mul", first, a), call("mul", 1 - first, b)), scope)
+                return self.value(
+                    call("add", call("mul", first, a), call("mul", 1 - first, b)), scope
+                )
             case _ if term is ONES:
                 return Tensor(ONE, self._axis())
             case _ if not term.args:
@@ -148,7 +150,9 @@ class _Interpreter:
             case "norm1":
                 return total(replace(first, entry=call("abs", entry)))
             case "norm2":
-                return Tensor(call("sqrt", total(replace(first, entry=call("pow", entry, 2))).entry))
+                return Tensor(
+                    call("sqrt", total(replace(first, entry=call("pow", entry, 2))).entry)
+                )
             case "softmax":
                 top = replace(first, entry=call("exp", entry))
                 return replace(top, entry=top.entry / total(top.renewed()).entry)
@@ -156,7 +160,9 @@ class _Interpreter:
                 return total(Tensor(self.sizes.pick(first, [first.row] * 2).entry, first.row))
             case "diag" if len(first.axes) == 1:
                 other = fresh_index(first.axes[0].args[0])
-                return Tensor(call("mul", call("delta", *first.axes, other), entry), *first.axes, other)
+                return Tensor(
+                    call("mul", call("delta", *first.axes, other), entry), *first.axes, other
+                )
             case "pow" if term.args[0].op == "norm2" and term.args[1].rational == 2:
                 return Tensor(entry.args[0])
             case "pow" if first.row and first.column:
@@ -262,7 +268,9 @@ class _Interpreter:
             size = symbol(f"{size.value}+1")  # entry 0 is part of the vector
             if letter in names_in(body):
                 raise Unclear("an index that counts a vector's entries from 0 cannot be a number")
-            others = [p for p in self.parts if last in p.args and not (p.op in BIG and p.args[2] is ZERO)]
+            others = [
+                p for p in self.parts if last in p.args and not (p.op in BIG and p.args[2] is ZERO)
+            ]
             self.doubts += ["some entries are counted from 0 and some from 1"] * bool(others)
         elif start == 0:
             parts = [at_index(ZERO)]
@@ -312,9 +320,13 @@ class _Interpreter:
                 continue
             own = [self._axis() for _ in other.name.args[1:]]
             inner = dict(zip(other.name.args[1:], own, strict=True))
-            whole = self._defined(other, other.name, replace(scope, indices={**scope.indices, **inner}))
+            whole = self._defined(
+                other, other.name, replace(scope, indices={**scope.indices, **inner})
+            )
             if len(own) + len(whole.axes) == len(indices) and all(k.op == "index" for k in indices):
-                entry = self.sizes.pick(Tensor(whole.entry, *own, *whole.axes), indices, False).entry
+                entry = self.sizes.pick(
+                    Tensor(whole.entry, *own, *whole.axes), indices, False
+                ).entry
                 return Tensor(entry, *axes)
             self.doubts.append(f"{shown(name)} is not defined, though {shown(other.head)} is")
         entry = self._entry(self._stem(name, len(indices)), indices)
@@ -331,8 +343,13 @@ class _Interpreter:
                 entry = entries[0].with_args((stem, letter))
                 return call("div", *(call("Sum", t, letter, 1, UNSTATED) for t in (entry, ONE)))
         if name.value == "sigma":
-            calls = {t for t in self.setting.seen if t.op == "apply" and t.args[0] is name and t.args[1:]}
-            if len(arguments := {t.args[1] for t in calls}) == 1 and "sigma" not in min(arguments, key=id).names:
+            calls = {
+                t for t in self.setting.seen if t.op == "apply" and t.args[0] is name and t.args[1:]
+            }
+            if (
+                len(arguments := {t.args[1] for t in calls}) == 1
+                and "sigma" not in min(arguments, key=id).names
+            ):
                 return call("sigmoid", *arguments)
         return None
 
@@ -340,7 +357,9 @@ class _Interpreter:
         """A number is part of the name, unless it picks one of arbitrarily many entries."""
         value = letter if letter.op == "num" else self._index(letter, scope)
         is_general = self.ranks.rank(name.args[0]) or any(
-            part.op == "sub" and part.args[0] is name.args[0] and len(part.args) == len(name.args)
+            part.op == "sub"
+            and part.args[0] is name.args[0]
+            and len(part.args) == len(name.args)
             and part.args[name.args.index(letter, 1)] in self._general_letters()
             for part in self.parts
         )
@@ -354,7 +373,7 @@ class _Interpreter:
         """The entries of X are x_ij, unless x means something else."""
         stem = base(name)
         small = symbol(stem.lower())
-        if len(stem) > 1 or not arity or name.op == "sub" and symbol(stem) not in self.parts:
+        if len(stem) > 1 or not arity or (name.op == "sub" and symbol(stem) not in self.parts):
             return stem
         is_taken = self.ranks.rank(small) == arity or self.setting.namesakes(small)
         return stem if is_taken or not self.ranks.rank(symbol(stem)) else small.value
@@ -371,7 +390,10 @@ class _Interpreter:
         letters = definition.name.args[1:]
         given = [k if k.op == "num" else self._index(k, scope) for k in name.args[1:]]
         inside = self.setting.with_bodies([definition.body])
-        is_local = any(n in scope.arguments or n.args[:1] and n.args[0] in scope.arguments for n in names_in(*inside))
+        is_local = any(
+            n in scope.arguments or (n.args[:1] and n.args[0] in scope.arguments)
+            for n in names_in(*inside)
+        )
         is_local |= any(loose_indices(definition.body) - set(letters)) and bool(scope.indices)
         if definition.name is name and not symbolic_indices(name):
             letters, given = (), []
@@ -387,7 +409,9 @@ class _Interpreter:
         whole = self.defined[definition].renewed()
         return replace(whole, entry=self._entry(whole.entry.value, [*given, *whole.axes]))
 
-    def _body(self, definition: Definition, letters: Sequence[Term], given: Sequence[Term], scope: _Scope) -> Tensor:
+    def _body(
+        self, definition: Definition, letters: Sequence[Term], given: Sequence[Term], scope: _Scope
+    ) -> Tensor:
         inner = replace(scope, indices={**scope.indices, **dict(zip(letters, given, strict=True))})
         body = self.value(definition.body, inner)
         if len(set(letters)) < len(letters) and given[0] is not given[1]:  # D_ii: a diagonal
@@ -423,7 +447,12 @@ class _Interpreter:
         return self._defined(definition, name, _binding(scope, bound))
 
     def _primed(
-        self, name: Term, definition: Definition | None, arguments: list[Term], primes: int, scope: _Scope
+        self,
+        name: Term,
+        definition: Definition | None,
+        arguments: list[Term],
+        primes: int,
+        scope: _Scope,
     ) -> Tensor:
         if not arguments:
             arguments = list(self.setting.variables(definition))
@@ -488,7 +517,9 @@ class _Interpreter:
 
     def _standing_for(self, value: Tensor) -> Tensor:
         """A new name for a value, so that a derivative can be taken there."""
-        bound = [t for t in subterms(value.entry) if t.op == "index" and t.value in value.entry.names]
+        bound = [
+            t for t in subterms(value.entry) if t.op == "index" and t.value in value.entry.names
+        ]
         extra = [k for k in bound if k not in value.axes and not k.args[1:]]
         stem = f"t#{len(self.equations)}"
         head = self._entry(stem, [*extra, *value.axes])
@@ -497,7 +528,11 @@ class _Interpreter:
 
     def _through(self, body: Term, variable: Term, scope: _Scope) -> Tensor:
         """The derivative in σ², or in σ(z), by the chain rule."""
-        names = {name for name in names_in(variable) if variable.op != "apply" or name is not variable.args[0]}
+        names = {
+            name
+            for name in names_in(variable)
+            if variable.op != "apply" or name is not variable.args[0]
+        }
         if len(names) != 1 or any(self.ranks.form(variable)):
             raise Unclear(f"cannot take a derivative in {shown(variable)}")
         return self.value(call("div", *(call("diff", t, *names) for t in (body, variable))), scope)
@@ -514,7 +549,11 @@ class _Interpreter:
             variables = tuple(usual or [v for v in variables if v.value in ("z", "x")])
         if len(variables) != 1 or not is_name(variables[0]):
             raise Unclear(f"say in which variable the derivative of {shown(body)} is taken")
-        if definition and len(definition.parameters) == len(body.args[1:]) == 1 and body.op == "apply":
+        if (
+            definition
+            and len(definition.parameters) == len(body.args[1:]) == 1
+            and body.op == "apply"
+        ):
             if body.args[1] is not variables[0]:
                 scope = _binding(scope, {variables[0]: self.value(body.args[1], scope)})
                 body = body.with_args((name, variables[0]))

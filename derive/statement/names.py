@@ -68,7 +68,9 @@ def _pieces(text: str, token: Token, usage: Usage) -> Iterator[Token]:
         end = min(position + len(piece), token.end)
         if piece in _ACCENTS and position > token.start:
             yield Token("SUBSCRIPT", piece, position, end)
-        elif numbered := re.fullmatch(r"([a-zA-Z]+)(\d+)", "" if piece in KNOWN_FUNCTIONS else piece):
+        elif numbered := re.fullmatch(
+            r"([a-zA-Z]+)(\d+)", "" if piece in KNOWN_FUNCTIONS else piece
+        ):
             yield Token("WORD", numbered[1], position, end)
             yield Token("SUBSCRIPT", numbered[2], end - 1, end)
         else:
@@ -121,7 +123,10 @@ def _move_accent(text: str, accent: Token, rest: list[Token]) -> None:
     if accent.value == "bar" and rest and rest[-1].kind == "WORD":
         if "}" not in text[letter.end : rest[-1].start] and "{" in text[accent.end : letter.start]:
             raise bad_notation(text, accent.start, "an accent must stand on one letter")
-    rest += [replace(letter, kind="SUBSCRIPT", value=accent.value), replace(letter, start=accent.start)]
+    rest += [
+        replace(letter, kind="SUBSCRIPT", value=accent.value),
+        replace(letter, start=accent.start),
+    ]
 
 
 def indices_of(subscript: str, usage: Usage) -> list[Term] | None:
@@ -176,7 +181,10 @@ def _name(text: str, token: Token, rest: list[Token], usage: Usage) -> list[Toke
     marks = "^" * len(samples) + "_" * len(indices)
     term = Term("sub", (symbol(name), *samples, *indices), marks) if marks else symbol(name)
     is_word = token.kind == "WORD" and name == "gamma" and rest and rest[-1].kind == "OPEN"
-    return [Token("WORD" if is_word else "NAME", name if is_word else term, token.start, end), *primes]
+    return [
+        Token("WORD" if is_word else "NAME", name if is_word else term, token.start, end),
+        *primes,
+    ]
 
 
 def _sample_in_exponent(rest: list[Token]) -> tuple[list[Token], list[Token]] | None:

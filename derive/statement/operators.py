@@ -95,7 +95,15 @@ class Operators:
     def _slashed(self, tokens: Tokens, start: int) -> tuple[Token, int] | None:
         order, body = _order(tokens, start + 1)
         slash = body
-        while _kind(tokens, slash) not in ("OVER", "SIGN", "TIMES", "RELATION", "CLOSE", "COMMA", ""):
+        while _kind(tokens, slash) not in (
+            "OVER",
+            "SIGN",
+            "TIMES",
+            "RELATION",
+            "CLOSE",
+            "COMMA",
+            "",
+        ):
             slash = closing(tokens, slash) + 1
         if _kind(tokens, slash) != "OVER":
             return None
@@ -121,7 +129,9 @@ class Operators:
 
     def _token(self, first: Token, last: Token, variables: list[Term], body: Tokens) -> Token:
         if body:
-            return Token("VALUE", _derivative(variables, self.of_tokens(body)), first.start, last.end)
+            return Token(
+                "VALUE", _derivative(variables, self.of_tokens(body)), first.start, last.end
+            )
         return Token("OPERATOR", partial(_derivative, variables), first.start, last.end)
 
     def _big(self, tokens: Tokens, start: int) -> tuple[Token, int]:
@@ -137,7 +147,9 @@ class Operators:
                 above, position = self.of_tokens(tokens[position + 1 : end]), end
         if not below and _kind(tokens, position) == "OPEN":
             end = closing(tokens, position)
-            if token.value in ("Sum", "Prod") and (called := self._called(token, tokens[position + 1 : end])):
+            if token.value in ("Sum", "Prod") and (
+                called := self._called(token, tokens[position + 1 : end])
+            ):
                 return Token("VALUE", called, token.start, tokens[end].end), end + 1
             if token.value == "lim":
                 below, position = self.text[tokens[position].end : tokens[end].start], end + 1

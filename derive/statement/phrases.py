@@ -26,7 +26,9 @@ from derive.term import Term, call, is_condition, symbol
 MAX_LENGTH = 4000
 
 # The bar of a conditional probability only separates arguments.
-_GIVEN = re.compile(r"(?<=[a-zA-Z}])(?:\\left|\\big)?\((?:[^()|]|\([^()|]*\))+?(\\mid|\|)(?:[^()|]|\([^()|]*\))+\)")
+_GIVEN = re.compile(
+    r"(?<=[a-zA-Z}])(?:\\left|\\big)?\((?:[^()|]|\([^()|]*\))+?(\\mid|\|)(?:[^()|]|\([^()|]*\))+\)"
+)
 
 
 def read_expression(text: str, usage: Usage) -> Term:
@@ -60,9 +62,15 @@ class _Reader:
                     token = replace(token, kind="FUNCTION", value=("limit", _limit))
                 case "WORD":
                     token = self._word(token)
-                    if token.kind == "FUNCTION" and tokens[position:] and tokens[position].kind == "PRIME":
+                    if (
+                        token.kind == "FUNCTION"
+                        and tokens[position:]
+                        and tokens[position].kind == "PRIME"
+                    ):
                         name = Token("NAME", symbol(token.value[0]), token.start, token.end)
-                        token, position = self._named([*tokens[:start], name, *tokens[position:]], start)
+                        token, position = self._named(
+                            [*tokens[:start], name, *tokens[position:]], start
+                        )
                 case "OPEN" if token.value == "⟨":
                     yield replace(token, kind="FUNCTION", value=("inner", KNOWN_FUNCTIONS["inner"]))
                 case "END_BAR" if token.value == "‖":
@@ -85,7 +93,9 @@ class _Reader:
                 case "PRIME":
                     token = _suffix(token, partial(call, "diff"), UNSTATED)
                 case "DOTS":
-                    raise bad_notation(self.text, token.start, "write the dots as a sum or a product")
+                    raise bad_notation(
+                        self.text, token.start, "write the dots as a sum or a product"
+                    )
             yield token
 
     def _inner(self, token: Token, text: str) -> Term:
@@ -130,7 +140,9 @@ class _Reader:
             opening = closing(tokens, position + 1) + 1
         inside = None
         if tokens[opening:] and tokens[opening].kind == "OPEN":
-            if tokens[opening].value == "(" or (word in ("sigma", "I") and tokens[opening].value == "["):
+            if tokens[opening].value == "(" or (
+                word in ("sigma", "I") and tokens[opening].value == "["
+            ):
                 inside = tokens[opening + 1 : closing(tokens, opening)]
         if inside and word == "I" and any(t.kind == "RELATION" for t in inside):
             return self._word(replace(token, value="indicator")), position
@@ -237,8 +249,12 @@ class _Statement(Build):
         term, pieces = parts[0].term, list(parts[0].parts or parts[:1])
         for left, operator, right in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
             if operator.type == "TIMES":
-                sign = Term("times", (), operator.value.value if operator.value.value in "·⊙@" else "*")
-                factors = right.term.args if right.factors and right.term.op == "mul" else [right.term]
+                sign = Term(
+                    "times", (), operator.value.value if operator.value.value in "·⊙@" else "*"
+                )
+                factors = (
+                    right.term.args if right.factors and right.term.op == "mul" else [right.term]
+                )
                 term = product_of(term, sign, *factors)
                 pieces += [Phrase(sign, operator.value), right] if pieces else []
             else:

@@ -68,12 +68,17 @@ class Ranks:
         # Beside a vector x, x_j is one of its entries unless it is itself used as a vector.
         if name.value == "_" and self.rank(name.args[0]) == 1:
             return 0
-        return self.declared.get(f"{base(name)}{name.value}", self.ranks.get((base(name), name.value), 0))
+        return self.declared.get(
+            f"{base(name)}{name.value}", self.ranks.get((base(name), name.value), 0)
+        )
 
     def described(self) -> list[str]:
         """Such as "w, x are vectors"."""
         found = []
-        for rank, one, many in ((1, "is a vector", "are vectors"), (2, "is a matrix", "are matrices")):
+        for rank, one, many in (
+            (1, "is a vector", "are vectors"),
+            (2, "is a matrix", "are matrices"),
+        ):
             names = [n for n in self.ranks if isinstance(n, Term) and self.rank(n) == rank]
             found += [f"{', '.join(map(shown, names))} {many if names[1:] else one}"] * bool(names)
         return found
@@ -114,7 +119,14 @@ class Ranks:
                     outer = COLUMN if any(self.ranks.values()) else SCALAR
                 is_square = any(outer) and (any(inner) or op == "hessian")
                 return MATRIX if is_square else max(inner, outer)
-            case Term(op, (body, *_)) if op in (*BIG, "lim", "evaluated", "choice", "argmin", "argmax"):
+            case Term(op, (body, *_)) if op in (
+                *BIG,
+                "lim",
+                "evaluated",
+                "choice",
+                "argmin",
+                "argmax",
+            ):
                 return self.form(body)
         widest = max(map(self.form, term.args), default=COLUMN if term is ONES else SCALAR)
         if any(widest) and term.op in ("add", "=="):
@@ -155,7 +167,9 @@ class Ranks:
         for left, sign, right in zip(signed, signed[1:], signed[2:], strict=False):
             is_pair = is_name(left) and is_name(right) and sign.value == "·"
             if is_pair and {_letter(left), _letter(right)} <= _USUALLY_VECTOR:
-                if COLUMN in (self.form(left), self.form(right)) or self._shows_vectors(left, right):
+                if COLUMN in (self.form(left), self.form(right)) or self._shows_vectors(
+                    left, right
+                ):
                     self.demand(left), self.demand(right)
             elif sign.value in ("⊙", "@") and sign.op == "times":
                 self.demand(left), self.demand(right)
@@ -194,7 +208,9 @@ class Ranks:
                     self.open.remove(definition)
             case Term("sym" | "sub"):
                 letter = _letter(term)
-                is_likely = letter in _USUALLY_VECTOR if term.op == "sub" else letter not in _USUALLY_SCALAR
+                is_likely = (
+                    letter in _USUALLY_VECTOR if term.op == "sub" else letter not in _USUALLY_SCALAR
+                )
                 if insist or (is_likely and (form != MATRIX or _letter(term)[0].isupper())):
                     self._mark(term, form or (MATRIX if _is_capital(term) else COLUMN))
             case Term("mul", factors):

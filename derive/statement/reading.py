@@ -66,7 +66,11 @@ def as_definition(equation: Term, setting: Setting) -> Definition | None:
         return None
     definition = Definition(head, body)
     is_matrix_fact = body.op == "transpose" and body.args[0] is head
-    if is_matrix_fact or setting.definition(definition.name) or setting.depends(body, definition.name):
+    if (
+        is_matrix_fact
+        or setting.definition(definition.name)
+        or setting.depends(body, definition.name)
+    ):
         return None
     is_index = head.value in ("i", "j", "k") and body.value in ("i", "j", "k", "y")
     return None if is_index or (not body.names and not definition.parameters) else definition
@@ -79,7 +83,9 @@ def _parts(text: str) -> tuple[str, list[str]]:
     before = before or re.match(r"(.+?)(?:=>|⇒|⟹|\\implies|\\Rightarrow)", plain)
     start = before.end() if before else 0
     marks, depth = [], 0
-    for mark in re.finditer(rf"[(\[{{]|[)\]}}]|{_SIDE.pattern}|\bif\b(?!.*\b(?:else|otherwise)\b)", plain[start:]):
+    for mark in re.finditer(
+        rf"[(\[{{]|[)\]}}]|{_SIDE.pattern}|\bif\b(?!.*\b(?:else|otherwise)\b)", plain[start:]
+    ):
         depth += (mark[0] in "([{") - (mark[0] in ")]}")
         if not depth and mark[0] not in ")]}":
             marks.append((start + mark.start(), start + mark.end()))
@@ -87,5 +93,7 @@ def _parts(text: str) -> tuple[str, list[str]]:
     sides = [plain[last:end] for (_, last), end in zip(marks, ends[1:], strict=True)]
     sides += [before[1]] if before else []
     # "for all z" and "for all real z" say nothing more.
-    sides = [s for s in sides if not re.fullmatch(r"\s*(?:real )?\\?\w+(?:\s*,\s*\\?\w+)*[\s.$]*", s)]
+    sides = [
+        s for s in sides if not re.fullmatch(r"\s*(?:real )?\\?\w+(?:\s*,\s*\\?\w+)*[\s.$]*", s)
+    ]
     return " " * start + text[start : ends[0]], sides

@@ -47,14 +47,21 @@ class Setting:
         if called and not found and name.op == "sym":
             letter = name.value.partition("_")[0]
             if letter == name.value or not name.value.endswith(("hat", "bar", "tilde")):
-                found = [d for d in self.definitions if d.parameters and letter in (
-                    d.name.value, base(d.name).partition("_")[0] * (letter == name.value))]
+                found = [
+                    d
+                    for d in self.definitions
+                    if d.parameters
+                    and letter
+                    in (d.name.value, base(d.name).partition("_")[0] * (letter == name.value))
+                ]
         return found[0] if found else None
 
     def namesakes(self, name: Term) -> list[Definition]:
-        return [d for d in self.definitions if base(d.name) == base(name) and _identity(d.name) == key(d.name)] or [
-            d for d in self.definitions if d.name is name
-        ]
+        return [
+            d
+            for d in self.definitions
+            if base(d.name) == base(name) and _identity(d.name) == key(d.name)
+        ] or [d for d in self.definitions if d.name is name]
 
     def is_built_in(self, name: Term) -> bool:
         return name.value in (*DEFINITIONS, *PRIMITIVES)

@@ -1,17 +1,17 @@
 """A statement as it was typed, before its names have a meaning. It adds these to `Term`:
 
-    op                         args                                 value
-    sub                        name, indices                        "^" or "_" for each index
-    apply                      function's name, arguments           the number of primes
-    Sum, Prod                  body, index, first, last, excluded
-    gradient, hessian          body, variable
-    lim                        body, variable, point                the side: -1, 1, or 0 for both
-    argmax, maximum, ...       body, variables
-    evaluated                  body, variable, value
-    pick                       vector or matrix, indices
-    transpose, norm1, norm2, trace, diag, softmax, total, mean
-    times                                                           "·", "⊙" or "@", between factors
-    choice                     readings, the likeliest first
+op                         args                                 value
+sub                        name, indices                        "^" or "_" for each index
+apply                      function's name, arguments           the number of primes
+Sum, Prod                  body, index, first, last, excluded
+gradient, hessian          body, variable
+lim                        body, variable, point                the side: -1, 1, or 0 for both
+argmax, maximum, ...       body, variables
+evaluated                  body, variable, value
+pick                       vector or matrix, indices
+transpose, norm1, norm2, trace, diag, softmax, total, mean
+times                                                           "·", "⊙" or "@", between factors
+choice                     readings, the likeliest first
 """
 
 from __future__ import annotations

@@ -51,7 +51,9 @@ LETTER_FUNCTIONS = {"sigma", "phi", "Phi", "Gamma", "gamma"}
 _COMMON_NAMES = {"eps", "lr", "lam", "lmbda", "loss", "cost", "obj", "reg", "pred", "const", "Pr"}
 _COMMON_NAMES |= {"Sigma", "y_hat", "y_bar", "w_hat", "∂", "∞", "𝟙", "limit", "top"}
 _USUAL_FUNCTIONS = {*"fghFGJLPQR", "ell", "Pr", "loss", "cost"}
-_BOLD = r"\\(?:mathbf|boldsymbol|bm|pmb|vec|bf)(?![a-zA-Z])[\s{]*(?:\\hat[\s{]*)?(\\[a-zA-Z]+|[a-zA-Z])"
+_BOLD = (
+    r"\\(?:mathbf|boldsymbol|bm|pmb|vec|bf)(?![a-zA-Z])[\s{]*(?:\\hat[\s{]*)?(\\[a-zA-Z]+|[a-zA-Z])"
+)
 _SIMPLE = ("WORD", "LETTER", "SUBSCRIPT", "SAMPLE", "COMMA", "ACCENT")
 
 

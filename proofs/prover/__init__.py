@@ -11,6 +11,7 @@ from typing import Literal
 
 from derive.context import Context
 from derive.errors import BadInput
+from derive.printing import plain
 from derive.statement.display import shown
 from derive.term import FALSE, Term, as_term
 from proofs.prover.kernel import methods_of_proof, proves
@@ -62,11 +63,15 @@ def judge(claim: Term, context: Context) -> Verdict:
             return Verdict("proved", _by([*used, *methods]))
         if not thorough and (found := find_counterexample(claim, context)):
             return Verdict("refuted", describe(found), found)
-    return Verdict("undecided", "found no proof, and no counterexample among simple and extreme values")
+    return Verdict(
+        "undecided", "found no proof, and no counterexample among simple and extreme values"
+    )
 
 
 def _by(methods: list[str]) -> str:
-    *others, last = [text for name, text in _METHODS.items() if name in methods] or ["exact algebra"]
+    *others, last = [text for name, text in _METHODS.items() if name in methods] or [
+        "exact algebra"
+    ]
     return f"by {', '.join(others)} and {last}" if others else f"by {last}"
 
 
@@ -74,7 +79,7 @@ def values_of(counterexample: Counterexample) -> dict[str, str]:
     """Sizes that have no name are left out: the entries show them."""
     values = {t: as_term(v) for t, v in counterexample.point.items()} | dict(counterexample.solved)
     named = (t for t in values if not t.value.startswith(("size#", "#")) and not t.value.isdigit())
-    return {shown(t): shown(values[t]) for t in named}
+    return {shown(t): plain(values[t]) for t in named}
 
 
 def describe(counterexample: Counterexample) -> str:

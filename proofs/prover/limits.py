@@ -88,7 +88,10 @@ def _limit(term: Term, context: Context) -> Term:
     if _direction(point):
         paths = [_direction(point) * _T]
     elif proves(call("==", point, point), context):
-        paths = [lowering.lower(point)[0] + side / _T for side in ([term.value] if term.value else [-1, 1])]
+        paths = [
+            lowering.lower(point)[0] + side / _T
+            for side in ([term.value] if term.value else [-1, 1])
+        ]
     else:
         raise Unknown
     inner, required = lowering.lower(body)
@@ -129,7 +132,10 @@ class _Far:
         for truth, claim in ((True, condition), (False, negation(condition))):
             if proves(claim, self.context.assuming(call(">", _T, 1))):
                 return truth
-        return self.sign(self.settled(condition.args[0] - condition.args[1])) in RELATIONS[condition.op]
+        return (
+            self.sign(self.settled(condition.args[0] - condition.args[1]))
+            in RELATIONS[condition.op]
+        )
 
     def settled(self, term: Term) -> Term:
         """The case that holds at last."""

@@ -41,10 +41,14 @@ class Part(NamedTuple):
 Reduction = tuple[str, list[Part]]
 
 
-def reductions(goal: Term, facts: Sequence[Term], sizes: set[Term], holds: Holds) -> Iterator[Reduction]:
+def reductions(
+    goal: Term, facts: Sequence[Term], sizes: set[Term], holds: Holds
+) -> Iterator[Reduction]:
     left, right = goal.args[::-1] if goal.op in ("<", "<=") else goal.args
     gap, op = call("add", left, -right), {"<": ">", "<=": ">="}.get(goal.op, goal.op)
-    sums = [t for t in dict.fromkeys(t for x in (gap, *facts) for t in outside_sums(x)) if t.op == "sum"]
+    sums = [
+        t for t in dict.fromkeys(t for x in (gap, *facts) for t in outside_sums(x)) if t.op == "sum"
+    ]
     if lemmas := [f for f in _about_sums(sums[:MAX_SUMS], goal, holds) if fold(f) not in facts]:
         yield "sums", [Part(goal, tuple(lemmas))]
     if op in ("==", "!="):
@@ -114,7 +118,8 @@ def _between(gap: Term, unknown: Term, anchor: Term) -> tuple[Term, Term, list[P
     t = symbol(f"t#{next(_serial)}")
     moved = substitute(gap, {unknown: t})
     closed = [
-        (call("<=", low, t), call("<=", t, high)) for low, high in ((anchor, unknown), (unknown, anchor))
+        (call("<=", low, t), call("<=", t, high))
+        for low, high in ((anchor, unknown), (unknown, anchor))
     ]
     smooth = [
         Part(need.condition, (*inside, *need.guards))
@@ -129,9 +134,13 @@ def _mean_value(
 ) -> Iterator[Reduction]:
     """g(u) = g(a) + (u - a) g'(t) for some t strictly between a and u."""
     unknowns = _unknowns(gap, sizes)
-    if all(part.op not in ("exp", "log", "erfc", "atan", "sin", "cos", "pow") for part in subterms(gap)):
+    if all(
+        part.op not in ("exp", "log", "erfc", "atan", "sin", "cos", "pow") for part in subterms(gap)
+    ):
         return
-    numbers = [as_term(s * t.value) for t in subterms(*facts, gap) if t.op == "num" for s in (1, -1)]
+    numbers = [
+        as_term(s * t.value) for t in subterms(*facts, gap) if t.op == "num" for s in (1, -1)
+    ]
     anchors = dict.fromkeys([*unknowns, ZERO, ONE, as_term(1) / 2, *numbers[:8]])
     touching, clear = [], []
     for unknown in unknowns:

@@ -40,7 +40,9 @@ from proofs.prover.solving import solutions
 
 TRIALS = 400
 _PRECISION = 512
-_SPELLED = "0 1 -1 2 1/2 -2 3 -1/2 -3 3/2 1/4 3/4 5 -5 10 -10 1/16 -1/16 15/16 30 -30 100 -100 1/1024"
+_SPELLED = (
+    "0 1 -1 2 1/2 -2 3 -1/2 -3 3/2 1/4 3/4 5 -5 10 -10 1/16 -1/16 15/16 30 -30 100 -100 1/1024"
+)
 _SIMPLE = [Fraction(text) for text in _SPELLED.split()]
 _EXTREME = [s * Fraction(2) ** k for k in (-30, 10, 20, 40, 80, 400) for s in (1, -1)]
 MAX_SOLUTIONS = 4  # ways to meet the assumed equations
@@ -71,10 +73,14 @@ def find_counterexample(
     condition = _assumed(context)
     for choice in _sizes_and_indices(goal, condition, *(n.condition for n in needs), more=thorough):
         stated = written_out(goal, choice)
-        required = [(n, _everywhere(_implication(n), choice, fixed=True)) for n in dict.fromkeys(needs)]
+        required = [
+            (n, _everywhere(_implication(n), choice, fixed=True)) for n in dict.fromkeys(needs)
+        ]
         for way in islice(_ways(_everywhere(condition, choice), {}), MAX_SOLUTIONS):
             with ctx.workprec(_PRECISION):
-                search = _Search(way, [stated, *(c for _, c in required)], preferred or {}, thorough)
+                search = _Search(
+                    way, [stated, *(c for _, c in required)], preferred or {}, thorough
+                )
                 if found := search.failure(required, stated):
                     point = {t: Fraction(v) for t, v in choice.items()} | dict(found.point)
                     return replace(found, point=point)
@@ -102,7 +108,9 @@ class _Way(NamedTuple):
     equations: tuple[Term, ...] = ()  # which that should satisfy
 
 
-def _ways(assumed: Term, solved: dict[Term, Term], equations: tuple[Term, ...] = ()) -> Iterator[_Way]:
+def _ways(
+    assumed: Term, solved: dict[Term, Term], equations: tuple[Term, ...] = ()
+) -> Iterator[_Way]:
     parts = assumed.args if assumed.op == "and" else (assumed,)
     equation = next((p for p in parts if p.op == "==" and _variables(p)), None)
     found = solutions(substitute(equation.args[0] - equation.args[1], solved)) if equation else []
@@ -194,7 +202,11 @@ def _sizes_and_indices(*terms: Term, more: bool = False) -> Iterator[dict[Term, 
             return
         lengths = dict(zip(sizes, chosen, strict=True))
         ranges = [
-            [v for v in ([int(i.value)] if i.value.isdigit() else [1, 2]) if v <= lengths[i.args[0]]]
+            [
+                v
+                for v in ([int(i.value)] if i.value.isdigit() else [1, 2])
+                if v <= lengths[i.args[0]]
+            ]
             for i in indices
         ]
         for values in islice(product(*ranges), 4):
@@ -245,7 +257,9 @@ def _points(
     conjuncts = assumed.args if assumed.op == "and" else (assumed,)
     more = _more_values(thorough) if thorough is not None else []
     options = [
-        _allowed(v, connect("and", *(c for c in conjuncts if _variables(c) == {v})), preferred, more)
+        _allowed(
+            v, connect("and", *(c for c in conjuncts if _variables(c) == {v})), preferred, more
+        )
         for v in variables
     ]
     chance = random.Random(0)
@@ -275,7 +289,9 @@ def _variables(*terms: Term) -> set[Term]:
     return {t for t in subterms(*terms) if t.op in ("sym", "at")}
 
 
-def _allowed(variable: Term, condition: Term, preferred: Point, more: list[Fraction]) -> list[Fraction]:
+def _allowed(
+    variable: Term, condition: Term, preferred: Point, more: list[Fraction]
+) -> list[Fraction]:
     """Simple values, then values at and beside the condition's own numbers, that satisfy it."""
     marks = sorted({s * t.value for t in subterms(condition) if t.op == "num" for s in (1, -1)})
     between = [(a + b) / 2 for a, b in pairwise(marks)]
