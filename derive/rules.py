@@ -46,10 +46,8 @@ class Differentiation:
         """The derivative if it is plain to see, and otherwise one still to be taken."""
         if not self.moves(term):
             return ZERO
-        if term is self.variable:
-            return ONE
         if self._is_linear(term):
-            return self.rule(term)[1]
+            return self._linearly(term) or ONE
         return call("diff", term, self.variable)
 
     def _is_linear(self, term: Term) -> bool:
@@ -76,6 +74,10 @@ class Differentiation:
 
     def rule(self, term: Term) -> tuple[Prose, Term]:
         d = self.of
+        if not self.moves(term):
+            return prose("a constant"), ZERO
+        if self._is_linear(term):
+            return prose("linear in {}", self.variable), d(term)
         if (spread := self._linearly(term)) is not None:
             return prose("sum rule" if term.op == "add" else "constant factor"), spread
         match term:

@@ -27,10 +27,12 @@ def likelihood_section(notation: Notation) -> Section | None:
     shown = notation.loss.definitions_in(notation.loss.formula)
     links = [d for d in notation.loss.definitions_in(likelihood.density) if d not in shown]
     kind = f"a {likelihood.name} distribution" if likelihood.name else "this distribution"
+    is_discrete = notation.loss.labels.name in ("binary", "signed", "count")
+    chance = "probability" if is_discrete or notation.loss.is_multiclass else "density"
     blocks: list[Block] = [
-        say("Suppose that the label has {}, with probability or density {}.", kind, P),
+        say("Suppose that the label has {}, with {} {}.", kind, chance, P),
         stated(*(defined(d, one) for d in links), *_model_steps(notation, model)),
-        say("The likelihood {} is the probability or density of all the labels together.", L),
+        say("The likelihood {} is the {} of all the labels together.", L, chance),
         stated(Step(product, prose("independent samples"), context, "assumption")),
         say("A long product is hard to differentiate, and underflows. Its log is a sum."),
     ]

@@ -6,7 +6,6 @@ from derive.context import Context
 from derive.document import Section, Step, Working, definition, prose, say, stated
 from derive.handout.notation import Notation
 from derive.notation import CLASSES
-from derive.rules import Differentiation, simplified
 from derive.term import Term, call, index, symbol
 
 
@@ -23,19 +22,16 @@ def penalty_section(notation: Notation) -> Section:
             body = call("sum", body, bound)
         return body
 
-    def derivative(penalty: Term, factor: Term, term: str, context: Context) -> Working:
-        def of(weight: Term) -> Term:
-            return weight**2 if term == "square" else call("abs", weight)
-
+    def written_out(penalty: Term, factor: Term, body: Term, context: Context) -> Working:
         working = Working(call("diff", penalty, own), context)
-        working.to(call("mul", factor, call("diff", total(of(any_weight)), own)), "write out the norm")
-        one_term = call("mul", factor, call("diff", of(own), own))
-        return working.to(one_term, prose("one term of the sum holds {}", own))
+        return working.to(call("mul", factor, call("diff", total(body), own)), "write out the norm")
 
-    smooth = derivative(square, l2 / 2, "square", Context())
-    simplified(Differentiation(own, {}).carry_out(smooth), whole)
-    kinked = derivative(size, l1, "abs", Context((), (call("!=", own, 0),)))
-    kinked.to(l1 * call("sign", own), "slope of the absolute value")
+    one_term = prose("one term of the sum holds {}", own)
+    smooth = written_out(square, l2 / 2, any_weight**2, Context())
+    smooth.to(call("mul", l2 / 2, call("diff", own**2, own)), one_term).to(l2 * own, "power rule")
+    kinked = written_out(size, l1, call("abs", any_weight), Context((), (call("!=", own, 0),)))
+    kinked.to(l1 * total(call("sign", any_weight) * call("diff", any_weight, own)), "chain rule")
+    kinked.to(l1 * call("sign", own), one_term)
 
     a, u, t, s = (symbol(notation.name(*names)) for names in ("ac", "uq", ("t", "tau"), "sm"))
     shrunk = call("==", s, call("sign", a) * call("max", call("abs", a) - t, 0))

@@ -123,6 +123,7 @@ def convexity_section(notation: Notation, curvature: Curvature) -> Section:
     form = Working(call("matmul", row, call("hessian", notation.J, notation.w), v), context)
     product = call("matmul", row, call("transpose", X), curvature.matrix, X, v)
     form.to(call("mul", 1 / n, product), "the Hessian")
+    form.context = Context((curvature.diagonal,), (call(">=", n, 1), call(">=", h, 0)))
     along = call("matmul", call("transpose", call("row", X, i)), v)
     form.to(notation.mean(h * along**2), prose("{} is diagonal", curvature.matrix))
     form.to(ZERO, "no term is negative", ">=")

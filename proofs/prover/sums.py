@@ -30,11 +30,12 @@ def general_term(term: Term, nested: bool) -> Term | None:
 
     With `nested`, products of sums are multiplied out, so that the order of summation is free.
     """
-    pieces = [_contract(piece) for piece in _pieces(term, nested)]
+    opened = _pieces(term, nested)
+    pieces = [_contract(piece) for piece in opened]
     sizes: Counter[Term] = Counter()
     for piece in pieces:
         sizes |= Counter(i.args[0] for i in piece.indices)
-    if not sizes or sizes.total() > MAX_INDICES:
+    if (not sizes and pieces == opened) or sizes.total() > MAX_INDICES:
         return None
     shared = {size: [fresh_index(size) for _ in range(count)] for size, count in sizes.items()}
     terms = []
