@@ -101,7 +101,7 @@ def shape(term: Term) -> tuple[Term, Term]:
             return shape(a)[1], ONE
         case Term("gradient", (_, a)):
             return shape(a)
-        case Term(op, args) if op in ("add", "mul", "div", "neg", "sign", "==", "diff"):
+        case Term(op, args) if op in ("add", "mul", "div", "neg", "sign", "==", "diff", "sum"):
             shapes = [shape(arg) for arg in args]
             wide = [s for s in shapes if s != SCALAR]
             if len(set(shapes)) > 1 if op in ("add", "==") else len(wide) > 1:

@@ -96,6 +96,7 @@ class Plot:
     series: tuple[Series, ...]
     log_x: bool = False
     log_y: bool = False
+    x_ticks: tuple[str, ...] = ()  # names for x = 0, 1, 2 and so on
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from derive.term import TRUE, Term, Y, call, connect
+from derive.functions import exp
+from derive.notation import CLASSES, LABEL_INDEX
+from derive.term import TRUE, Term, Y, at, call, connect, index
 
 
 @dataclass(frozen=True)
@@ -31,3 +33,5 @@ LABEL_SETS = {
     )
 }
 CLASS_LABELS = Labels("class", "the index of a class", TRUE)
+_M = index("m", CLASSES)
+OTHER_CLASSES = call("sum", exp(at("z", _M)), _M) - exp(at("z", LABEL_INDEX))

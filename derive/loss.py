@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from derive.context import Context
-from derive.labels import CLASS_LABELS, Labels
-from derive.term import TRUE, Term, symbol
+from derive.labels import CLASS_LABELS, OTHER_CLASSES, Labels
+from derive.term import TRUE, Term, call, symbol
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,9 @@ class Loss:
 
     @property
     def context(self) -> Context:
-        label = () if self.labels.condition is TRUE else (self.labels.condition,)
+        # There are at least two classes.
+        condition = call(">", OTHER_CLASSES, 0) if self.is_multiclass else self.labels.condition
+        label = () if condition is TRUE else (condition,)
         return Context(self.definitions, (*label, *self.assumptions))
 
     def definitions_in(self, term: Term) -> list[Term]:

@@ -4,24 +4,18 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from derive.context import Context
 from derive.errors import BadInput
 from derive.functions import exp, log
-from derive.labels import LABEL_SETS
+from derive.labels import LABEL_SETS, OTHER_CLASSES
 from derive.loss import Loss
 from derive.notation import CLASSES, LABEL_INDEX
 from derive.pieces import slope_of
-from derive.term import ZERO, Term, Z, at, call, fold, index, rewrite, substitute, subterms
+from derive.term import ONE, ZERO, Term, Z, at, call, fold, index, rewrite, substitute, subterms
 from proofs.prover import proves
 
 _K, _L = index("k", CLASSES), index("l", CLASSES)
 _OWN = at("z", LABEL_INDEX)
-_OTHERS = call("sum", exp(at("z", index("m", CLASSES))), index("m", CLASSES)) - exp(_OWN)
-_LOG_ODDS = _OWN - log(_OTHERS)
-
-
-def _context(loss: Loss) -> Context:
-    return loss.context.assuming(call(">", _OTHERS, 0))  # there are at least two classes
+_LOG_ODDS = _OWN - log(OTHER_CLASSES)
 
 
 def of_log_odds(loss: Loss) -> Loss:
@@ -29,7 +23,7 @@ def of_log_odds(loss: Loss) -> Loss:
 
     def in_log_odds(part: Term) -> Term:
         is_total = part.op == "sum" and part.args[0] is exp(at("z", part.args[1]))
-        return 1 + exp(-Z) if is_total else ZERO if part is _OWN else part
+        return 1 + exp(-Z) if is_total else {_OWN: ZERO, exp(ZERO): ONE}.get(part, part)
 
     formula = fold(rewrite(loss.unfolded, in_log_odds))
     is_scalar = all(part.op not in ("at", "index") for part in subterms(formula))
@@ -37,7 +31,7 @@ def of_log_odds(loss: Loss) -> Loss:
     if not (
         is_scalar
         and "z" in formula.names
-        and proves(call("==", loss.formula, restored), _context(loss))
+        and proves(call("==", loss.formula, restored), loss.context)
     ):
         raise BadInput(
             "a multi-class loss must depend on the scores only through the label's probability, "
@@ -54,7 +48,7 @@ def chain_rule_holds(loss: Loss, scalar: Loss) -> bool:
     slope, curvature = (substitute(t, {Z: _LOG_ODDS}) for t in (first, slope_of(first)))
 
     def share(k: Term) -> Term:
-        return (1 - call("delta", k, LABEL_INDEX)) * exp(at("z", k)) / _OTHERS
+        return (1 - call("delta", k, LABEL_INDEX)) * exp(at("z", k)) / OTHER_CLASSES
 
     def direction(k: Term) -> Term:
         return call("delta", k, LABEL_INDEX) - share(k)
@@ -69,4 +63,4 @@ def chain_rule_holds(loss: Loss, scalar: Loss) -> bool:
             curvature * direction(_K) * direction(_L) - slope * spread,
         ),
     )
-    return all(proves(claim, _context(loss)) for claim in claims)
+    return all(proves(claim, loss.context) for claim in claims)

@@ -26,7 +26,7 @@ def svg(figure: Figure) -> str:
     columns = min(len(figure.plots), _ACROSS)
     rows = math.ceil(len(figure.plots) / columns)
     with matplotlib.rc_context({**matplotlib.rcParamsDefault, **_SETTINGS}):
-        canvas = Canvas(figsize=(2.2 + 2.2 * columns, 2.9 * rows))
+        canvas = Canvas(figsize=(2.2 + 2.2 * columns, 3.2 * rows))
         for place, plot in enumerate(figure.plots, start=1):
             axes = canvas.add_subplot(rows, columns, place)
             for series in plot.series:
@@ -36,6 +36,8 @@ def svg(figure: Figure) -> str:
                 if is_log:
                     axes.set(**{f"{name}scale": "log"})
                     getattr(axes, f"{name}axis").set_major_formatter("{x:g}")
+            if plot.x_ticks:
+                axes.set_xticks(range(len(plot.x_ticks)), plot.x_ticks, rotation=60, ha="right")
             axes.minorticks_off()
             if any(series.label for series in plot.series):
                 axes.legend(frameon=False, fontsize=8)

@@ -14,7 +14,7 @@ def model_section(notation: Notation) -> Section:
         opening = say(
             "A sample has a score for each of {} classes, and its label {} is one of them. "
             "Its loss is",
-            CLASSES,
+            call(">=", CLASSES, 2),
             LABEL_INDEX,
         )
     else:

@@ -37,10 +37,11 @@ def penalty_section(notation: Notation) -> Section:
     shrunk = call("==", s, call("sign", a) * call("max", call("abs", a) - t, 0))
     proximal = Context((shrunk,), (call(">=", t, 0),))
     best = call("<=", *(((x - a) ** 2) / 2 + t * call("abs", x) for x in (s, u)))
+    over = prose(" The norms run over all entries of {}.", w) if classes else ()
     return Section(
         "The L2 and L1 penalties",
         (
-            say("Two penalties discourage large weights. The intercept is never penalised."),
+            say("Two penalties discourage large weights. The intercept is never penalised.{}", over),
             stated(definition(whole, notation.samples.defining(whole))),
             say("The L2 term pulls each weight towards 0 in proportion to its size."),
             smooth.chain,

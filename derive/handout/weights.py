@@ -38,6 +38,11 @@ class Curvature(PerSample):
         super().__init__(notation, term, "h", "c")
         self.matrix = array(notation.name("D", "S"), notation.n, notation.n)
         self.diagonal = call("==", self.matrix, call("diag", array(self.name, notation.n)))
+        product = call("matmul", call("transpose", notation.X), self.matrix, notation.X)
+        hessian = array(notation.name("H", "C"), notation.d, notation.d)
+        self.hessian = call("==", hessian, call("mul", 1 / notation.n, product))
+        # What is only matrix algebra holds for any curvatures.
+        self.algebra = Context((self.diagonal, self.hessian), (call(">=", notation.n, 1),))
 
 
 def _smooth(notation: Notation, *derivatives: PerSample) -> Context:
@@ -79,7 +84,7 @@ def gradient_section(notation: Notation, slope: PerSample) -> Section:
 def hessian_section(
     notation: Notation, slope: PerSample, curvature: Curvature, in_score: list[Block]
 ) -> Section:
-    J, mean, n, X = notation.J, notation.mean, notation.n, notation.X
+    J, mean = notation.J, notation.mean
     h, (z, _) = curvature.definition.args[0], notation.score.args
     context = _smooth(notation, slope, curvature).defining(curvature.diagonal)
     w_j, w_k = notation.weight(notation.j), notation.weight(notation.other_j)
@@ -94,8 +99,10 @@ def hessian_section(
     with_intercept = second(w_j, notation.b).to(mean(h * x_j), "in the same way")
     intercept = second(notation.b, notation.b).to(mean(h), "in the same way")
     together = Working(call("hessian", J, notation.w), context)
-    product = call("matmul", call("transpose", X), curvature.matrix, X)
-    together.to(call("mul", 1 / n, product), "each entry is the sum above")
+    row = call("row", notation.X, notation.i)
+    outer = call("matmul", row, call("transpose", row))
+    together.to(mean(h * outer), "each entry is the sum above").context = curvature.algebra
+    together.to(curvature.hessian.args[1], prose("{} is diagonal", curvature.matrix))
     return Section(
         "The Hessian",
         (
@@ -120,10 +127,10 @@ def convexity_section(notation: Notation, curvature: Curvature) -> Section:
     sign = Working(h, context).to(curvature.written, prose("definition of {}", h))
     sign.to(ZERO, "at every score" if not notation.analysis.off_kinks else "on every piece", ">=")
     row = call("transpose", v)
-    form = Working(call("matmul", row, call("hessian", notation.J, notation.w), v), context)
+    H = curvature.hessian.args[0]
+    form = Working(call("matmul", row, H, v), curvature.algebra.assuming(call(">=", h, 0)))
     product = call("matmul", row, call("transpose", X), curvature.matrix, X, v)
-    form.to(call("mul", 1 / n, product), "the Hessian")
-    form.context = Context((curvature.diagonal,), (call(">=", n, 1), call(">=", h, 0)))
+    form.to(call("mul", 1 / n, product), prose("definition of {}", H))
     along = call("matmul", call("transpose", call("row", X, i)), v)
     form.to(notation.mean(h * along**2), prose("{} is diagonal", curvature.matrix))
     form.to(ZERO, "no term is negative", ">=")
@@ -133,8 +140,8 @@ def convexity_section(notation: Notation, curvature: Curvature) -> Section:
         (
             say("No sample's curvature is negative."),
             sign.chain,
-            say("So the Hessian is positive semidefinite: for any direction {},", v),
-            form.chain,
+            say("So the Hessian {} is positive semidefinite: for any direction {},", H, v),
+            stated(definition(curvature.hessian, curvature.algebra), form),
             say(
                 "The intercept is the weight of a feature that is always 1, so this covers it too."
                 "{} The objective is convex, and any local minimum is a global one.",

@@ -76,7 +76,8 @@ class Unicode(Plain):
     def _lowered(self, base: str, subscript: str) -> str:
         if all(letter in _SUBSCRIPTS for letter in subscript):
             return base + "".join(_SUBSCRIPTS[letter] for letter in subscript)
-        return f"{base}_{subscript}"
+        is_nested = any(letter in _SUBSCRIPTS.values() for letter in subscript)
+        return f"{base}_{{{subscript}}}" if is_nested else f"{base}_{subscript}"
 
     def raised(self, base: str, exponent: Term) -> str:
         if re.fullmatch(r"−?\d+", shown := self.show(exponent)):

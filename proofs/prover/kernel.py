@@ -219,9 +219,13 @@ class _Proof:
             if i.value not in j.names and i.args[0] is j.args[0]:
                 claim = call(goal.op, gap, 0)
                 apart = _replaced(claim, facts, {delta: ZERO}, call("==", delta, 0))
-                return self.show(*_replaced(claim, facts, {i: j})) and self.show(*apart)
-        for nested in {"==": (False, True), "!=": ()}.get(goal.op, (False,)):
-            if (term := general_term(goal.args[0] - goal.args[1], nested)) is not None:
+                if self.show(*_replaced(claim, facts, {i: j})) and self.show(*apart):
+                    return True
+                break
+        written = goal.args[0] - goal.args[1]
+        ways = [(written, False), *([(written, True), (gap, False)] if goal.op == "==" else [])]
+        for whole, nested in ways if goal.op != "!=" else ():
+            if (term := general_term(whole, nested)) is not None:
                 claim = call(goal.op, term, 0)
                 if self.show(claim, (*facts, *self._instances(claim))):
                     self.methods.append("terms")

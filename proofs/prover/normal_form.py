@@ -86,8 +86,8 @@ class NormalForm(Algebra):
                 return self._delta(i, j)
             case Term("sum" | "prod"):
                 return self._big_operator(term)
-            case Term("cases", (_, test, *_)):
-                raise Split(test, set())  # only a sum's body gets here, and stays whole
+            case Term("cases"):  # only from a sum's body, where no one case can be chosen
+                return self.variable(rewrite(term, _canonical_binder))
             case Term("nan"):
                 raise Impossible  # the term was shown to be defined
             case Term(op, (a,)) if op in GAMMAS:
@@ -151,9 +151,9 @@ class NormalForm(Algebra):
                 return self.exp(self._sum(self.log(ratio), bound))
         except Split as split:
             # One case cannot be chosen for every index at once.
-            if split.signs and bound.value not in split.term.names:
+            if bound.value not in split.term.names:
                 raise
-        return self.variable(rewrite(term, lambda t: _canonical(t) if t.op in BINDERS else t))
+        return self.variable(rewrite(term, _canonical_binder))
 
     def _instantiate(self, bound: Term) -> None:
         if bound in self.instantiated:
@@ -204,6 +204,10 @@ def _height(term: Term) -> int:
     for part in subterms(term):
         heights[part] = (part.op in BINDERS) + max((heights[a] for a in part.args), default=0)
     return heights[term]
+
+
+def _canonical_binder(term: Term) -> Term:
+    return _canonical(term) if term.op in BINDERS else term
 
 
 def _canonical(binder: Term) -> Term:
