@@ -135,7 +135,9 @@ class Document:
 
     @property
     def legend(self) -> str:
-        return f"A tick marks a step that lossproof proved by exact reasoning: {self.tally}."
+        """Empty if there are no steps."""
+        ticks = "A tick marks a step that lossproof proved by exact reasoning"
+        return f"{ticks}: {self.tally}." if self.steps else ""
 
     @property
     def verdict(self) -> str:
@@ -169,7 +171,9 @@ class Working:
 
 def stated(*steps: Step | Working) -> Chain:
     """Several short chains as one display."""
-    return Chain(tuple(s for part in steps for s in ([part] if isinstance(part, Step) else part.steps)))
+    return Chain(
+        tuple(s for part in steps for s in ([part] if isinstance(part, Step) else part.steps))
+    )
 
 
 def definition(equation: Term, context: Context, reason: str | Prose = ()) -> Step:

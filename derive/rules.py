@@ -104,13 +104,17 @@ class Differentiation:
         return self._chained(f"slope of {_WORDS.get(term.op, term.op)}", slope, inner)
 
     def _chained(self, name: str, outer: Term, inner: Term) -> tuple[Prose, Term]:
-        return prose(name if inner is self.variable else "chain rule"), _times(outer, self.of(inner))
+        return prose(name if inner is self.variable else "chain rule"), _times(
+            outer, self.of(inner)
+        )
 
     def layers(self, term: Term) -> Iterator[tuple[list[Prose], Term]]:
         """Each pass applies one rule to every derivative that is still to be taken."""
         while pending := [part for part in subterms(term) if part.op == "diff"]:
             found = {p: self.rule(p.args[0]) for p in pending if p.args[0] not in self.known}
-            found = found or {p: (prose("{} from above", p), self.known[p.args[0]]) for p in pending}
+            found = found or {
+                p: (prose("{} from above", p), self.known[p.args[0]]) for p in pending
+            }
             term = tidied(exchanged(term, {part: result for part, (_, result) in found.items()}))
             yield [reason for reason, _ in found.values()], term
 
@@ -120,7 +124,9 @@ class Differentiation:
         for used, term in self.layers(working.current):
             reasons = list(dict.fromkeys(reasons + used))
             if weight(term) <= _READABLE or all(part.op != "diff" for part in subterms(term)):
-                working.to(term, listed(reasons) if len(reasons) < 3 else "rules of differentiation")
+                working.to(
+                    term, listed(reasons) if len(reasons) < 3 else "rules of differentiation"
+                )
                 reasons = []
         return working
 
@@ -154,7 +160,12 @@ def with_names(term: Term, definitions: tuple[Term, ...]) -> Term:
     for name, body in (equation.args for equation in definitions):
         if body.args:
             term = substitute(term, {body: name})
-        if body.op == "add" and body.args[0] is ONE and body.args[1].op == "neg" and not body.args[2:]:
+        if (
+            body.op == "add"
+            and body.args[0] is ONE
+            and body.args[1].op == "neg"
+            and not body.args[2:]
+        ):
             term = substitute(term, {-body.args[1]: 1 - name})
     return term
 
@@ -162,7 +173,9 @@ def with_names(term: Term, definitions: tuple[Term, ...]) -> Term:
 def simplified(working: Working, model: Term, definitions: tuple[Term, ...] = ()) -> Working:
     """Continues a chain for as long as algebra makes it shorter."""
     named = with_names(working.current, definitions)
-    used = [d.args[0] for d in definitions if d.args[0].value in named.names - working.current.names]
+    used = [
+        d.args[0] for d in definitions if d.args[0].value in named.names - working.current.names
+    ]
     working.to(named, prose("write it with {}", listed(used or [d.args[0] for d in definitions])))
     shortest = simplest(named, model)
     spread = _distributed(named)

@@ -8,7 +8,9 @@ from typing import Any
 
 _HOMES = {
     "derive.errors": ("BadInput", "LossproofError", "NotVerified", "Undecided"),
-    "lossproof.building": ("Build", "Derivation", "Generated", "build", "derive", "generate"),
+    "lossproof.building": ("Build", "build"),
+    "lossproof.deriving": ("Derivation", "derive"),
+    "lossproof.generating": ("Generated", "generate"),
     "lossproof.proving": ("Proof", "prove"),
     "lossproof.checking": ("Check", "check"),
     "lossproof.estimators": ("LinearClassifier", "LinearRegressor"),

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
 from derive.request import Request
 from lossproof import worker
 from proofs.cache import one_at_a_time
@@ -15,8 +18,19 @@ def verified_module(
 ) -> VerifiedModule:
     if module := recall_module(request, backend):
         return module
-    with one_at_a_time(repr((request, backend))):
-        if module := recall_module(request, backend):
-            return module
-        task = "proofs.verification:verify"
-        return worker.run(task, request, [backend], seconds=TIME_LIMIT, progress=progress)[0]
+    with one_at_a_time(repr((request, backend))), verifying(request, [backend]) as result:
+        return result(progress)[0]
+
+
+@contextmanager
+def verifying(
+    request: Request, backends: Sequence[str]
+) -> Iterator[Callable[[worker.Progress | None], list[VerifiedModule]]]:
+    """Starts on the modules, for the caller to ask for later."""
+    modules = [module for backend in backends if (module := recall_module(request, backend))]
+    if len(modules) == len(backends):
+        yield lambda _: modules
+        return
+    task = "proofs.verification:verify"
+    with worker.started(task, request, backends, seconds=TIME_LIMIT) as result:
+        yield result

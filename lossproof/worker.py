@@ -12,8 +12,9 @@ import subprocess
 import sys
 import threading
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
@@ -27,28 +28,50 @@ _START = "import sys; sys.path.insert(0, sys.argv[1]); from lossproof.worker imp
 
 def run(task: str, *arguments: Any, seconds: float, progress: Progress | None = None) -> Any:
     """The result of `module:function`, called with the arguments and then `progress`."""
+    with started(task, *arguments, seconds=seconds) as result:
+        return result(progress)
+
+
+@contextmanager
+def started(
+    task: str, *arguments: Any, seconds: float
+) -> Iterator[Callable[[Progress | None], Any]]:
+    """Lets the caller do something else before it asks for the result."""
     command = [sys.executable, "-P", "-c", _START, str(Path(__file__).parents[1])]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        assert process.stdin and process.stdout
+        assert process.stdin
         clock = threading.Timer(seconds, process.kill)
         clock.start()
         try:
-            _send(process.stdin, (task, arguments))
-            while (message := pickle.load(process.stdout))[0] == "progress":
-                if progress:
-                    progress(message[1])
-        except (EOFError, pickle.UnpicklingError, BrokenPipeError):
-            status = process.wait()
-            clock.join(0.1)
-            if not clock.is_alive():
-                raise Undecided(f"gave up at the time limit of {seconds:g} seconds") from None
-            raise Undecided(f"the worker process ended early, with status {status}") from None
+            with suppress(BrokenPipeError):
+                _send(process.stdin, (task, arguments))
+            yield partial(_result, process, clock)
         finally:
             clock.cancel()
             process.kill()
-    if message[0] == "error":
-        raise message[1]
-    return message[1]
+
+
+def _result(
+    process: subprocess.Popen[bytes], clock: threading.Timer, progress: Progress | None
+) -> Any:
+    while True:
+        try:
+            assert process.stdout
+            kind, content = pickle.load(process.stdout)
+        except (EOFError, pickle.UnpicklingError):
+            status = process.wait()
+            clock.join(0.1)
+            if not clock.is_alive():
+                raise Undecided(
+                    f"gave up at the time limit of {clock.interval:g} seconds"
+                ) from None
+            raise Undecided(f"the worker process ended early, with status {status}") from None
+        if kind == "error":
+            raise content
+        if kind == "result":
+            return content
+        if progress:
+            progress(content)
 
 
 def serve() -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from derive.context import Context, Lowering
+from derive.context import Lowering
 from derive.document import TRANSFORMED, Chain, Document, Section, Step
 from derive.errors import NotVerified
 from derive.handout import handout
@@ -29,7 +29,9 @@ def checked(document: Document) -> Document:
     """The document with a status on each step. One with a refuted step is never handed over."""
 
     def section(old: Section) -> Section:
-        blocks = [Chain(tuple(map(judged, b.steps))) if isinstance(b, Chain) else b for b in old.blocks]
+        blocks = [
+            Chain(tuple(map(judged, b.steps))) if isinstance(b, Chain) else b for b in old.blocks
+        ]
         return replace(old, blocks=tuple(blocks))
 
     document = replace(document, sections=tuple(map(section, document.sections)))

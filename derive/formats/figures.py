@@ -43,6 +43,8 @@ def svg(figure: Figure) -> str:
                 axes.legend(frameon=False, fontsize=8)
         canvas.tight_layout()
         drawing = io.StringIO()
-        canvas.savefig(drawing, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+        canvas.savefig(
+            drawing, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
+        )
     text = drawing.getvalue()
     return text[text.index("<svg") :]

@@ -57,7 +57,9 @@ def _block(block: Block) -> str:
             rows = (f"  {left} &{right}{_tag(step)}" for left, right, step in lines(block))
             return "\\begin{align*}\n" + " \\\\\n".join(rows) + "\n\\end{align*}"
         case Table():
-            header, *rows = (" & ".join(map(escape, r)) + r" \\" for r in (block.header, *block.rows))
+            header, *rows = (
+                " & ".join(map(escape, r)) + r" \\" for r in (block.header, *block.rows)
+            )
             start = rf"\begin{{center}}\begin{{tabular}}{{l{'r' * (len(block.header) - 1)}}}"
             return "\n".join([start, rf"{header} \hline", *rows, r"\end{tabular}\end{center}"])
         case Figure():

@@ -22,7 +22,7 @@ def render(document: Document) -> str:
     parts = [f"# {escape(document.title)}"]
     for section in document.sections:
         parts += [f"## {escape(section.title)}", *map(block, section.blocks)]
-    return "\n\n".join([*parts, escape(document.legend)]) + "\n"
+    return "\n\n".join([*parts, escape(document.legend)]).rstrip() + "\n"
 
 
 def block(part: Block) -> str:

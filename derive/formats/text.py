@@ -23,7 +23,7 @@ def render(document: Document) -> str:
     for number, section in enumerate(document.sections, start=1):
         heading = f"{number}. {section.title}"
         parts += [f"{heading}\n{'─' * len(heading)}", *map(_block, section.blocks)]
-    return "\n\n".join([*parts, f"{document.tally}."]) + "\n"
+    return "\n\n".join([*parts, textwrap.fill(document.legend, WIDTH)]).rstrip() + "\n"
 
 
 def _block(block: Block) -> str:

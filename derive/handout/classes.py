@@ -32,14 +32,19 @@ class _Softmax:
         self.p, self.t = (given or [notation.name("p", "q")])[0], notation.name("t", "o")
         self.own = at(self.p, LABEL_INDEX)
         softmax = call("==", at(self.p, _K), exp(_SCORE) / _TOTAL)
-        self.new = (*(() if given else (softmax,)), call("==", at(self.t, _K), call("delta", _K, LABEL_INDEX)))
+        self.new = (
+            *(() if given else (softmax,)),
+            call("==", at(self.t, _K), call("delta", _K, LABEL_INDEX)),
+        )
         self.context = notation.scalar.defining(*self.new)
         self.error = at(self.t, _K) - at(self.p, _K)
 
     def in_probability(self, term: Term) -> Term:
         """A term that depends on the scores only through the label's probability, written so."""
         own_score = at("z", LABEL_INDEX)
-        term = rewrite(term, lambda t: self.own if _is_share(t) and own_score in t.args[0].args else t)
+        term = rewrite(
+            term, lambda t: self.own if _is_share(t) and own_score in t.args[0].args else t
+        )
         term = rewrite(term, lambda t: 1 / self.own if _is_total(t) else t)
         return fold(substitute(term, {exp(own_score): ONE, own_score: ZERO}))
 
@@ -63,7 +68,9 @@ def sections(notation: Notation) -> list[Section]:
     slope = Working(call("diff", ell, _SCORE), context)
     slope.to(call("mul", call("diff", formula, own), call("diff", own, _SCORE)), "chain rule")
     simplified(slope.to(tidied(mul(outer.current, inner.current)), "both from above"), formula)
-    rewritten = [] if formula is notation.formula else [Working(ell, context).to(formula, "the same loss")]
+    rewritten = (
+        [] if formula is notation.formula else [Working(ell, context).to(formula, "the same loss")]
+    )
     in_scores = (
         say(
             "The loss depends on the scores only through the label's probability {}. "

@@ -48,7 +48,9 @@ def model_section(notation: Notation) -> Section:
                 "{} is the mean loss.",
                 *(notation.d, notation.n, notation.X, notation.i, notation.J),
             ),
-            stated(*(definition(e, notation.samples) for e in (notation.score, notation.objective))),
+            stated(
+                *(definition(e, notation.samples) for e in (notation.score, notation.objective))
+            ),
         ),
     )
 

@@ -10,7 +10,10 @@ from derive.term import Term, call, index, symbol
 
 
 def penalty_section(notation: Notation) -> Section:
-    l2, l1 = symbol(notation.name("lambda_2", "alpha_2")), symbol(notation.name("lambda_1", "alpha_1"))
+    l2, l1 = (
+        symbol(notation.name("lambda_2", "alpha_2")),
+        symbol(notation.name("lambda_1", "alpha_1")),
+    )
     F, w, j, k = symbol(notation.name("F", "G")), notation.w, notation.j, notation.other_j
     square, size = call("mul", l2 / 2, call("norm2", w) ** 2), l1 * call("norm1", w)
     whole = call("==", F, notation.J + square + size)
@@ -41,7 +44,9 @@ def penalty_section(notation: Notation) -> Section:
     return Section(
         "The L2 and L1 penalties",
         (
-            say("Two penalties discourage large weights. The intercept is never penalised.{}", over),
+            say(
+                "Two penalties discourage large weights. The intercept is never penalised.{}", over
+            ),
             stated(definition(whole, notation.samples.defining(whole))),
             say("The L2 term pulls each weight towards 0 in proportion to its size."),
             smooth.chain,

@@ -47,7 +47,9 @@ def smooth_pieces(notation: Notation, proves: Prover) -> list[Piece]:
         if notation.moves(d.args[0])
         and any(part.op in KINKED for part in subterms(notation.scalar.unfold(d.args[1])))
     ]
-    context = notation.scalar.assuming(*([] if _has_kinks(notation) else notation.analysis.off_kinks))
+    context = notation.scalar.assuming(
+        *([] if _has_kinks(notation) else notation.analysis.off_kinks)
+    )
 
     def split(term: Term, where: tuple[Term, ...]) -> Iterator[Piece]:
         here = context.assuming(*where)
@@ -206,7 +208,9 @@ def _at_kink(notation: Notation, kink: Kink, proves: Prover) -> list[Block]:
         step = Step(call("==", below, above), prose("the slopes on either side"), context)
         return [say("At {} the pieces meet smoothly.", place), stated(step)]
     if not kink.is_continuous:
-        text = "At {} the pieces were not shown to meet, so the loss may jump. The code uses {} there."
+        text = (
+            "At {} the pieces were not shown to meet, so the loss may jump. The code uses {} there."
+        )
         return [say(text, place, prose("the slope {}", chosen))]
     between = connect(
         "and",

@@ -30,7 +30,9 @@ class PerSample:
         summands = self.written.args if self.written.op == "add" else (self.written,)
         self.is_short = all("at" in (part.op, (-part).op) for part in summands)
         self.entry = self.written if self.is_short else self.definition.args[0]
-        self.vector = rewrite(self.entry, lambda t: array(t.value, notation.n) if t.op == "at" else t)
+        self.vector = rewrite(
+            self.entry, lambda t: array(t.value, notation.n) if t.op == "at" else t
+        )
 
 
 class Curvature(PerSample):
@@ -69,7 +71,9 @@ def gradient_section(notation: Notation, slope: PerSample) -> Section:
     in_intercept = Working(call("diff", J, b), context)
     in_intercept.to(mean(call("diff", ell, z) * call("diff", z, b)), "sum and chain rules")
     in_intercept.to(mean(slope.entry), "both from above")
-    matrix = call("mul", 1 / notation.n, call("matmul", call("transpose", notation.X), slope.vector))
+    matrix = call(
+        "mul", 1 / notation.n, call("matmul", call("transpose", notation.X), slope.vector)
+    )
     together = Working(call("gradient", J, notation.w), context)
     together.to(matrix, prose("entry {} is the sum above", notation.j))
     blocks += [
@@ -109,7 +113,9 @@ def hessian_section(
             say("Differentiate the slope once more, to get the curvature in the score."),
             *in_score,
             say("Put the samples' curvatures on the diagonal of a matrix."),
-            stated(definition(curvature.definition, context), definition(curvature.diagonal, context)),
+            stated(
+                definition(curvature.definition, context), definition(curvature.diagonal, context)
+            ),
             say("The chain rule then gives the second derivatives in the weights."),
             stated(entries, with_intercept, intercept, together),
         ),

@@ -1,0 +1,83 @@
+"""`lossproof.build`: a handout, verified modules, their tests and a summary, in one folder."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
+from typing import Any, Unpack
+
+from derive import formats
+from derive.document import Document
+from derive.errors import BadInput
+from lossproof import worker
+from lossproof.deriving import Derivation, derivation
+from lossproof.files import write_files
+from lossproof.generating import Generated
+from lossproof.modules import verifying
+from lossproof.pytest_file import pytest_file
+from lossproof.requests import LossOptions, as_request
+from proofs.summary import accuracy_section, code_sections, handout_section
+
+BACKENDS = ("numpy", "jax")
+
+
+@dataclass(frozen=True, repr=False)
+class Build:
+    derivation: Derivation
+    modules: dict[str, Generated]  # by back end
+    summary: Document
+    files: list[Path]
+
+    def __repr__(self) -> str:
+        handout = self.derivation.document
+        lines = [handout.title, f"handout: {handout.tally}", *map(repr, self.modules.values())]
+        return "\n  ".join(lines) + "\n" + "\n  ".join(["Wrote", *map(str, self.files)])
+
+    def _repr_markdown_(self) -> str:
+        return formats.render(self.summary, "markdown")
+
+
+def build(
+    loss: Any = None,
+    output: str | PathLike[str] | None = None,
+    *,
+    name: str | None = None,
+    force: bool = False,
+    progress: worker.Progress | None = None,
+    **options: Unpack[LossOptions],
+) -> Build:
+    """Write everything for a loss to a folder, by default build/NAME. Either all is written or none.
+
+    The files are named after `name`, which defaults to the catalogue's name, or to "custom".
+    """
+    request = as_request(loss, **options)
+    if name is not None and not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,59}", name):
+        raise BadInput(
+            f"{name[:70]!r} cannot name a module; use a letter, then letters, digits or _"
+        )
+    if output is not None and Path(output).is_file():
+        raise BadInput(f"{output} is a file; give the name of a folder")
+    with verifying(request, BACKENDS) as result:
+        derived = derivation(request, progress)
+        import_module("derive.formats.figures")  # slow, and free while the code is verified
+        modules = result(progress)
+
+    handout, stem = derived.document, (name or modules[0].name).replace("-", "_")
+    page = replace(handout, sections=(*handout.sections, accuracy_section(modules, plotted=True)))
+    sections = (handout_section(handout), *code_sections(modules))
+    summary = Document(f"{handout.title}: what was verified", sections)
+    sources = {f"{stem}_{module.backend}.py": module.source for module in modules}
+    contents = {
+        f"{stem}.tex": derived.render("latex"),
+        f"{stem}.html": formats.render(page, "html"),
+        **sources,
+        f"test_{stem}.py": pytest_file(request, dict(zip(sources, modules, strict=True))),
+        f"{stem}_summary.md": formats.render(summary, "markdown"),
+    }
+    folder = Path("build", stem) if output is None else Path(output)
+    files = {folder / file_name: text for file_name, text in contents.items()}
+    write_files(files, force=force)
+    return Build(derived, {m.backend: Generated(m) for m in modules}, summary, list(files))

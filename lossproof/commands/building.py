@@ -1,0 +1,124 @@
+"""`lossproof build`, `derive`, `generate` and `losses`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+import lossproof
+from derive.formats import check_format, format_for
+from lossproof.commands.common import (
+    Assume,
+    Force,
+    Labels,
+    Likelihood,
+    Link,
+    Params,
+    deliver,
+    loss_options,
+    remark,
+)
+
+if TYPE_CHECKING:
+    from lossproof.deriving import Derivation
+
+Loss = Annotated[
+    str | None,
+    Argument(metavar="LOSS", help="A name from `lossproof losses`, or a formula in z and y."),
+]
+File = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="In place of standard output.")
+]
+
+
+def build(
+    loss: Loss = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="DIR", help="By default, build/NAME.")
+    ] = None,
+    name: Annotated[
+        str | None, Option("--name", metavar="NAME", help="What to name the files after.")
+    ] = None,
+    labels: Labels = None,
+    params: Params = None,
+    assume: Assume = None,
+    link: Link = None,
+    likelihood: Likelihood = None,
+    force: Force = False,
+) -> None:
+    """Write a checked handout, verified code and its tests."""
+    options = loss_options(labels, params, assume, link, likelihood)
+    built = lossproof.build(loss, output, name=name, force=force, progress=remark, **options)
+    print(built)
+    _finish(built.derivation)
+
+
+def derive(
+    loss: Loss = None,
+    format: Annotated[
+        str | None,
+        Option(
+            "--format",
+            metavar="FORMAT",
+            help="text, latex, markdown, html or json. By default, what FILE's suffix names.",
+        ),
+    ] = None,
+    fragment: Annotated[
+        bool, Option("--fragment", help="LaTeX or HTML to paste into a document of your own.")
+    ] = False,
+    output: File = None,
+    labels: Labels = None,
+    params: Params = None,
+    assume: Assume = None,
+    link: Link = None,
+    likelihood: Likelihood = None,
+    force: Force = False,
+) -> None:
+    """Derive a loss's gradient and Hessian, proving each step."""
+    format = format or (format_for(output.suffix) if output else "latex" if fragment else "text")
+    check_format(format, fragment)
+    derived = lossproof.derive(loss, **loss_options(labels, params, assume, link, likelihood))
+    deliver(derived.render(format, fragment=fragment), output, force)
+    _finish(derived)
+
+
+def _finish(derived: Derivation) -> None:
+    if derived.verdict != "proved":
+        remark("lossproof: some steps were neither proved nor refuted, and are marked undecided")
+        raise Exit(3)
+
+
+def generate(
+    loss: Loss = None,
+    backend: Annotated[
+        str, Option("--backend", metavar="BACKEND", help="numpy, jax or numba.")
+    ] = "numpy",
+    output: File = None,
+    report: Annotated[
+        bool, Option("--report", help="Show the errors by range, on standard error.")
+    ] = False,
+    labels: Labels = None,
+    params: Params = None,
+    assume: Assume = None,
+    link: Link = None,
+    likelihood: Likelihood = None,
+    force: Force = False,
+) -> None:
+    """Generate one verified, standalone module."""
+    options = loss_options(labels, params, assume, link, likelihood)
+    generated = lossproof.generate(loss, backend=backend, progress=remark, **options)
+    remark(generated.report() if report else repr(generated))
+    deliver(generated.source, output, force)
+
+
+def losses() -> None:
+    """List the catalogue of named losses."""
+    from derive.catalogue import LOSSES
+
+    print(f"{'NAME':16} {'LABELS':8} FORMULA")
+    for name, entry in LOSSES.items():
+        labels = "class" if entry.link == "softmax" else entry.labels
+        defaults = "".join(f"; {key} = {value}" for key, value in entry.params.items())
+        print(f"{name:16} {labels:8} {entry.formula}{defaults}")

@@ -1,0 +1,48 @@
+"""What the pytest files that `build` writes import."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from os import PathLike
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Unpack
+
+import pytest
+
+from lossproof.requests import LossOptions, as_request
+from proofs.analysis import analyse
+from proofs.comparing import assert_close, stacked
+from proofs.report import load
+from proofs.suite import Suite
+
+__all__ = ["assert_close", "examples_for", "stacked"]
+
+Test = Callable[..., None]
+
+
+def examples_for(
+    loss: Any = None,
+    *,
+    modules: Sequence[str | PathLike[str]],
+    count: int = 25,
+    **options: Unpack[LossOptions],
+) -> Callable[[Test], Test]:
+    """A decorator that runs a test on each module's file, with `count` seeded examples."""
+    suite = Suite(analyse(as_request(loss, **options)))
+
+    @cache
+    def imported(path: Path) -> ModuleType:
+        return load(path.read_text("utf-8-sig"), str(path))
+
+    def for_all(function: Test) -> Test:
+        @pytest.mark.parametrize("path", [*map(Path, modules)], ids=lambda path: path.stem)
+        def test(path: Path) -> None:
+            __tracebackhide__ = True
+            suite.run(function, imported(path), count)
+
+        test.__doc__ = function.__doc__
+        return test
+
+    return for_all
