@@ -94,7 +94,7 @@ class Differentiation:
                 return prose("a power is an exponential"), _times(term, d(b * log(a)))
             case Term("sum", (body, bound)):
                 own = substitute(body, {bound: self.variable.args[0]})
-                return prose("one term of the sum holds {}", self.variable), d(own)
+                return prose("only one term contains {}", self.variable), d(own)
             case Term("at", (other,)):
                 return prose("independent variables"), call("delta", self.variable.args[0], other)
             case Term("erfcx"):

@@ -49,7 +49,7 @@ def build(
     progress: worker.Progress | None = None,
     **options: Unpack[LossOptions],
 ) -> Build:
-    """Write everything for a loss to a folder, by default build/NAME. Either all is written or none.
+    """Write a loss's files to a folder, by default build/NAME: all of them, or none.
 
     The files are named after `name`, which defaults to the catalogue's name, or to "custom".
     """

@@ -59,5 +59,5 @@ def generate(
     progress: worker.Progress | None = None,
     **options: Unpack[LossOptions],
 ) -> Generated:
-    """Generate and verify a loss's code. Raises `NotVerified` rather than return inaccurate code."""
+    """A loss's code, verified. Raises `NotVerified` if no accurate code was found."""
     return Generated(verified_module(as_request(loss, **options), backend, progress))

@@ -28,7 +28,6 @@ To see a test fail, change a sign in a module. To test your own module, add its 
 from pathlib import Path
 
 import numpy as np
-
 from lossproof.testing import assert_close, examples_for, stacked
 
 HERE = Path(__file__).parent

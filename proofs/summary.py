@@ -69,7 +69,8 @@ def accuracy_section(modules: Sequence[VerifiedModule], plotted: bool = False) -
             "The generated code was measured against ball arithmetic, at scores over the whole "
             "floating-point range{}. One unit of error is what rounding the inputs and the result "
             "could cause, and up to 8 count as accurate. Beside each worst error is that of the "
-            "formula as typed, with its textbook derivatives; there, inf stands for overflow or NaN.",
+            "formula as typed, with its textbook derivatives, "
+            "where inf stands for overflow or NaN.",
             others,
         )
     ]
@@ -113,14 +114,8 @@ def _plot(modules: Sequence[VerifiedModule], quantity: str, ranges: tuple[str, .
 
 
 def _units(error: float) -> str:
-    return (
-        "-"
-        if math.isnan(error)
-        else f"{error:.1f}"
-        if error < 1000
-        else _short(float(f"{error:.0e}"))
-    )
+    return "-" if math.isnan(error) else f"{error:.1f}" if error < 1000 else _short(error, ".0e")
 
 
-def _short(number: float) -> str:
-    return f"{number:g}".replace("e+0", "e").replace("e+", "e")
+def _short(number: float, style: str = "g") -> str:
+    return format(number, style).replace("e+0", "e").replace("e+", "e")

@@ -25,6 +25,8 @@ _SETTINGS = {
 def svg(figure: Figure) -> str:
     columns = min(len(figure.plots), _ACROSS)
     rows = math.ceil(len(figure.plots) / columns)
+    first, *others = ([series.label for series in plot.series] for plot in figure.plots)
+    shared = any(first) and bool(others) and all(labels == first for labels in others)
     with matplotlib.rc_context({**matplotlib.rcParamsDefault, **_SETTINGS}):
         canvas = Canvas(figsize=(2.2 + 2.2 * columns, 3.2 * rows))
         for place, plot in enumerate(figure.plots, start=1):
@@ -39,9 +41,12 @@ def svg(figure: Figure) -> str:
             if plot.x_ticks:
                 axes.set_xticks(range(len(plot.x_ticks)), plot.x_ticks, rotation=60, ha="right")
             axes.minorticks_off()
-            if any(series.label for series in plot.series):
+            if any(series.label for series in plot.series) and not shared:
                 axes.legend(frameon=False, fontsize=8)
-        canvas.tight_layout()
+        if shared:
+            entries = axes.get_legend_handles_labels()
+            canvas.legend(*entries, loc="upper center", ncols=4, frameon=False)
+        canvas.tight_layout(rect=(0, 0, 1, 1 - shared * 0.08 / rows))
         drawing = io.StringIO()
         canvas.savefig(
             drawing, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))

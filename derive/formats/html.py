@@ -5,21 +5,12 @@ from __future__ import annotations
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from latex2mathml.converter import convert
 from markupsafe import Markup, escape
 
 from derive.document import Document, Figure, Prose
 from derive.formats.layout import lines
+from derive.formats.mathml import mathml
 from derive.printing import latex
-
-
-@cache
-def mathml(tex: str, display: bool = False) -> Markup:
-    """For LaTeX that `derive.printing` wrote."""
-    if not tex:
-        return Markup()
-    markup = convert(tex).replace(' xmlns="http://www.w3.org/1998/Math/MathML"', "")
-    return Markup(markup.replace("<math", '<math displaystyle="true"', int(display)))
 
 
 def words(text: Prose) -> Markup:

@@ -29,7 +29,7 @@ def penalty_section(notation: Notation) -> Section:
         working = Working(call("diff", penalty, own), context)
         return working.to(call("mul", factor, call("diff", total(body), own)), "write out the norm")
 
-    one_term = prose("one term of the sum holds {}", own)
+    one_term = prose("only one term contains {}", own)
     smooth = written_out(square, l2 / 2, any_weight**2, Context())
     smooth.to(call("mul", l2 / 2, call("diff", own**2, own)), one_term).to(l2 * own, "power rule")
     kinked = written_out(size, l1, call("abs", any_weight), Context((), (call("!=", own, 0),)))

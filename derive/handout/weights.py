@@ -60,7 +60,7 @@ def gradient_section(notation: Notation, slope: PerSample) -> Section:
     blocks: list[Block] = [say("Each score is linear in the weights and the intercept.{}", apart)]
     blocks.append(
         stated(
-            Working(call("diff", z, w), context).to(x, prose("one term of the sum holds {}", w)),
+            Working(call("diff", z, w), context).to(x, prose("only one term contains {}", w)),
             Working(call("diff", z, b), context).to(mul(), prose("definition of {}", z)),
             *([] if slope.is_short else [definition(slope.definition, context, "the slope")]),
         )

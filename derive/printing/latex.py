@@ -169,7 +169,8 @@ class Latex(Printer):
             return rf"\frac{{{top} {self.show(body)}}}{{{bottom}}}"
         bare = self.binding(body) >= POWER or body.op == "div"
         shown = self.show(body) if bare else self.brackets(self.show(body), "[", "]")
-        return rf"\frac{{{top}}}{{{bottom}}} {shown}"
+        space = r"\, " if body.op == "div" else ""
+        return rf"\frac{{{top}}}{{{bottom}}} {space}{shown}"
 
     def cases(self, args: tuple[Term, ...]) -> str:
         pairs = zip(args[::2], args[1::2], strict=False)
@@ -212,7 +213,7 @@ class Latex(Printer):
                 limits = f"_{{{self.show(bound)}=1}}^{{{self.show(bound.args[0])}}}"
                 shown = self.show(body)
                 if self.binding(body) <= SUM:
-                    shown = self.brackets(shown, "[", "]")
+                    shown = self.brackets(shown, *("[]" if "(" in shown else "()"))
                 return f"\\{term.op}{limits} {shown}"
             case Term("diff"):
                 return self.derivative(term)
