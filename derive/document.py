@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain, zip_longest
 from typing import Literal
 
@@ -36,7 +36,7 @@ class Step:
     kind: Kind = "claim"
     # For a step between optima: the function of `TRANSFORMED` that takes one objective to the next.
     transform: Term | None = None
-    status: str = "unjudged"  # only `proofs.steps` changes this
+    status: str = "unjudged"  # only a judge in `proofs` changes this
     conditions: tuple[Term, ...] = ()  # what the judge proved to justify a step between optima
     detail: str = ""
 
@@ -85,7 +85,12 @@ class Series:
     label: str
     x: Sequence[float]
     y: Sequence[float]
-    style: Literal["line", "dashed", "points"] = "line"
+    style: Literal["line", "dashed", "faint", "thick", "points", "crosses"] = "line"
+    colour: int | None = None  # a place in `PALETTE`; by default, the series' place in its plot
+
+
+# Told apart by readers with any common form of colour blindness. The last is a neutral grey.
+PALETTE = ("0072B2", "D55E00", "009E73", "CC79A7", "E69F00", "56B4E9", "555555")
 
 
 @dataclass(frozen=True)
@@ -97,6 +102,13 @@ class Plot:
     log_x: bool = False
     log_y: bool = False
     x_ticks: tuple[str, ...] = ()  # names for x = 0, 1, 2 and so on
+    x_range: tuple[float, float] | None = None
+    y_range: tuple[float, float] | None = None
+    square: bool = False
+
+    def coloured(self) -> Iterator[tuple[Series, str]]:
+        for place, series in enumerate(self.series):
+            yield series, PALETTE[(place if series.colour is None else series.colour) % 7]
 
 
 @dataclass(frozen=True)
@@ -104,13 +116,62 @@ class Figure:
     plots: tuple[Plot, ...]  # side by side
     caption: str
 
+    @property
+    def shares_legend(self) -> bool:
+        first, *others = ([s.label for s in plot.series if s.label] for plot in self.plots)
+        return bool(first and others) and all(labels == first for labels in others)
 
-Block = Paragraph | Chain | Table | Figure
+
+@dataclass(frozen=True)
+class Slider:
+    name: str
+    values: Sequence[float]
+    start: int = 0  # a place among the values
+
+
+@dataclass(frozen=True)
+class Sliders:
+    """A figure for each setting of some sliders, all on the axes of the one they start at."""
+
+    sliders: tuple[Slider, ...]
+    draw: Callable[..., Figure]
+
+    @property
+    def still(self) -> Figure:
+        return self.draw(*(slider.values[slider.start] for slider in self.sliders))
+
+
+@dataclass(frozen=True)
+class Box:
+    """Blocks under a heading of their own, such as a theorem."""
+
+    kind: Literal["theorem", "proof", "misconception", "experiment", "fact"]
+    title: str
+    blocks: tuple[Block, ...]
+
+
+Block = Paragraph | Chain | Table | Figure | Sliders | Box
+
+
+def within(blocks: Sequence[Block]) -> Iterator[Block]:
+    """The blocks in reading order, each box followed by what it holds."""
+    for block in blocks:
+        yield block
+        if isinstance(block, Box):
+            yield from within(block.blocks)
+
+
+def changed(blocks: Sequence[Block], change: Callable[[Block], Block]) -> tuple[Block, ...]:
+    """Each block after a change, which reaches into boxes."""
+    return tuple(
+        change(replace(b, blocks=changed(b.blocks, change)) if isinstance(b, Box) else b)
+        for b in blocks
+    )
 
 
 @dataclass(frozen=True)
 class Section:
-    title: str
+    title: str  # empty if it is the document's only one
     blocks: tuple[Block, ...]
 
 
@@ -120,9 +181,16 @@ class Document:
     sections: tuple[Section, ...]
 
     @property
+    def blocks(self) -> list[Block]:
+        return [block for section in self.sections for block in within(section.blocks)]
+
+    def changed(self, change: Callable[[Block], Block]) -> Document:
+        sections = (replace(s, blocks=changed(s.blocks, change)) for s in self.sections)
+        return replace(self, sections=tuple(sections))
+
+    @property
     def steps(self) -> list[Step]:
-        chains = (b for s in self.sections for b in s.blocks if isinstance(b, Chain))
-        return [step for block in chains for step in block.steps]
+        return [step for block in self.blocks if isinstance(block, Chain) for step in block.steps]
 
     @property
     def tally(self) -> str:

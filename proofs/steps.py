@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from derive.context import Lowering
-from derive.document import TRANSFORMED, Chain, Document, Section, Step
+from derive.document import TRANSFORMED, Chain, Document, Step
 from derive.errors import NotVerified
 from derive.handout import handout
 from derive.printing import unicode
@@ -27,14 +27,9 @@ def checked_handout(request: Request, progress: Callable[[str], None]) -> Docume
 
 def checked(document: Document) -> Document:
     """The document with a status on each step. One with a refuted step is never handed over."""
-
-    def section(old: Section) -> Section:
-        blocks = [
-            Chain(tuple(map(judged, b.steps))) if isinstance(b, Chain) else b for b in old.blocks
-        ]
-        return replace(old, blocks=tuple(blocks))
-
-    document = replace(document, sections=tuple(map(section, document.sections)))
+    document = document.changed(
+        lambda b: Chain(tuple(map(judged, b.steps))) if isinstance(b, Chain) else b
+    )
     for step in document.steps:
         if step.status == "refuted":
             raise NotVerified(f"the step {unicode(step.claim)} is wrong: {step.detail}")

@@ -7,7 +7,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from derive.document import Document, Figure, Prose
+from derive.document import Document, Figure, Prose, Sliders
 from derive.formats.layout import lines
 from derive.formats.mathml import mathml
 from derive.printing import latex
@@ -23,6 +23,13 @@ def _drawing(figure: Figure) -> Markup:
     return Markup(svg(figure))
 
 
+def _frames(block: Sliders) -> dict[str, object]:
+    from derive.formats.figures import frames
+
+    drawing, layers = frames(block)
+    return {"drawing": Markup(drawing), "layers": layers}
+
+
 @cache
 def templates() -> Environment:
     environment = Environment(
@@ -34,6 +41,7 @@ def templates() -> Environment:
         keep_trailing_newline=True,
     )
     environment.filters |= {"words": words, "mathml": mathml, "lines": lines, "drawing": _drawing}
+    environment.filters["frames"] = _frames
     environment.filters["kind"] = lambda block: type(block).__name__
     return environment
 

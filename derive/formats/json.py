@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from derive.document import Chain, Document, Paragraph, Step
+from derive.document import Chain, Document, Paragraph, Step, within
 from derive.formats.text import words
 from derive.printing import latex, unicode
 
@@ -14,10 +14,11 @@ def render(document: Document) -> str:
     sections = [
         {
             "title": section.title,
-            "text": [words(b.text) for b in section.blocks if isinstance(b, Paragraph)],
-            "steps": [_step(s) for b in section.blocks if isinstance(b, Chain) for s in b.steps],
+            "text": [words(b.text) for b in blocks if isinstance(b, Paragraph)],
+            "steps": [_step(s) for b in blocks if isinstance(b, Chain) for s in b.steps],
         }
         for section in document.sections
+        for blocks in [list(within(section.blocks))]
     ]
     data = {"title": document.title, "verdict": document.verdict, "sections": sections}
     return json.dumps(data, indent=2, ensure_ascii=False) + "\n"

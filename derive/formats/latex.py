@@ -2,12 +2,24 @@
 
 from __future__ import annotations
 
-from derive.document import Block, Chain, Document, Figure, Paragraph, Prose, Step, Table
+from derive.document import (
+    Block,
+    Box,
+    Chain,
+    Document,
+    Figure,
+    Paragraph,
+    Prose,
+    Sliders,
+    Step,
+    Table,
+)
+from derive.formats import pgfplots
+from derive.formats.escaping import escape
 from derive.formats.layout import lines
 from derive.printing import latex
 
-PREAMBLE = r"""\documentclass[11pt]{article}
-\usepackage[T1]{fontenc}
+PREAMBLE = r"""\usepackage[T1]{fontenc}
 \usepackage{lmodern}
 \usepackage[a4paper,margin=2.2cm]{geometry}
 \usepackage{amsmath,amssymb}
@@ -16,14 +28,20 @@ PREAMBLE = r"""\documentclass[11pt]{article}
 \setlength{\parskip}{0.6em}
 \setlength{\emergencystretch}{4em}
 """
-_ESCAPES = str.maketrans(
-    {c: f"\\{c}" for c in "#$%&_{}"}
-    | {"\\": r"\textbackslash{}", "^": r"\^{}", "~": r"\~{}", "[": "{[}", "]": "{]}"}
-)
-
-
-def escape(text: str) -> str:
-    return text.translate(_ESCAPES)
+# What only boxes and figures need. A heading stays on the page of what follows it.
+PICTURES = r"""\usepackage{pgfplots}
+\pgfplotsset{compat=1.16}
+\colorlet{theorem}{blue!6}
+\colorlet{fact}{yellow!14}
+\colorlet{misconception}{red!6}
+\setlength{\fboxsep}{7pt}
+\newcommand{\shaded}[2]{\par\medskip\noindent\colorbox{#1}{%
+  \begin{minipage}{\dimexpr\linewidth-2\fboxsep}\setlength{\parskip}{0.3em}%
+  \setlength{\abovedisplayskip}{5pt}\setlength{\belowdisplayskip}{3pt}#2\end{minipage}}\par}
+\newcommand{\heading}[1]{\par\medskip\penalty-200\textbf{#1}\par\nobreak}
+\raggedbottom
+"""
+_MARKS = {"proved": r" $\checkmark$", "cited": r" $\dagger$"}
 
 
 def words(text: Prose) -> str:
@@ -32,9 +50,13 @@ def words(text: Prose) -> str:
 
 def render(document: Document) -> str:
     title = rf"\begin{{center}} \LARGE {escape(document.title)} \end{{center}}"
-    closing = rf"\medskip {{\footnotesize {escape(document.legend)}}}"
-    body = f"{title}\n\n{_body(document)}\n\n{closing}"
-    return f"{PREAMBLE}\\begin{{document}}\n{body}\n\\end{{document}}\n"
+    is_plain = all(isinstance(block, Paragraph | Chain | Table) for block in document.blocks)
+    preamble = f"\\documentclass[11pt]{{article}}\n{PREAMBLE}{'' if is_plain else PICTURES}"
+    return f"{preamble}\\begin{{document}}\n{title}\n\n{with_legend(document)}\n\\end{{document}}\n"
+
+
+def with_legend(document: Document) -> str:
+    return f"{_body(document)}\n\n\\medskip {{\\footnotesize {escape(document.legend)}\\par}}"
 
 
 def fragment(document: Document) -> str:
@@ -44,9 +66,17 @@ def fragment(document: Document) -> str:
 def _body(document: Document) -> str:
     parts = []
     for section in document.sections:
-        parts.append(f"\n\\section{{{escape(section.title)}}}")
-        parts += map(_block, section.blocks)
+        parts += [f"\n\\section{{{escape(section.title)}}}"] * bool(section.title)
+        parts.append(_blocks(section.blocks))
     return "\n".join(parts).strip()
+
+
+def _blocks(blocks: tuple[Block, ...]) -> str:
+    """A display belongs to the paragraph before it."""
+    return "\n".join(
+        "\n" * (isinstance(before, Paragraph) and isinstance(block, Paragraph)) + _block(block)
+        for before, block in zip((None, *blocks), blocks, strict=False)
+    )
 
 
 def _block(block: Block) -> str:
@@ -62,12 +92,20 @@ def _block(block: Block) -> str:
             )
             start = rf"\begin{{center}}\begin{{tabular}}{{l{'r' * (len(block.header) - 1)}}}"
             return "\n".join([start, rf"{header} \hline", *rows, r"\end{tabular}\end{center}"])
+        case Sliders():
+            return _block(block.still)
         case Figure():
-            return f"\n\\emph{{Figure, in the HTML: {escape(block.caption)}}}\n"
+            return pgfplots.drawing(block)
+        case Box("proof"):
+            return f"\n\\emph{{{escape(block.title)}.}}\n{_blocks(block.blocks)}\n"
+        case Box("experiment"):
+            return f"\\heading{{{escape(block.title)}}}\n{_blocks(block.blocks)}\n"
+        case Box():
+            inside = f"\\textbf{{{escape(block.title)}}}\n\n{_blocks(block.blocks)}"
+            return f"\\shaded{{{block.kind}}}{{{inside}}}"
 
 
 def _tag(step: Step | None) -> str:
     if step is None:
         return ""
-    mark = r" $\checkmark$" if step.status == "proved" else ""
-    return rf" \tag*{{\footnotesize {words(step.label)}{mark}}}"
+    return rf" \tag*{{\footnotesize {words(step.label)}{_MARKS.get(step.status, '')}}}"

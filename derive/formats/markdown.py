@@ -3,11 +3,25 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 
-from derive.document import Block, Chain, Document, Figure, Paragraph, Prose, Step, Table
-from derive.formats.latex import escape as escape_latex
+from derive.document import (
+    Block,
+    Box,
+    Chain,
+    Document,
+    Figure,
+    Paragraph,
+    Prose,
+    Sliders,
+    Step,
+    Table,
+)
+from derive.formats.latex import words as latex_words
 from derive.formats.layout import lines
 from derive.printing import latex
+
+Picture = Callable[[Figure], str]  # keeps a figure's drawing somewhere, and gives the address
 
 
 def escape(text: str) -> str:
@@ -18,14 +32,15 @@ def words(text: Prose) -> str:
     return "".join(escape(p) if isinstance(p, str) else f"${latex(p)}$" for p in text)
 
 
-def render(document: Document) -> str:
+def render(document: Document, picture: Picture | None = None) -> str:
     parts = [f"# {escape(document.title)}"]
     for section in document.sections:
-        parts += [f"## {escape(section.title)}", *map(block, section.blocks)]
+        parts += [f"## {escape(section.title)}"] * bool(section.title)
+        parts += [block(part, picture) for part in section.blocks]
     return "\n\n".join([*parts, escape(document.legend)]).rstrip() + "\n"
 
 
-def block(part: Block) -> str:
+def block(part: Block, picture: Picture | None = None) -> str:
     match part:
         case Paragraph():
             return words(part.text)
@@ -35,6 +50,15 @@ def block(part: Block) -> str:
         case Table():
             header, *rows = (f"| {' | '.join(map(escape, r))} |" for r in (part.header, *part.rows))
             return "\n".join([header, "|---|" + "--:|" * (len(part.header) - 1), *rows])
+        case Sliders():
+            return block(part.still, picture)
+        case Box():
+            title = (
+                f"*{escape(part.title)}*" if part.kind == "proof" else f"### {escape(part.title)}"
+            )
+            return "\n\n".join([title, *(block(inner, picture) for inner in part.blocks)])
+        case Figure() if picture:
+            return f"![Figure]({picture(part)})\n\n*{escape(part.caption)}*"
         case Figure():
             return f"*Figure, in the HTML: {escape(part.caption)}*"
 
@@ -42,5 +66,5 @@ def block(part: Block) -> str:
 def _reason(step: Step | None) -> str:
     if step is None:
         return ""
-    label = "".join(escape_latex(p) if isinstance(p, str) else f"${latex(p)}$" for p in step.label)
+    label = latex_words(step.label)
     return rf" && \text{{{label}}}" + (r" \; \checkmark" if step.status == "proved" else "")

@@ -5,12 +5,12 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Iterator
 
-from derive.document import Block, Chain, Document, Figure, Paragraph, Prose, Table
+from derive.document import Block, Box, Chain, Document, Figure, Paragraph, Prose, Sliders, Table
 from derive.printing import unicode
 from derive.printing.text import Unicode
 
 WIDTH = 100
-_MARKS = {"proved": "✓", "definition": "≔", "refuted": "✗", "undecided": "?"}
+_MARKS = {"proved": "✓", "definition": "≔", "refuted": "✗", "undecided": "?", "cited": "†"}
 _UNBROKEN = "\N{NO-BREAK SPACE}"
 
 
@@ -22,7 +22,8 @@ def render(document: Document) -> str:
     parts = [f"{document.title}\n{'═' * len(document.title)}"]
     for number, section in enumerate(document.sections, start=1):
         heading = f"{number}. {section.title}"
-        parts += [f"{heading}\n{'─' * len(heading)}", *map(_block, section.blocks)]
+        parts += [f"{heading}\n{'─' * len(heading)}"] * bool(section.title)
+        parts += map(_block, section.blocks)
     return "\n\n".join([*parts, textwrap.fill(document.legend, WIDTH)]).rstrip() + "\n"
 
 
@@ -34,6 +35,11 @@ def _block(block: Block) -> str:
             return "\n".join(_chain(block))
         case Table():
             return table(block)
+        case Sliders():
+            return _block(block.still)
+        case Box():
+            rule = "" if block.kind == "proof" else f"\n{'─' * len(block.title)}"
+            return f"{block.title}{rule}\n" + "\n\n".join(map(_block, block.blocks))
         case Figure():
             return textwrap.fill(f"[Figure, in the HTML: {block.caption}]", WIDTH)
 

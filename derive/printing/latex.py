@@ -113,8 +113,8 @@ class Latex(Printer):
     def name(self, name: str) -> str:
         base, _, subscript = name.partition("_")
         letter = f"\\{base}" if base in GREEK else base if len(base) == 1 else rf"\mathrm{{{base}}}"
-        if subscript == "hat":
-            return rf"\hat{{{letter}}}"
+        if subscript in ("hat", "bar", "tilde"):
+            return rf"\{subscript}{{{letter}}}"
         if subscript and len(subscript) > 1:
             subscript = r"\mathrm{" + subscript.replace("_", ",") + "}"
         return f"{letter}_{{{subscript}}}" if subscript else letter
@@ -190,6 +190,19 @@ class Latex(Printer):
                 return self.subscripted(self.name(term.value), tuple(indices))
             case Term("pi"):
                 return r"\pi"
+            case Term("infinity"):
+                return r"\infty"
+            case Term("blank"):
+                return rf"\underline{{\hspace{{9em}}}} \quad \text{{({term.value})}}"
+            case Term("sample", (a, i)):
+                return f"{self.show(a)}^{{({self.show(i)})}}"
+            case Term("call", (name, *arguments)):
+                inside = self.brackets(", ".join(map(self.show, arguments)))
+                return self.show(name) + "'" * term.value + inside
+            case Term("lim", (body, variable, point)):
+                place = rf"{self.show(variable)} \to {self.show(point)}"
+                side = ("", "^{+}", "^{-}")[term.value]
+                return rf"\lim_{{{place}{side}}} {self.operand(body, PRODUCT)}"
             case Term("div", (a, b)):
                 return self.fraction(a, b)
             case Term("pow", (a, b)):

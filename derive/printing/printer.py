@@ -58,9 +58,11 @@ class Printer(ABC):
             return SUM
         if term.op in ("mul", "matmul", "div", "sum", "prod", "diff", "gradient", "hessian"):
             return PRODUCT
+        if term.op == "lim":
+            return PRODUCT
         if term.op == "num" and decimal(term.value) is None:
             return PRODUCT
-        return POWER if term.op in ("pow", "transpose") else ATOM
+        return POWER if term.op in ("pow", "transpose", "sample") else ATOM
 
     def operand(self, term: Term, binding: int) -> str:
         shown = self.show(term)

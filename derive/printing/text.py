@@ -56,7 +56,8 @@ class Plain(Printer):
 
 
 _LETTERS = GREEK | {"sigmoid": "σ", "sum": "Σ", "prod": "Π", "digamma": "ψ", "lgamma": "logΓ"}
-_LETTERS |= {"trigamma": "ψ′", "y_hat": "ŷ"}
+_LETTERS |= {"trigamma": "ψ′", "y_hat": "ŷ", "infinity": "∞"}
+_ACCENTS = {"hat": "\u0302", "bar": "\u0304", "tilde": "\u0303"}
 _SUBSCRIPTS = dict(zip("0123456789ijklmt", "₀₁₂₃₄₅₆₇₈₉ᵢⱼₖₗₘₜ", strict=True))
 _SUPERSCRIPTS = str.maketrans("0123456789−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 
@@ -68,6 +69,8 @@ class Unicode(Plain):
         base, _, subscript = name.partition("_")
         if name in _LETTERS or not subscript:
             return _LETTERS.get(name, name)
+        if subscript in _ACCENTS:
+            return self.name(base) + _ACCENTS[subscript]
         return self._lowered(self.name(base), subscript)
 
     def subscripted(self, name: str, indices: tuple[Term, ...]) -> str:
@@ -108,6 +111,19 @@ class Unicode(Plain):
                 return f"{top}/{bottom}[{self.show(body)}]"
             case Term("sqrt", (a,)):
                 return f"√{self.show(a)}" if not a.args else f"√({self.show(a)})"
+            case Term("blank"):
+                return f"{'_' * 20} ({term.value})"
+            case Term("sample", (a, i)):
+                return f"{self.show(a)}^({self.show(i)})".replace("^(i)", "⁽ⁱ⁾").replace(
+                    "^(k)", "⁽ᵏ⁾"
+                )
+            case Term("call", (name, *arguments)):
+                return (
+                    f"{self.show(name)}{'′' * term.value}({', '.join(map(self.show, arguments))})"
+                )
+            case Term("lim", (body, variable, point)):
+                place = f"{self.show(variable)}→{self.show(point)}{' ⁺⁻'[term.value].strip()}"
+                return f"lim_{{{place}}} {self.operand(body, PRODUCT)}"
             case Term("transpose", (a,)):
                 return f"{self.operand(a, ATOM)}ᵀ"
             case Term("norm1" | "norm2", (a,)):

@@ -1,0 +1,126 @@
+"""The same document in another notation, or as a worksheet with a key."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from derive.document import (
+    Block,
+    Box,
+    Chain,
+    Document,
+    Figure,
+    Paragraph,
+    Plot,
+    Prose,
+    Section,
+    Sliders,
+    Step,
+    Table,
+    say,
+)
+from derive.errors import BadInput
+from derive.term import NAMED, Term, call, rewrite, subterms
+
+NOTATIONS = ("w", "theta")
+_RENAMED = {"w": "theta", "n": "m", "w_hat": "theta_hat"}
+
+
+def in_notation(document: Document, notation: str) -> Document:
+    """ "w" is w, x_i and n, as documents are written. "theta" is θ, x^(i) and m."""
+    if notation not in NOTATIONS:
+        raise BadInput(f"no notation is called {notation!r}; choose from {', '.join(NOTATIONS)}")
+    return document if notation == "w" else document.changed(_switched)
+
+
+def _switched(block: Block) -> Block:
+    match block:
+        case Paragraph():
+            return Paragraph(_prose(block.text))
+        case Chain():
+            steps = (replace(s, claim=_term(s.claim), reason=_prose(s.reason)) for s in block.steps)
+            return Chain(tuple(steps))
+        case Table():
+            header, *rows = (tuple(map(_label, row)) for row in (block.header, *block.rows))
+            return Table(header, tuple(rows))
+        case Figure():
+            return _figure(block)
+        case Sliders():
+            sliders = tuple(replace(slider, name=_label(slider.name)) for slider in block.sliders)
+            return Sliders(sliders, lambda *values: _figure(block.draw(*values)))
+        case Box():
+            return replace(block, title=_label(block.title))
+
+
+def _figure(figure: Figure) -> Figure:
+    def plot(old: Plot) -> Plot:
+        series = tuple(replace(series, label=_label(series.label)) for series in old.series)
+        title, x_label, y_label = map(_label, (old.title, old.x_label, old.y_label))
+        return replace(old, title=title, x_label=x_label, y_label=y_label, series=series)
+
+    return Figure(tuple(map(plot, figure.plots)), _label(figure.caption))
+
+
+def _label(text: str) -> str:
+    return re.sub(r"(?<![a-zA-Z'’])[wn](?![a-zA-Z])", lambda m: "θ" if m[0] == "w" else "m", text)
+
+
+def _prose(text: Prose) -> Prose:
+    return tuple(_label(part) if isinstance(part, str) else _term(part) for part in text)
+
+
+def _term(term: Term) -> Term:
+    if taken := {t.value for t in subterms(term) if t.op in NAMED} & {"theta", "m"}:
+        raise BadInput(f"the theta notation needs the name {min(taken)}, which is in use here")
+    return rewrite(term, _respelled)
+
+
+def _respelled(term: Term) -> Term:
+    if term.op in NAMED:
+        term = Term(term.op, term.args, _RENAMED.get(term.value, term.value))
+    match term:
+        case Term("at", (Term("index", (size,)) as i, *rest)) if size.value == "m":
+            return call("sample", term.with_args(tuple(rest)), i)
+        case Term("row", (matrix, i)):
+            return call("sample", Term("sym", (), matrix.value.lower()), i)
+    return term
+
+
+def worksheet(document: Document) -> tuple[Document, Document]:
+    """Every other step of each proof is left blank, and each misconception is a question."""
+    answers: list[Block] = []
+    solved: list[Step] = []
+
+    def number() -> int:
+        return len(answers) + 1
+
+    def blanked(block: Block) -> Block:
+        if not isinstance(block, Chain):
+            return block
+        steps: list[Step] = []
+        hidden: dict[Term, Term] = {}  # the line after a blank must not give it away
+        for step in block.steps:
+            left, right = step.claim.args[0], step.claim.args[-1]
+            start, end = hidden.pop(left, left), right
+            hidden.clear()
+            if step.kind == "claim" and step.claim.op not in ("and", "or"):
+                solved.append(step)
+                if start is left and (len(solved) % 2 or not steps):
+                    end = hidden[right] = Term("blank", (), number())
+                    answers.append(Box("proof", f"Answer {number()}", (Chain((step,)),)))
+                step = replace(step, claim=step.claim.with_args((start, end)))
+            steps.append(step)
+        return Chain(tuple(steps))
+
+    def question(block: Block) -> Block:
+        if isinstance(block, Box) and block.kind == "proof":
+            return replace(block, blocks=tuple(map(blanked, block.blocks)))
+        if isinstance(block, Box) and block.kind == "misconception":
+            task = say("Prove it, or give a counterexample. ({})", str(number()))
+            answers.append(replace(block, title=f"Answer {number()}"))
+            return replace(block, title="True or false?", blocks=(block.blocks[0], task))
+        return block
+
+    sheet = replace(document.changed(question), title=f"{document.title}: worksheet")
+    return sheet, Document(f"{document.title}: answers", (Section("", tuple(answers)),))
