@@ -1,0 +1,38 @@
+"""Limits on the time that someone's code may take."""
+
+from __future__ import annotations
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+
+class TooSlow(BaseException):
+    """One step ran past its limit. Not an Exception, which the code might catch."""
+
+
+class OutOfTime(BaseException):
+    """The whole check ran past its limit."""
+
+
+@contextmanager
+def cpu_limit(seconds: float, whole: bool = False) -> Iterator[None]:
+    """Processor time does not depend on the machine's load, so marks do not either."""
+    if not hasattr(signal, "setitimer") or threading.current_thread() != threading.main_thread():
+        yield
+        return
+    timer = signal.ITIMER_PROF if whole else signal.ITIMER_VIRTUAL
+    alarm = signal.SIGPROF if whole else signal.SIGVTALRM
+
+    def stop(*_: Any) -> None:
+        raise OutOfTime if whole else TooSlow
+
+    before = signal.signal(alarm, stop)
+    signal.setitimer(timer, seconds, 0.2)  # again and again, in case of a bare `except:`
+    try:
+        yield
+    finally:
+        signal.setitimer(timer, 0)
+        signal.signal(alarm, before)

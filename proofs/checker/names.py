@@ -1,0 +1,112 @@
+"""The names that people give to functions and arguments. A name is a first guess, then probed."""
+
+from __future__ import annotations
+
+import re
+
+_SPLIT = r"(_?(train|batch|data|mat|matrix|vec|arr|in|val|b|i|n|aug|bias|ext|std|scaled))?"
+_ROLES = {
+    "b": r"b|bias(es)?|intercept|offset|(w|b|beta|theta)_?(0|zero)|b_in",
+    "w": r"(w|ws|weights?|thetas?|betas?|coefs?|coeffs?|coefficients?|params?|parameters|θ|β|wb)"
+    r"(_?(vec|vector|in|flat|hat))?",
+    "X": rf"(x|xs|tx|features?|feats|inputs?|design|phi|samples|rows?|examples){_SPLIT}",
+    "y": rf"(y|ys|t|labels?|targets?|truth|actuals?|outcomes?|obs|observed|counts){_SPLIT}"
+    r"|y_?(true|obs|one_?hot|pm1?|signed)|true_(y|labels?)|one_?hot",
+    "scores": r"zs?|logits?|scores?|margins?|eta|raw(_?(scores?|preds?|predictions?|margins?))?",
+    "outputs": r"y_?(pred|hat|prob|score|predicted)\w*|pred(s|t|ictions?|icted)?|p|ps|p_?hat|h|al?"
+    r"|prob(s|a|as|ability|ablities|abilities)?|outputs?|mu|activations?",
+    "l2": r"(l2_?|reg_?)?(lam|lamb|lambd|lambda|lamda|lmbda|lmbd|lmb|lmda|lbd|lbda|λ|alpha|reg|l)"
+    r"(_?(l?2|reg|val|param|coef|strength))?|l2(_?(penalty|strength|coef|weight))?|ridge"
+    r"|regulari[sz]ation(_\w+)?|weight_decay|wd|decay|penalty(_strength)?|strength",
+    "l1": r"l1(_?(reg|penalty|strength|coef|lambda))?|(lam|lambda|alpha|reg)_?l?1",
+    "C": r"c",
+    "weights": r"sample_?weights?|sw|instance_weights?",
+    "dataset": r"d_?(train|matrix|set|mat)|(train_?)?(data|set)(_?set)?|ds|dm|batch",
+    "n": r"m|n|(n|num)_?(samples|examples|train|obs|rows)",
+    "d": r"d|dims?|(n|num|in|input)_?(features|dims?|inputs|size)",
+    "classes": r"k|(n|num)_?(class|classes|labels)",
+}
+ROLES = tuple(_ROLES)
+# What else a loss's only parameter may be called.
+PARAMETER = re.compile(r"alpha|q|quantile|tau|delta|d|h|k|c|gamma|rho|power|p|\w+_power|slope")
+
+_PARTS = {
+    "hessian": r"hess(ian)?s?|curvature|d2\w*",
+    "gradient": r"grad(ient)?s?|subgrad(ient)?|derivatives?|deriv|jac(obian)?|backward|backprop"
+    r"|d(loss|cost|j|l|w|b|theta|nll|f)|nabla|prime",
+    "loss": r"loss(es)?|cost|objective|obj|fobj|nll|j|ll|(neg)?(log)?lik(elihood)?|entropy|bce|ce"
+    r"|xent|(cross|log)(entropy|loss)|logregobj|risk|deviance|propagate|mse|criterion",
+    "prediction": r"predict(ions?)?|proba?s?|probabilit(y|ies)|hypothesis|classify",
+}
+_LINK = re.compile(r"_*((stable|safe|my|np)_?)?(sigmoid|expit|softmax)(_?(stable|function|fn))?")
+_OTHER_JOBS = re.compile(
+    r"main|tests?|check(er|ing)?|gradcheck|plot|show|print|report|load|read|demo|run|train(ing)?"
+    r"|fit|descent|ascent|step|update|optimi[sz]e|minimi[sz]e|learn(ing)?|sgd|gd|newton|solve"
+    r"|numeric(al)?|finite|approx|fd|accuracy|eval|feval|metric|init(iali[sz]e)?|history|curve"
+    r"|clip|norm|product|hvp|hessp|vector_product|cv|validation|search"
+)
+_LOSS_WORDS = {
+    "logistic": "logistic logreg bce entropy logloss",
+    "squared": "mse rmse squares squared ls ols ridge lasso linear linreg",
+    "absolute": "mae absolute",
+    "hinge": "hinge svm",
+    "softmax": "softmax multiclass categorical",
+    "quantile": "quantile pinball",
+    **{name: name for name in ("huber", "poisson", "focal", "probit", "tweedie", "perceptron")},
+}
+
+
+def words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
+
+
+def role_of(name: str) -> str | None:
+    plain = name.strip("_").lower()
+    return next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, plain)), None)
+
+
+def parts_of(name: str) -> list[str]:
+    """What a function of this name says that it computes, the most specific first."""
+    if is_link(name):
+        return ["prediction"]
+    return [
+        part
+        for part, pattern in _PARTS.items()
+        if any(re.fullmatch(pattern, word) for word in words(name))
+    ]
+
+
+def is_link(name: str) -> bool:
+    return bool(_LINK.fullmatch(name.lower()))
+
+
+def has_another_job(name: str) -> bool:
+    return any(_OTHER_JOBS.fullmatch(word) for word in words(name))
+
+
+def names_another_loss(name: str, loss: str) -> bool:
+    named = {key for key, known in _LOSS_WORDS.items() if set(known.split()) & set(words(name))}
+    return bool(named) and not named & set(loss.split("-"))
+
+
+def speaks_of_likelihood(text: str) -> bool:
+    """Whether a name or a docstring is about the log-likelihood itself, which is maximised."""
+    said = " ".join(words(text))
+    return bool(re.search(r"lik(elihood)?\b|\bll\b|ascent|posterior|log prob", said)) and not (
+        re.search(r"\bneg|\bnll\b|\bminus\b|\bloss\b|\bcost\b", said)
+    )
+
+
+def documented_labels(text: str) -> str | None:
+    """The coding that the documentation promises, if it mentions only one."""
+    signed = re.search(r"[-−+±]\s?1\b|\bsign", text)
+    near = r"(?i)\b(y|labels?|targets?)\b[^\n.]{0,40}?"
+    if re.search(r"\b0\s*(,|/|or|and)\s*1\b", text):
+        promised = re.search(near + r"(\{0,\s*1\}|\b0\s*(/|or)\s*1\b)", text)
+        return "0/1" if promised and not signed else None
+    return "-1/+1" if re.search(near + r"(-1\s*(,|/|or)\s*\+?1\b|±\s?1|\+/-\s?1)", text) else None
+
+
+def documents_flat_labels(text: str) -> bool:
+    flat = re.search(r"(?i)\b(y|labels)\b[^\n,;()]{0,30}\(*(ndarray)?[ (]*\w+,\s*\)", text)
+    return bool(flat) and not re.search(r",\s*1\s*\)|\(\s*1\s*,|column", text)

@@ -1,0 +1,283 @@
+"""Calls a function, and works out which piece of its result is which quantity."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import math
+import random
+import traceback
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from proofs.checker.functions import Function
+from proofs.checker.layouts import Dataset, Layout
+from proofs.checker.names import parts_of, role_of, words
+from proofs.checker.source import Submission, described
+from proofs.checker.truth import Array, Problem, Truth
+
+# Each quantity, with the order of the derivative that it is made of and the part it belongs to.
+QUANTITIES = {
+    "loss": (0, "loss"),
+    "losses": (0, "loss"),
+    "dw": (1, "gradient"),
+    "db": (1, "gradient"),
+    "slopes": (1, "gradient"),
+    "hessian": (2, "hessian"),
+    "hessian of w": (2, "hessian"),
+    "curvatures": (2, "hessian"),
+    "predictions": (-1, "prediction"),
+}
+Reading = tuple[tuple[str, int, int | None], ...]  # quantity, piece, place of the intercept
+
+
+class Crash(Exception):
+    """The function raised, or returned something that cannot be read."""
+
+    def __init__(self, what: str, cause: BaseException | None = None, mistake: str = "crash"):
+        super().__init__(what)
+        self.cause, self.mistake = cause, mistake
+
+
+@dataclass
+class Result:
+    pieces: list[tuple[str, Array]]  # each array in it, with its key if it had one
+    changed: dict[str, tuple[Any, Any]]  # the arguments that it altered, before and after
+    used_weights: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Caller:
+    """A function, with the layout of its arguments and the reading of its result."""
+
+    function: Function
+    layout: Layout
+    truth: Truth
+    submission: Submission
+    reading: Reading = ()
+
+    def posed(self, problem: Problem) -> Problem:
+        """The problem without what the function cannot be told."""
+        inputs = self.function.inputs
+        return replace(
+            problem,
+            b=problem.b * self.layout.has_intercept,
+            strength=problem.strength or float("C" in inputs),
+            parameters={n: v for n, v in problem.parameters.items() if f"={n}" in inputs},
+        )
+
+    def arguments(self, problem: Problem) -> dict[str, Any]:
+        return self.layout.values(problem, self.truth, self.submission.strings)
+
+    def run(self, problem: Problem) -> Result:
+        if self.layout.samples == "single" and len(problem.y) > 1:
+            return self._by_sample(problem)
+        values = self.arguments(problem)
+        function = self.function
+        watched = {n: values[r] for r, n in function.inputs.items()}
+        before = copy.deepcopy(watched)
+        if problem.weights is None:  # optional weights are left out, as most callers would
+            function = _without_weights(function)
+        try:
+            pieces = list(_pieces(function(values)))
+        except (Exception, SystemExit) as error:
+            raise Crash(f"raises {described(error)}{self._cause(error)}", error) from None
+        if not pieces:
+            raise Crash("returns no numbers", mistake="no-result")
+        changed = {
+            name: (plain(before[name]), plain(value))
+            for name, value in watched.items()
+            if plain(value) != plain(before[name])
+        }
+        weighted = "weights" in self.function.inputs or values["dataset"].was_asked_for_weights
+        return Result(pieces, changed, weighted)
+
+    def _cause(self, error: BaseException) -> str:
+        if isinstance(error, NameError):
+            failures = self.submission.failures
+            if reason := failures.get(error.name or "") or failures.get("*"):
+                return f" ({reason})"
+        frames = traceback.walk_tb(error.__traceback__)
+        lines = [line for frame, line in frames if frame.f_globals.get("__name__") == "submission"]
+        return f" at line {lines[-1]}" if lines else ""
+
+    def _by_sample(self, problem: Problem) -> Result:
+        results = [self.run(rows(problem, [i])) for i in range(len(problem.y))]
+        is_mean = not self.function.is_pointwise and self.function.claims[:1] != ["prediction"]
+        try:
+            stacks = [np.stack([r.pieces[i][1] for r in results]) for i in range(len(results[0].pieces))]  # fmt: skip
+        except (ValueError, IndexError):
+            raise Crash("returns results of changing shape") from None
+        pieces = [
+            (key, stack.mean(axis=0) if is_mean else stack)
+            for (key, _), stack in zip(results[0].pieces, stacks, strict=True)
+        ]
+        return replace(results[0], pieces=pieces)
+
+    def __call__(self, problem: Problem) -> dict[str, Array]:
+        return self.read(self.run(problem), problem)
+
+    def read(self, result: Result, problem: Problem) -> dict[str, Array]:
+        try:
+            return {
+                quantity: self._extract(quantity, result.pieces[index][1], place, problem)
+                for quantity, index, place in self.reading
+            }
+        except (ValueError, IndexError):
+            raise wrong_shape(result, problem) from None
+
+    def _extract(self, quantity: str, piece: Array, place: int | None, problem: Problem) -> Array:
+        (n, d), per_class = problem.X.shape, self.truth.per_class
+        piece = piece.astype(float)
+        if quantity in ("loss", "losses"):
+            return piece.reshape(() if quantity == "loss" else n)
+        if quantity.startswith("hessian"):
+            size = (d + (quantity == "hessian")) * math.prod(per_class)
+            matrix = piece.reshape(size, size)
+            return np.roll(matrix, -math.prod(per_class), (0, 1)) if place == 0 else matrix
+        if quantity in ("dw", "db"):
+            piece = piece.T if self.layout.weights == "row" else piece
+            if place is None:
+                return piece.reshape((d, *per_class) if quantity == "dw" else per_class)
+            whole = piece.reshape(d + 1, *per_class)
+            return np.delete(whole, place, axis=0) if quantity == "dw" else whole[place]
+        if quantity == "predictions" and per_class and piece.size == n:
+            return np.eye(*per_class)[piece.astype(int).ravel()]
+        if quantity == "predictions" and not per_class and piece.shape == (n, 2):
+            return piece[:, 1]
+        piece = piece.T if self.layout.samples == "columns" else piece
+        return piece.reshape(n, *per_class)
+
+    def readings(self, result: Result, problem: Problem) -> list[Reading]:
+        """Every way to read a result that its shapes allow, the likeliest first."""
+        found = []
+        for wanted in self._contents(result):
+            options = [list(self._sources(name, result, problem)) for name in wanted]
+            for reading in product(*options):
+                pieces = {(index, place) for _, index, place in reading}
+                shared = sum(q == "db" and place is not None for q, _, place in reading)
+                if len(pieces) == len({i for i, _ in pieces}) == len(reading) - shared:
+                    found.append(reading)
+            if found:
+                # Slopes come before curvatures, as the boosting libraries demand.
+                return found[:1] if "slopes" in wanted and "curvatures" in wanted else found
+        raise wrong_shape(result, problem)
+
+    def _contents(self, result: Result) -> list[tuple[str, ...]]:
+        """What the result might hold, the fullest first."""
+        claims, several = self.function.claims, len(result.pieces) > 1
+        if claims[:1] == ["prediction"]:
+            return [("predictions",)]
+        losses: list[tuple[str, ...]] = [("loss",)]
+        if self.function.is_pointwise:
+            slopes, curves = [("slopes",)], [("curvatures",)]
+            losses.append(("losses",))
+        else:
+            slopes = [("dw", "db")] * self.layout.has_intercept + [("dw",)] * (self.layout.place is None)  # type: ignore[assignment]
+            curves = [("hessian",)] * self.layout.has_intercept + [("hessian of w",)]
+            if set(words(self.function.name)) & {"losses", "sample", "pointwise", "each", "per"}:
+                losses.append(("losses",))
+            if set(words(self.function.name)) & {"b", "db", "bias", "intercept"}:
+                slopes.append(("db",))
+        pairs = [a + b for a, b in product(slopes, curves)] + [
+            a + b for a, b in product(losses, slopes)
+        ]
+        together = [a + b + c for a, b, c in product(losses, slopes, curves)] + pairs
+        alone = {"loss": losses, "gradient": slopes, "hessian": curves}
+        if claims[:1] == ["gradient"] and len(result.pieces) == 2 and "loss" not in claims:
+            together = [c for c in together if c[0] != "loss" or "b" not in self.function.inputs]
+        if several and "gradient" in claims and "loss" in claims:
+            return together + slopes
+        return together * several + (alone[claims[0]] if claims else losses + slopes + curves)
+
+    def _sources(self, quantity: str, result: Result, problem: Problem) -> Iterator[tuple]:
+        places: list[int | None] = [None]
+        if quantity in ("dw", "db", "hessian") and self.layout.has_intercept:
+            apart: list[int | None] = [-1, 0] if quantity == "hessian" else [None, -1, 0]
+            places = apart if self.layout.place is None else [self.layout.place]
+        for (index, (key, piece)), place in product(enumerate(result.pieces), places):
+            if _key_allows(key, quantity):
+                try:
+                    self._extract(quantity, piece, place, problem)
+                except (ValueError, IndexError):
+                    continue
+                yield quantity, index, place
+
+
+def _key_allows(key: str, quantity: str) -> bool:
+    if not key:
+        return True
+    said = {role_of(word.removeprefix("d") or word) for word in words(key)} & {"w", "b"}
+    if said:
+        return quantity == "db" or (quantity == "dw" and "w" in said)
+    return QUANTITIES[quantity][1] in parts_of(key) or key.lower() in ("value", "f", "g", "h", "l")
+
+
+def _without_weights(function: Function) -> Function:
+    name = function.inputs.get("weights")
+    if name not in function.optional:
+        return function
+    return replace(function, roles={n: r for n, r in function.roles.items() if n != name})
+
+
+def wrong_shape(result: Result, problem: Problem) -> Crash:
+    n, d = problem.X.shape
+    shapes = [piece.shape for _, piece in result.pieces]
+    what = f"returns shape {' and '.join(map(str, shapes))} for {n} samples of {d} features"
+    if any(n in shape and sum(size > 1 for size in shape) > 1 for shape in shapes):
+        return Crash(f"{what}: a column and a flat vector were broadcast", mistake="broadcasting")
+    if any(n in shape for shape in shapes):
+        return Crash(f"{what}: it is not summed over the samples", mistake="not-reduced")
+    return Crash(f"{what}, which is not the shape of what it computes", mistake="wrong-shape")
+
+
+def _pieces(value: Any, key: str = "") -> Iterator[tuple[str, Array]]:
+    if dataclasses.is_dataclass(value) or hasattr(value, "_asdict"):
+        value = value._asdict() if hasattr(value, "_asdict") else vars(value)
+    if isinstance(value, Mapping):
+        for name, item in value.items():
+            yield from _pieces(item, str(name))
+        return
+    if value is None or isinstance(value, str):
+        return
+    is_record = isinstance(value, tuple) and (len(value) < 3 or any(map(_is_nested, value)))
+    try:
+        array = None if is_record else np.array(value.detach() if hasattr(value, "detach") else value)
+    except ValueError:
+        array = None
+    if array is not None and array.dtype.kind in "biuf":
+        yield key, array
+    elif isinstance(value, tuple | list):
+        for item in value:
+            yield from _pieces(item, key)
+
+
+def _is_nested(value: Any) -> bool:
+    return isinstance(value, tuple | list | Mapping) or np.ndim(value) > 0
+
+
+def plain(value: Any) -> Any:
+    """As lists and numbers that JSON can hold."""
+    if isinstance(value, Dataset):
+        return {"label": plain(value.label)}
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, tuple | list):
+        return [plain(item) for item in value]
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def rows(problem: Problem, kept: Any) -> Problem:
+    weights = None if problem.weights is None else problem.weights[kept]
+    return replace(problem, X=problem.X[kept], y=problem.y[kept], weights=weights)
+
+
+def reseed(seed: int = 0) -> None:
+    random.seed(seed)
+    np.random.seed(seed)

@@ -1,0 +1,97 @@
+"""The true loss, read from its verified NumPy module, and the problems that it is asked."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+Array = Any
+CLASSES = 5
+_ORDERS = ("pointwise_loss", "pointwise_gradient", "pointwise_hessian")
+_LABELS = (1.0, 0.0, -1.0, 2.0, 0.5, 3.0, -0.75, 0.25, 1.5, -2.25, 5.0, 12.0, -12.0, 100.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    w: Array
+    b: Array
+    X: Array
+    y: Array
+    strength: float = 0.0  # of the penalty
+    parameters: Mapping[str, float] = field(default_factory=dict)
+    weights: Array | None = None
+    integers: tuple[str, ...] = ()  # the inputs to hand over as integer arrays
+
+    @cached_property
+    def z(self) -> Array:
+        return self.X @ self.w + self.b
+
+
+class Truth:
+    def __init__(self, name: str, source: str) -> None:
+        self.name = name
+        self.module: Any = ModuleType(name)
+        exec(compile(source, name, "exec"), vars(self.module))
+        arguments = inspect.signature(self.module.pointwise_loss).parameters.values()
+        self.parameters = {a.name: float(a.default) for a in arguments if a.kind == a.KEYWORD_ONLY}
+        self.per_class = (CLASSES,) if hasattr(self.module, "_log_odds") else ()
+
+    def __call__(self, order: int, z: Array, y: Array, parameters: Mapping[str, float]) -> Array:
+        """The derivative of that order in z; NaN where the loss is not defined."""
+        try:
+            return getattr(self.module, _ORDERS[order])(z, y, **parameters)
+        except ValueError:
+            return np.full(np.shape(z if order else y), np.nan)
+
+    def link(self, z: Array, parameters: Mapping[str, float]) -> Array:
+        if self.per_class:
+            return self.module.predict(np.eye(z.shape[1]), np.zeros(z.shape[1]), z, **parameters)
+        try:
+            return self.module.predict(np.ones(1), 0.0, z[:, None], **parameters)
+        except ValueError:
+            return np.full(len(z), np.nan)
+
+    def allows(self, z: Array, y: float, parameters: Mapping[str, float]) -> bool:
+        scores = np.full((1, *self.per_class), z, float)
+        return bool(np.isfinite(self(0, scores, np.array([y]), parameters)).all())
+
+    @cached_property
+    def labels(self) -> list[float]:
+        """A few that the loss accepts, the simplest first."""
+        if self.per_class:
+            return list(range(CLASSES))
+        scores = (0.5, -0.5, 3.0, -3.0, 50.0, -50.0)
+        return [y for y in _LABELS if any(self.allows(z, y, {}) for z in scores)][:10]
+
+    @property
+    def is_binary(self) -> bool:
+        return self.labels in ([1, 0], [1, -1])
+
+    @cached_property
+    def has_link(self) -> bool:
+        z = np.full((1, *self.per_class), 0.75)
+        return not np.array_equal(self.link(z, {}), z)
+
+    @cached_property
+    def gives_probability(self) -> bool:
+        if self.per_class:
+            return True
+        low, high = self.link(np.array([-1e6, 1e6]), {})
+        return bool(abs(low) < 1e-3 and abs(high - 1) < 1e-3)
+
+    @cached_property
+    def settings(self) -> list[dict[str, float]]:
+        """Values for the parameters. A mistake can vanish at the defaults."""
+        found = [self.parameters]
+        for name, default in self.parameters.items():
+            for value in (default * 0.75, default * 1.25 or 0.5):
+                setting = self.parameters | {name: value}
+                if any(self.allows(z, self.labels[0], setting) for z in (0.5, -0.5, 50.0)):
+                    found.append(setting)
+        return found
