@@ -24,6 +24,7 @@ class Finding:
     part: str | None = None
     example: Example | None = None
     lesson: str | None = None
+    function: str | None = None
 
     def lines(self) -> list[str]:
         lines = [f"{self.message}."]
@@ -54,7 +55,7 @@ class Report:
     checked: dict[str, list[str]] = field(default_factory=dict)  # each function, with its parts
     notes: list[str] = field(default_factory=list)
     refusal: str | None = None  # why there is no verdict on the code's mathematics
-    standard: dict[str, Any] | None = None  # the convention, in the form that --like imposes
+    conventions: dict[str, dict[str, str]] = field(default_factory=dict)  # by each group's loss
 
     @staticmethod
     def failure(mistake: str | None, message: str) -> Report:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dis
 import inspect
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -28,8 +29,9 @@ class Function:
     roles: Roles
     method: str | None = None
     setup: Roles | None = None  # the arguments of the class or factory
-    attributes: Roles = field(default_factory=dict)  # set on an instance before each call
+    attributes: Roles = field(default_factory=dict)  # set on an instance, or as globals
     optional: frozenset[str] = frozenset()
+    required: frozenset[str] = frozenset()
     is_guessed: bool = False
     is_chosen: bool = False
 
@@ -48,6 +50,44 @@ class Function:
     @property
     def is_pointwise(self) -> bool:
         return "X" not in self.inputs
+
+    @property
+    def is_booster(self) -> bool:
+        """Boosting libraries hand over raw scores, and want two derivatives for each sample."""
+        is_named = names.is_objective(self.name) or {"gradient", "hessian"} <= set(self.claims)
+        is_pair = bool(re.search(r"return \(?g\w*\b.*, *h\w*", self.source))
+        return self.is_pointwise and ("dataset" in self.inputs or is_named or is_pair)
+
+    @property
+    def is_complete(self) -> bool:
+        inputs = self.inputs.keys()
+        has_scores = {"w", "X"} <= inputs or bool(inputs & {"scores", "outputs"})
+        needs_labels = self.claims[:1] not in (["prediction"], ["hessian"])
+        has_labels = bool(inputs & {"y", "dataset"})
+        return self.required <= self.roles.keys() and has_scores and (has_labels or not needs_labels)
+
+    @property
+    def arity(self) -> int:
+        return len(self.required)
+
+    def takes_penalty(self, name: str, facts: Mapping[str, str]) -> bool:
+        role = "l2" if name == "penalty" else "l1"
+        return role in self.inputs or any(key.startswith(name) for key in facts)
+
+    @property
+    def speaks_of_likelihood(self) -> bool:
+        return any(map(names.speaks_of_likelihood, (self.name, self.doc)))
+
+    @property
+    def stated_sign(self) -> str | None:
+        return names.stated_sign(self.name, self.doc)
+
+    @cached_property
+    def source(self) -> str:
+        try:
+            return inspect.getsource(self.definition)
+        except (OSError, TypeError):
+            return ""
 
     @property
     def is_link(self) -> bool:
@@ -77,6 +117,9 @@ class Function:
                 earlier = {name: names.role_of(name) for name in arguments(forward)}
                 apply(forward, {n: r for n, r in earlier.items() if r and r in values}, values)
             function = getattr(function, self.method)
+        elif self.attributes:
+            space = inspect.unwrap(function).__globals__
+            space |= {name: values[str(role)] for name, role in self.attributes.items()}
         return apply(function, self.roles, values)
 
 
@@ -134,7 +177,23 @@ class Finder:
                 yield made
             elif self.submission.is_chosen or not names.has_another_job(name):
                 base = Function(name, target, {}, is_chosen=self.submission.is_chosen)
+                base = replace(base, attributes=self._global_data(base))
                 yield self._bindings(base, arguments(target))
+
+    def _global_data(self, function: Function) -> Roles:
+        """For a function of the weights alone, as in a notebook, the globals that hold its data."""
+        taken = {self.role(name) for name in arguments(function.target)}
+        if "w" not in taken or taken & {"X", "y", "dataset"}:
+            return {}
+        space = getattr(inspect.unwrap(function.target), "__globals__", {})
+        used = function.calls | {
+            name
+            for callee in function.calls
+            for code in _code(space.get(callee))
+            for name in code.co_names
+        }
+        roles = {name: self.role(name) for name in sorted(used - {"T", "size"})}
+        return {n: r for n, r in roles.items() if r in ("X", "y", "n") and space}
 
     def _is_worth_trying(self, method: str) -> bool:
         is_special = method.startswith("__") and method != "__call__"
@@ -147,9 +206,9 @@ class Finder:
         known = {parameter.strip("_").lower(): parameter for parameter in self.truth.parameters}
         return f"={known[plain]}" if plain in known else names.role_of(name)
 
-    def setup(self, maker: Any) -> dict[str, str | float]:
+    def setup(self, maker: Any, skip: int = 0) -> dict[str, str | float]:
         """Arguments for a constructor. Its settings for training keep their defaults."""
-        wanted = arguments(maker)
+        wanted = dict(list(arguments(maker).items())[skip:])
         is_rate = not any(self.role(n) in ("l2", "C") or "rate" in n or n == "lr" for n in wanted if n != "alpha")  # fmt: skip
         found: dict[str, str | float] = {}
         for name, role in self._named(wanted, is_linear=True).items():
@@ -158,7 +217,7 @@ class Finder:
                 found[name] = "d" if role == "n" else role
         for name, argument in wanted.items():
             if name not in found and argument.default is argument.empty:
-                found[name] = 200 if is_iterations(name) else 0.1
+                found[name] = 200 if names.is_iterations(name) else 0.1
         return {n: r for n, r in found.items() if r not in ("scores", "outputs", "dataset")}
 
     def _named(self, wanted: Mapping[str, inspect.Parameter], is_linear: bool) -> dict[str, Any]:
@@ -243,7 +302,7 @@ class Finder:
 
     def _bindings(self, base: Function, wanted: Mapping[str, inspect.Parameter]) -> list[Function]:
         required = [name for name, a in wanted.items() if a.default is a.empty]
-        base = replace(base, optional=frozenset(wanted.keys() - required))
+        base = replace(base, optional=frozenset(wanted.keys() - required), required=frozenset(required))
         if base.is_link:
             return [self._link(base, required[0])] if len(required) == 1 else []
         present = {*base.inputs, *map(self.role, wanted)}
@@ -251,14 +310,17 @@ class Finder:
         roles = self._named(wanted, is_linear)
         if not is_linear and "X" not in present:
             roles = {n: "weights" if r == "w" else r for n, r in roles.items() if r != "l2"}
+            if self.truth.is_binary:
+                roles = {n: "balance" for n in wanted if names.is_balance(n)} | roles
         elif is_linear:
             roles = {n: r for n, r in roles.items() if n in required or r not in ("outputs", "n")}
             if "X" not in present and "y" in present:
                 roles = {n: "X" if r == "dataset" else r for n, r in roles.items()}
             elif "X" not in present:
                 roles = {n: "batch" if r == "dataset" else r for n, r in roles.items()}
+        roles = {n: r for n, r in roles.items() if r != "threshold" or n in required}
         named = replace(base, roles=roles)
-        if set(required) <= roles.keys() and _is_complete(named):
+        if named.is_complete:
             return [named]
         guesses = list(self._guesses(base, roles, required))
         kept = {n: r for n, r in roles.items() if n in self.given or str(r).startswith("=")}
@@ -278,16 +340,5 @@ class Finder:
             free = [role for role in (*pool, *parameters) if role not in taken]
             for choice in permutations(free, len(unknown)) if len(unknown) <= _MAX_GUESSED else ():
                 roles = {**known, **dict(zip(unknown, choice, strict=True))}
-                if _is_complete(guess := replace(base, roles=roles, is_guessed=True)):
+                if (guess := replace(base, roles=roles, is_guessed=True)).is_complete:
                     yield guess
-
-
-def _is_complete(function: Function) -> bool:
-    inputs = function.inputs.keys()
-    has_scores = {"w", "X"} <= inputs or bool(inputs & {"scores", "outputs"})
-    needs_labels = function.claims[:1] not in (["prediction"], ["hessian"])
-    return has_scores and (bool(inputs & {"y", "dataset"}) or not needs_labels)
-
-
-def is_iterations(name: str) -> bool:
-    return any(word in name.lower() for word in ("iter", "epoch", "steps"))

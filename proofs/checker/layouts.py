@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from collections import namedtuple
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
@@ -12,45 +13,47 @@ import numpy as np
 
 from proofs.checker.functions import Function
 from proofs.checker.names import role_of
-from proofs.checker.truth import Array, Problem, Truth
+from proofs.checker.truth import BALANCE, L1_RATIO, Array, Problem, Truth
 
-L1_SHARE = 0.25  # of the strength, for a function that takes both l1 and l2
-INTERCEPTS = {
-    "apart": "an argument of its own",
-    "absent": "none apart from the weights",
-    "ones first": "the first weight; X has a first column of ones",
-    "ones last": "the last weight; X has a last column of ones",
-    "first": "the first weight; X has no column of ones",
-    "last": "the last weight; X has no column of ones",
-    "pair": "the second of a pair (w, b)",
-    "dictionary": "in a dictionary with the weights",
+# The facts of a layout, with the values that each may take, the most usual first.
+CHOICES = {
+    "X": ("n by d", "d by n", "one sample"),
+    "w": ("flat", "column", "row", "d by K", "K by d"),
+    "y": ("flat", "column", "row"),
+    # With "ones", X has a column of ones for it. A pair or a dictionary holds both w and b.
+    "intercept": (
+        *("apart", "absent", "ones first", "ones last"),
+        *("first", "last", "pair", "dictionary"),
+    ),
+    "labels": ("0/1", "-1/+1", "indices", "one-hot"),
+    "input": ("scores", "predictions"),
 }
-SAMPLES = {"rows": "n by d", "columns": "d by n", "single": "one sample at a time"}
 # How X, w and y may be shaped, the most usual first.
 _SHAPES = (
-    ("rows", "flat", "flat"),
-    ("rows", "column", "column"),
-    ("columns", "column", "row"),
-    ("columns", "flat", "flat"),
-    ("rows", "flat", "column"),
-    ("rows", "column", "flat"),
-    ("columns", "row", "row"),
-    ("columns", "column", "flat"),
-    ("rows", "row", "flat"),
-    ("rows", "row", "column"),
+    ("n by d", "flat", "flat"),
+    ("n by d", "column", "column"),
+    ("d by n", "column", "row"),
+    ("d by n", "flat", "flat"),
+    ("n by d", "flat", "column"),
+    ("n by d", "column", "flat"),
+    ("d by n", "row", "row"),
+    ("d by n", "column", "flat"),
+    ("n by d", "row", "flat"),
+    ("n by d", "row", "column"),
 )
-_CLASS_SHAPES = tuple(product(("rows", "columns"), ("flat", "row"), ("flat",)))
+_CLASS_SHAPES = tuple(product(("n by d", "d by n"), ("flat", "row"), ("flat",)))
 _Pair = namedtuple("_Pair", ("w", "b"))
 
 
 @dataclass(frozen=True)
 class Layout:
-    samples: str = "rows"
+    samples: str = "n by d"
     weights: str = "flat"  # for several classes, "row" is a row for each class
     targets: str = "flat"
     intercept: str = "absent"
     labels: str = "as declared"
     outputs: str = "scores"  # what an argument such as y_pred holds
+    arrays: str = "numpy"  # or "integer labels", "lists" or "jax"
 
     @property
     def has_intercept(self) -> bool:
@@ -82,20 +85,25 @@ class Layout:
             outputs = truth.link(outputs, problem.parameters)
         arrays = {
             "w": _shaped(w, self.weights),
-            "X": X.T if self.samples == "columns" else X,
+            "X": X.T if self.samples == "d by n" else X,
             "y": self._per_sample(y),
             "scores": self._per_sample(problem.z),
             "outputs": self._per_sample(outputs),
             "weights": self._per_sample(np.ones(n) if problem.weights is None else problem.weights),
         }
+        integers = {*problem.integers, *["y"] * (self.arrays == "integer labels")}
         values: dict[str, Any] = {
-            role: np.array(array, int if role in problem.integers else None, order="C")
+            role: np.array(array, int if role in integers else None, order="C")
             for role, array in arrays.items()
         }
-        if self.samples == "single":
+        if self.samples == "one sample":
             values |= {role: values[role][0] for role in arrays if role != "w"}
-        if truth.per_class and self.samples == "columns":
+        if truth.per_class and self.samples == "d by n":
             b = b[:, None]
+        if self.arrays == "lists":
+            values, b = {role: array.tolist() for role, array in values.items()}, b.tolist()
+        elif self.arrays == "jax":
+            values = {role: sys.modules["jax"].numpy.asarray(a) for role, a in values.items()}
         if self.intercept == "pair":
             values["w"] = _Pair(values["w"], b)
         elif self.intercept == "dictionary":
@@ -105,7 +113,10 @@ class Layout:
         return values | {
             "b": b,
             "l2": problem.strength,
-            "l1": problem.strength * L1_SHARE,
+            "l1": problem.l1,
+            "balance": BALANCE,
+            "mix": L1_RATIO,
+            "threshold": 0.5,
             "C": 1 / (problem.strength or 1),
             "dataset": Dataset(values["y"], weights),
             "batch": (values["X"], values["y"]),
@@ -117,21 +128,22 @@ class Layout:
 
     def _per_sample(self, array: Array) -> Array:
         if array.ndim == 2:
-            return array.T if self.samples == "columns" else array
+            return array.T if self.samples == "d by n" else array
         return _shaped(array, self.targets)
 
-    def described(self, function: Function, truth: Truth) -> dict[str, str]:
-        facts = {}
-        if function.is_pointwise:
-            facts["input"] = self.outputs
-        else:
-            facts["X"] = SAMPLES[self.samples]
-            if truth.per_class:
-                facts["weights"] = "K by d" if self.weights == "row" else "d by K"
-            else:
-                facts["vectors"] = f"w {self.weights}, y {self.targets}"
-            facts["intercept"] = INTERCEPTS[self.intercept]
-        return facts | ({} if self.labels == "as declared" else {"labels": self.labels})
+    def facts(self, function: Function, truth: Truth) -> dict[str, str]:
+        inputs = function.inputs
+        facts = {"X": self.samples}
+        if "w" in inputs and not function.is_pointwise:
+            by_class = "K by d" if self.weights == "row" else "d by K"
+            facts["w"] = by_class if truth.per_class else self.weights
+            facts["intercept"] = self.intercept
+        if function.is_pointwise and not truth.per_class and self.samples != "one sample":
+            facts = {}
+        if {"y", "dataset"} & inputs.keys():
+            facts |= {} if truth.per_class else {"y": self.targets}
+            facts |= {} if self.labels == "as declared" else {"labels": self.labels}
+        return facts | ({"input": self.outputs} if {"outputs", "scores"} & inputs.keys() else {})
 
 
 def _shaped(array: Array, shape: str) -> Array:
@@ -163,10 +175,10 @@ class Dataset:
     num_data = num_row
 
 
-def layouts(function: Function, truth: Truth, single: bool = False) -> Iterator[list[Layout]]:
+def layouts(function: Function, truth: Truth, arrays: str) -> Iterator[list[Layout]]:
     """All that suit a function's arguments, in batches that share the shapes of their arrays."""
     inputs = function.inputs
-    intercepts = ["apart"] if "b" in inputs else list(INTERCEPTS)[1:]
+    intercepts = ["apart"] if "b" in inputs else list(CHOICES["intercept"][1:])
     if "w" not in inputs or function.is_pointwise:
         intercepts = ["apart"]
     labels = ["as declared"]
@@ -174,18 +186,13 @@ def layouts(function: Function, truth: Truth, single: bool = False) -> Iterator[
         labels = ["0/1", "-1/+1"][:: 1 if 0 in truth.labels else -1]
     elif truth.per_class:
         labels = ["indices", "one-hot"]
-    outputs = ["scores", "predictions"][: 1 + (truth.has_link and "outputs" in inputs)]
+    if not {"y", "dataset"} & inputs.keys():
+        labels = labels[:1]
+    may_be_predicted = truth.has_link and "outputs" in inputs and not function.is_booster
+    outputs = CHOICES["input"][: 1 + may_be_predicted]
     shapes: Sequence[tuple[str, str, str]] = _CLASS_SHAPES if truth.per_class else _SHAPES
     if function.is_pointwise:
-        shapes = [s for s in shapes if s[1] == "flat"] + [("columns", "flat", "row")]
-    for shape in [("single", "flat", "flat")] if single else shapes:
-        yield [Layout(*shape, *rest) for rest in product(intercepts, labels, outputs)]
-
-
-def adapted(layout: Layout, function: Function) -> Layout:
-    """The layout of one function, as another of the same file would take it."""
-    if "outputs" not in function.inputs:
-        layout = replace(layout, outputs="scores")
-    if function.is_pointwise or "w" not in function.inputs or "b" in function.inputs:
-        return replace(layout, intercept="apart")
-    return replace(layout, intercept="absent") if layout.intercept == "apart" else layout
+        shapes = [s for s in shapes if s[1] == "flat" and s != ("d by n", "flat", "flat")]
+        shapes += [("d by n", "flat", "flat" if truth.per_class else "row")]
+    for shape in [*shapes, ("one sample", "flat", "flat")]:
+        yield [Layout(*shape, *rest, arrays) for rest in product(intercepts, labels, outputs)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import re
 
 _SPLIT = r"(_?(train|batch|data|mat|matrix|vec|arr|in|val|b|i|n|aug|bias|ext|std|scaled))?"
@@ -20,6 +21,8 @@ _ROLES = {
     r"|regulari[sz]ation(_\w+)?|weight_decay|wd|decay|penalty(_strength)?|strength",
     "l1": r"l1(_?(reg|penalty|strength|coef|lambda))?|(lam|lambda|alpha|reg)_?l?1",
     "C": r"c",
+    "mix": r"l1_?ratio",
+    "threshold": r"thresh(old)?|cutoff",
     "weights": r"sample_?weights?|sw|instance_weights?",
     "dataset": r"d_?(train|matrix|set|mat)|(train_?)?(data|set)(_?set)?|ds|dm|batch",
     "n": r"m|n|(n|num)_?(samples|examples|train|obs|rows)",
@@ -87,6 +90,63 @@ def has_another_job(name: str) -> bool:
 def names_another_loss(name: str, loss: str) -> bool:
     named = {key for key, known in _LOSS_WORDS.items() if set(known.split()) & set(words(name))}
     return bool(named) and not named & set(loss.split("-"))
+
+
+def is_model(name: str, owner: type, loss: str) -> bool:
+    """Of the classes that have a `fit`, those that are not scalers or other models."""
+    is_other = hasattr(owner, "transform") or names_another_loss(name, loss)
+    return not is_other and not inspect.isabstract(owner) and "base" not in words(name)
+
+
+def is_objective(name: str) -> bool:
+    return bool(re.search(r"obj|xgb|lgb|lightgbm|boost", name.lower()))
+
+
+def is_iterations(name: str) -> bool:
+    return any(word in name.lower() for word in ("iter", "epoch", "steps"))
+
+
+def is_balance(name: str) -> bool:
+    return bool(re.fullmatch(r"alpha|(scale_)?pos(itive)?_weight|imbalance_alpha", name))
+
+
+def is_penalty_switch(name: str) -> bool:
+    return bool(re.search(r"reg|penal|norm|kind|mode", name.lower()))
+
+
+def is_per_sample(text: str) -> bool:
+    said = " ".join(words(text))
+    return bool(re.search(r"point ?wise|element ?wise|residual|(per|each) (samp|exam|row|obs)", said))
+
+
+def promises_probabilities(name: str) -> bool:
+    return is_link(name) or "prob" in name.lower()
+
+
+def may_give_scores(name: str, doc: str) -> bool:
+    said = re.search(r"logit|score|margin|raw|linear pred", f"{name} {doc}".lower())
+    return bool(said) and not promises_probabilities(name)
+
+
+def stated_sign(name: str, doc: str) -> str | None:
+    """What a derivative says that it is the derivative of."""
+    if speaks_of_likelihood(name) or "ascent" in doc.lower():
+        return "log-likelihood"
+    return "loss" if re.search(r"\bneg|\bnll|\bloss|\bcost", " ".join(words(f"{name} {doc}"))) else None
+
+
+def documents_sum(text: str) -> bool:
+    return bool(re.search(r"(?i)\b(summed|total)\b|^sum of", text)) and not re.search(
+        r"(?i)\bmean|\baverage", text
+    )
+
+
+def converts_labels(code: str) -> bool:
+    return bool(re.search(r"2(\.0)? \* \w+ - 1|-1(\.0)?, 1|1(\.0)?, -1|\+ 1(\.0)?\) //? 2", code))
+
+
+def mentions_columns(text: str) -> bool:
+    return bool(re.search(r"(?<!reshape)\(\s*[\w+ ]+,\s*1\s*\)|column vec|\b[a-z] ?[x×] ?1\b", text))
 
 
 def speaks_of_likelihood(text: str) -> bool:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import copy
 import dataclasses
+import dis
 import math
 import random
 import traceback
@@ -14,24 +14,16 @@ from typing import Any
 
 import numpy as np
 
+from proofs.checker import probes
+from proofs.checker.formula import QUANTITIES
 from proofs.checker.functions import Function
 from proofs.checker.layouts import Dataset, Layout
+from proofs.checker.limits import TooSlow, cpu_limit
 from proofs.checker.names import parts_of, role_of, words
-from proofs.checker.source import Submission, described
+from proofs.checker.source import MODULE, Submission, described
 from proofs.checker.truth import Array, Problem, Truth
 
-# Each quantity, with the order of the derivative that it is made of and the part it belongs to.
-QUANTITIES = {
-    "loss": (0, "loss"),
-    "losses": (0, "loss"),
-    "dw": (1, "gradient"),
-    "db": (1, "gradient"),
-    "slopes": (1, "gradient"),
-    "hessian": (2, "hessian"),
-    "hessian of w": (2, "hessian"),
-    "curvatures": (2, "hessian"),
-    "predictions": (-1, "prediction"),
-}
+_CALL_SECONDS = 5
 Reading = tuple[tuple[str, int, int | None], ...]  # quantity, piece, place of the intercept
 
 
@@ -41,6 +33,18 @@ class Crash(Exception):
     def __init__(self, what: str, cause: BaseException | None = None, mistake: str = "crash"):
         super().__init__(what)
         self.cause, self.mistake = cause, mistake
+
+    @property
+    def is_deliberate(self) -> bool:
+        """The code itself refused the input, by `raise` or `assert`."""
+        if not isinstance(self.cause, ValueError | TypeError | AssertionError):
+            return False
+        last = self.cause.__traceback__
+        while last and last.tb_next:
+            last = last.tb_next
+        if not last or last.tb_frame.f_globals.get("__name__") != MODULE:
+            return False
+        return dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
 
 
 @dataclass
@@ -65,34 +69,43 @@ class Caller:
         inputs = self.function.inputs
         return replace(
             problem,
-            b=problem.b * self.layout.has_intercept,
+            b=np.asarray(problem.b * self.layout.has_intercept),
+            weights=problem.weights if self.takes_weights else None,
             strength=problem.strength or float("C" in inputs),
             parameters={n: v for n, v in problem.parameters.items() if f"={n}" in inputs},
         )
 
+    def sample_problems(self) -> list[Problem]:
+        return [self.posed(problem) for problem in probes.ordinary(self.truth)]
+
+    @property
+    def takes_weights(self) -> bool:
+        return bool({"weights", "dataset"} & self.function.inputs.keys())
+
     def arguments(self, problem: Problem) -> dict[str, Any]:
         return self.layout.values(problem, self.truth, self.submission.strings)
 
-    def run(self, problem: Problem) -> Result:
-        if self.layout.samples == "single" and len(problem.y) > 1:
-            return self._by_sample(problem)
+    def run(self, problem: Problem, watch: bool = False) -> Result:
+        if self.layout.samples == "one sample" and len(problem.y) > 1:
+            return self._by_sample(problem, watch)
         values = self.arguments(problem)
         function = self.function
         watched = {n: values[r] for r, n in function.inputs.items()}
-        before = copy.deepcopy(watched)
+        before = plain(watched) if watch else {}
         if problem.weights is None:  # optional weights are left out, as most callers would
             function = _without_weights(function)
         try:
-            pieces = list(_pieces(function(values)))
+            reseed()
+            with cpu_limit(_CALL_SECONDS):
+                pieces = list(_pieces(function(values)))
+        except TooSlow:
+            raise Crash("does not finish", mistake="too-slow") from None
         except (Exception, SystemExit) as error:
             raise Crash(f"raises {described(error)}{self._cause(error)}", error) from None
         if not pieces:
             raise Crash("returns no numbers", mistake="no-result")
-        changed = {
-            name: (plain(before[name]), plain(value))
-            for name, value in watched.items()
-            if plain(value) != plain(before[name])
-        }
+        after = plain(watched) if watch else {}
+        changed = {name: (before[name], now) for name, now in after.items() if now != before[name]}
         weighted = "weights" in self.function.inputs or values["dataset"].was_asked_for_weights
         return Result(pieces, changed, weighted)
 
@@ -102,11 +115,11 @@ class Caller:
             if reason := failures.get(error.name or "") or failures.get("*"):
                 return f" ({reason})"
         frames = traceback.walk_tb(error.__traceback__)
-        lines = [line for frame, line in frames if frame.f_globals.get("__name__") == "submission"]
+        lines = [line for frame, line in frames if frame.f_globals.get("__name__") == MODULE]
         return f" at line {lines[-1]}" if lines else ""
 
-    def _by_sample(self, problem: Problem) -> Result:
-        results = [self.run(rows(problem, [i])) for i in range(len(problem.y))]
+    def _by_sample(self, problem: Problem, watch: bool) -> Result:
+        results = [self.run(problem.rows([i]), watch) for i in range(len(problem.y))]
         is_mean = not self.function.is_pointwise and self.function.claims[:1] != ["prediction"]
         try:
             stacks = [np.stack([r.pieces[i][1] for r in results]) for i in range(len(results[0].pieces))]  # fmt: skip
@@ -149,7 +162,7 @@ class Caller:
             return np.eye(*per_class)[piece.astype(int).ravel()]
         if quantity == "predictions" and not per_class and piece.shape == (n, 2):
             return piece[:, 1]
-        piece = piece.T if self.layout.samples == "columns" else piece
+        piece = piece.T if self.layout.samples == "d by n" else piece
         return piece.reshape(n, *per_class)
 
     def readings(self, result: Result, problem: Problem) -> list[Reading]:
@@ -271,11 +284,6 @@ def plain(value: Any) -> Any:
     if isinstance(value, tuple | list):
         return [plain(item) for item in value]
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def rows(problem: Problem, kept: Any) -> Problem:
-    weights = None if problem.weights is None else problem.weights[kept]
-    return replace(problem, X=problem.X[kept], y=problem.y[kept], weights=weights)
 
 
 def reseed(seed: int = 0) -> None:

@@ -31,10 +31,23 @@ _SETTINGS = re.compile(r"sys\.path\.|[\w.]+\.def[jv][jv]p\(")
 class Submission:
     objects: Mapping[str, Any]
     is_chosen: bool = False  # the user named these, so none may be passed over
-    docs: str = ""
+    docs: str = ""  # its docstring and comments
+    code: str = ""
     strings: Sequence[str] = ()  # which may be the keys of a dictionary of weights
     failures: dict[str, str] = field(default_factory=dict)  # why a name could not be defined
     unread: list[str] = field(default_factory=list)  # notebook cells that are not Python
+
+    @property
+    def containers(self) -> list[str]:
+        """What to hand the numbers over in, the likeliest first."""
+        if "jax" in sys.modules:
+            return ["numpy", "integer labels", "jax"]
+        is_plain = self.code and not re.search(r"numpy|scipy|@", self.code)
+        return ["lists", "numpy"] if is_plain else ["numpy", "integer labels", "lists"]
+
+    @property
+    def trains(self) -> bool:
+        return bool(re.search(r"(?i)def \w*(fit|train|descent|loss|cost|grad)", self.code))
 
 
 def load(target: str, chosen: Sequence[str]) -> Submission:
@@ -46,7 +59,7 @@ def load(target: str, chosen: Sequence[str]) -> Submission:
             raise BadInput(f"cannot import {target}: {described(error)}") from None
         return Submission(_pick(vars(module), chosen, {}), is_chosen=True)
     path = Path(target)
-    tree, unread = _parse(path)
+    tree, comments, unread = _parse(path)
     module = sys.modules[MODULE] = ModuleType(MODULE)
     module.__file__ = target
     sys.path.append(str(path.parent))  # last, so that a neighbour cannot stand in for a library
@@ -58,7 +71,8 @@ def load(target: str, chosen: Sequence[str]) -> Submission:
     return Submission(
         _pick(vars(module), names, failures),
         bool(chosen),
-        ast.get_docstring(tree) or "",
+        f"{ast.get_docstring(tree) or ''}\n{comments}",
+        ast.unparse(tree),
         [text for text in constants if isinstance(text, str)],
         failures,
         unread,
@@ -78,7 +92,7 @@ def _pick(space: Mapping[str, Any], names: Sequence[str], failures: Mapping[str,
     return {name: space[name.partition(".")[0]] for name in names}
 
 
-def _parse(path: Path) -> tuple[ast.Module, list[str]]:
+def _parse(path: Path) -> tuple[ast.Module, str, list[str]]:
     limit = MAX_BYTES.get(path.suffix.lower(), MAX_BYTES[".py"])
     try:
         if path.stat().st_size > limit:
@@ -87,7 +101,7 @@ def _parse(path: Path) -> tuple[ast.Module, list[str]]:
         with warnings.catch_warnings(action="ignore"):
             if path.suffix.lower() == ".ipynb":
                 return _parse_notebook(content)
-            return ast.parse(content), []
+            return ast.parse(content), _comments(content.decode(errors="replace")), []
     except OSError as error:
         raise BadInput(f"cannot read the file: {error.strerror}") from None
     except (SyntaxError, ValueError) as error:
@@ -100,11 +114,15 @@ def _parse(path: Path) -> tuple[ast.Module, list[str]]:
         raise BadInput("the file is too deeply nested to read") from None
 
 
+def _comments(text: str) -> str:
+    return "".join(re.findall(r"#(.*\n)", text))
+
+
 def _syntax(error: Exception) -> str:
     return f"line {error.lineno}: {error.msg}" if isinstance(error, SyntaxError) else str(error)
 
 
-def _parse_notebook(content: bytes) -> tuple[ast.Module, list[str]]:
+def _parse_notebook(content: bytes) -> tuple[ast.Module, str, list[str]]:
     try:
         cells = [
             (number, "".join(cell["source"]))
@@ -124,7 +142,7 @@ def _parse_notebook(content: bytes) -> tuple[ast.Module, list[str]]:
             if any(parts_of(name) and not has_another_job(name) for name in defined):
                 raise BadInput(problem) from None
             unread.append(problem)
-    return ast.Module(body, []), unread
+    return ast.Module(body, []), "".join(_comments(text) for _, text in cells), unread
 
 
 def _flattened(body: Sequence[ast.stmt]) -> Iterator[ast.stmt]:

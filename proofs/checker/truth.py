@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 
+from proofs.report import load
+
 Array = Any
 CLASSES = 5
+BALANCE = 0.25  # for an argument that weighs the positive class
+L1_RATIO = 0.25  # for one that mixes the two penalties
 _ORDERS = ("pointwise_loss", "pointwise_gradient", "pointwise_hessian")
 _LABELS = (1.0, 0.0, -1.0, 2.0, 0.5, 3.0, -0.75, 0.25, 1.5, -2.25, 5.0, 12.0, -12.0, 100.0)
 
@@ -24,6 +27,7 @@ class Problem:
     X: Array
     y: Array
     strength: float = 0.0  # of the penalty
+    l1: float = 0.0
     parameters: Mapping[str, float] = field(default_factory=dict)
     weights: Array | None = None
     integers: tuple[str, ...] = ()  # the inputs to hand over as integer arrays
@@ -32,12 +36,19 @@ class Problem:
     def z(self) -> Array:
         return self.X @ self.w + self.b
 
+    def unpenalised(self) -> Problem:
+        return replace(self, strength=0.0, l1=0.0)
+
+    def rows(self, kept: Any) -> Problem:
+        weights = None if self.weights is None else self.weights[kept]
+        return replace(self, X=self.X[kept], y=self.y[kept], weights=weights)
+
 
 class Truth:
-    def __init__(self, name: str, source: str) -> None:
-        self.name = name
-        self.module: Any = ModuleType(name)
-        exec(compile(source, name, "exec"), vars(self.module))
+    def __init__(self, name: str, source: str, error: float) -> None:
+        """`error` is the worst that was measured in the module, in the units of accuracy."""
+        self.name, self.error = name, error
+        self.module: Any = load(source, name)
         arguments = inspect.signature(self.module.pointwise_loss).parameters.values()
         self.parameters = {a.name: float(a.default) for a in arguments if a.kind == a.KEYWORD_ONLY}
         self.per_class = (CLASSES,) if hasattr(self.module, "_log_odds") else ()
@@ -56,6 +67,15 @@ class Truth:
             return self.module.predict(np.ones(1), 0.0, z[:, None], **parameters)
         except ValueError:
             return np.full(len(z), np.nan)
+
+    def score_of(self, predictions: Array) -> Array:
+        """The link's inverse, roughly."""
+        if not self.has_link:
+            return predictions
+        grid = np.linspace(-20, 20, 20_001)
+        links = self.link(grid, {})
+        outside = (predictions < 0) | ((predictions > 1) & self.gives_probability)
+        return np.where(outside, np.nan, np.interp(predictions, links, grid))
 
     def allows(self, z: Array, y: float, parameters: Mapping[str, float]) -> bool:
         scores = np.full((1, *self.per_class), z, float)

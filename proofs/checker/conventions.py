@@ -1,0 +1,265 @@
+"""Settles the convention that a loss and its derivatives must share, and words each departure."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from derive.errors import BadInput
+from proofs.checker import names
+from proofs.checker.formula import LAWFUL_REDUCTIONS, PENALTY_RATES, PER_SAMPLE
+from proofs.checker.functions import Function
+from proofs.checker.layouts import CHOICES
+from proofs.checker.model import PENALISED, STRENGTHS, Facts, Model
+from proofs.checker.penalties import LAWFUL_COVERS, LAWFUL_PENALTIES
+from proofs.checker.truth import CLASSES
+
+# Textbooks give these losses with and without a half, or as a deviance, which is twice the loss.
+_OTHER_FACTOR = {"squared-hinge": "0.5"} | dict.fromkeys(
+    ("squared", "squared-log", "poisson", "gamma", "tweedie"), "2"
+)
+# The values that each fact may take. The first is the default.
+_LAWFUL: dict[str, Sequence[str]] = {
+    "reduction": LAWFUL_REDUCTIONS,
+    "sign": ("loss", "log-likelihood"),
+    "sample weights": ("as given", "normalised"),
+    "penalty": (*LAWFUL_PENALTIES, "none"),
+    "l1 penalty": ("||w||_1", "none"),
+    **{f"{name} covers": LAWFUL_COVERS for name in STRENGTHS},
+}
+_SCALES = {"penalty scale": "0.5 lambda", "l1 penalty scale": "1 lambda"}
+_SHARED = (*_LAWFUL, *_SCALES, "factor", "class weights")
+
+
+def validated(convention: Facts) -> dict[str, str]:
+    """A convention as a user typed it."""
+    allowed = {**CHOICES, **_LAWFUL}
+    known = {key.lower(): key for key in (*allowed, *_SCALES, "factor")}
+    found = {}
+    for typed, value in convention.items():
+        if (key := known.get(typed.lower().replace("-", " ").replace("_", " "))) is None:
+            raise BadInput(f"a convention has no {typed!r}; choose from {', '.join(known.values())}")
+        found[key] = value = str(value).strip()
+        number, _, rate = value.partition(" ")
+        if key in allowed and value not in allowed[key]:
+            raise BadInput(f"{key} cannot be {value!r}; choose from {', '.join(allowed[key])}")
+        if key not in allowed and not (_is_positive(number) and rate in PENALTY_RATES):
+            like = _SCALES.get(key, "2")
+            raise BadInput(f"{key} cannot be {value!r}; write it as in {like!r}")
+    return found
+
+
+def _is_positive(text: str) -> bool:
+    return text.replace(".", "", 1).isdecimal() and float(text) > 0
+
+
+def settle(models: Sequence[Model], required: Facts) -> dict[str, str]:
+    """The convention of a loss and its derivatives, which come in that order."""
+    settled = {}
+    for key in _SHARED:
+        holders = [model for model in models if key in model.facts]
+        votes = [model.facts[key] for model in holders if _counts(key, model, models)]
+        if key in required:
+            settled[key] = required[key]
+        elif holders:
+            settled[key] = _winner(key, votes, models[0].caller.function)
+    for name in STRENGTHS:
+        if settled.get(name) == "none" and name not in required:
+            if any(_must_penalise(model.caller.function, name) for model in models):
+                settled[name] = _LAWFUL[name][0]
+        if settled.get(name, "none") != "none":
+            settled.setdefault(f"{name} scale", _SCALES[f"{name} scale"])
+        else:
+            settled = {k: v for k, v in settled.items() if not k.startswith(f"{name} ")}
+    return settled
+
+
+def _counts(key: str, model: Model, group: Sequence[Model]) -> bool:
+    """Whether this is a value that the others could be held to."""
+    value, function = model.facts[key], model.caller.function
+    if key == "sign":
+        return model is group[0] and (value == "loss" or function.speaks_of_likelihood)
+    if key in ("factor", "reduction"):
+        if any(mistake.name == "broadcasting" for mistake in model.mistakes):
+            return False
+        if key == "factor":
+            return value in ("1", _OTHER_FACTOR.get(model.caller.truth.name))
+        if model.quantity in PER_SAMPLE and (function.is_booster or _is_per_sample(function)):
+            return False
+    for name in STRENGTHS:
+        if key.startswith(f"{name} "):
+            siblings = [other for other in group if other.caller is model.caller]
+            if any(other.facts.get(name, "||w||^2") not in LAWFUL_PENALTIES for other in siblings):
+                return False
+    return value in _LAWFUL.get(key, (value,))
+
+
+def _winner(key: str, votes: list[str], leader: Function) -> str:
+    """Where the parts disagree, the usual choice wins, and otherwise the loss does."""
+    if key in _SCALES:
+        usual = _SCALES[key].split()[0]
+        return next((v for v in votes if v.split()[0] == usual), [*votes, _SCALES[key]][0])
+    if key in STRENGTHS:
+        return next((v for v in votes if v != "none"), [*votes, _LAWFUL[key][0]][0])
+    default = _LAWFUL.get(key, ("1",))[0]
+    if key == "reduction" and "sum" in votes and names.documents_sum(leader.doc):
+        return "sum"
+    is_usual = default in votes and key not in ("factor", "sample weights")
+    return default if is_usual or not votes else votes[0]
+
+
+def _must_penalise(function: Function, name: str) -> bool:
+    """It takes a strength, and nothing else that could turn the penalty off."""
+    argument = function.inputs.get("l2" if name == "penalty" else "l1")
+    switches = function.optional - function.roles.keys()
+    return (
+        argument in function.roles
+        and argument != "alpha"
+        and not any(names.is_penalty_switch(switch) for switch in switches)
+    )
+
+
+def _is_per_sample(function: Function) -> bool:
+    return names.is_per_sample(f"{function.name} {function.doc}")
+
+
+def expected_facts(model: Model, settled: Facts) -> dict[str, str]:
+    """What the convention asks of one quantity."""
+    function, own = model.caller.function, model.facts
+    facts = {key: value for key, value in own.items() if key not in _SHARED}
+    if model.part == "prediction":
+        return facts
+    facts |= settled
+    if model.quantity not in PER_SAMPLE:
+        facts.setdefault("reduction", "mean")
+    elif function.is_booster or model.quantity != "slopes" or _is_per_sample(function):
+        facts["reduction"] = "sum"
+    elif "reduction" not in settled or not own:
+        facts["reduction"] = "sum"
+    if model.part != "loss" and (stated := function.stated_sign) and "log-likelihood" in (
+        stated,
+        settled.get("sign"),
+    ):
+        facts["sign"] = stated
+    for name in STRENGTHS:
+        if model.quantity not in PENALISED or not function.takes_penalty(name, own):
+            facts = {key: value for key, value in facts.items() if not key.startswith(name)}
+        elif facts.get(name, "none") != "none":
+            facts[f"{name} sign"] = "subtracted" if facts.get("sign", "loss") != "loss" else "added"
+            if not model.caller.layout.has_intercept:
+                facts[f"{name} covers"] = "every weight"
+    return facts
+
+
+@dataclass(frozen=True)
+class Departure:
+    mistake: str
+    text: str  # {0} is the quantity, and {1} what sets the convention
+    keys: tuple[str, ...]  # the facts that show it
+
+
+def departures(model: Model, expected: Model) -> Iterator[Departure]:
+    own, wanted = model.facts, expected.facts
+    differing = {k for k in own.keys() & wanted.keys() if not _same(own[k], wanted[k])}
+    if not any(mistake.name == "broadcasting" for mistake in model.mistakes):
+        if "sign" in differing:
+            like = ", as with y - p in place of p - y" * (model.part == "gradient")
+            yield Departure("sign", f"{{0}} has the wrong sign{like}", ("sign",))
+        if "reduction" in differing:
+            yield _reduction(own["reduction"], wanted["reduction"], model)
+        if "factor" in differing:
+            yield _factor(float(own["factor"]) / float(wanted["factor"]), model)
+    for key in ("sample weights", "class weights"):
+        if key in differing:
+            text = f"the {key} are {own[key]} in {{0}}, but should be {wanted[key]}"
+            yield Departure(key.replace(" ", "-"), text, (key,))
+    for name in STRENGTHS:
+        yield from _penalty_departures(name, model, expected, differing)
+
+
+def _same(first: str, second: str) -> bool:
+    (a, _, rate), (b, _, other) = first.partition(" "), second.partition(" ")
+    if _is_positive(a) and _is_positive(b):
+        return rate == other and math.isclose(float(a), float(b), rel_tol=1e-4)
+    return first == second
+
+
+def _reduction(own: str, wanted: str, model: Model) -> Departure:
+    due = "there should be one term for each sample" if model.caller.function.is_booster else None
+    due = due or f"{{1}} is {'a ' * (' ' not in wanted)}{wanted}"
+    mistake, text = {
+        "sum": ("missing-1/n", "a sum, not divided by the number of samples"),
+        "mean": ("extra-1/n", "a mean, divided by the number of samples"),
+        "divided by n twice": ("doubled-1/n", "divided by the number of samples twice"),
+    }.get(own, ("wrong-divisor", own))
+    return Departure(mistake, f"{{0}} is {text}, but {due}", ("reduction",))
+
+
+def _factor(ratio: float, model: Model) -> Departure:
+    for base in (2, 10):
+        if math.isclose(ratio, 1 / math.log(base), rel_tol=1e-3):
+            text = f"{{0}} uses the logarithm to base {base}, not the natural one"
+            return Departure("log-base", text, ("factor",))
+    if model.caller.truth.per_class and math.isclose(ratio, 1 / CLASSES):
+        text = "{0} is averaged over the classes as well as the samples"
+        return Departure("wrong-divisor", text, ("factor",))
+    text = f"{{0}} is off by a constant factor: it is {ratio:.6g} times what it should be"
+    return Departure("constant-factor", text, ("factor",))
+
+
+def _penalty_departures(
+    name: str, model: Model, expected: Model, differing: set[str]
+) -> Iterator[Departure]:
+    own, wanted = model.facts, expected.facts
+    keys = scale, sign, covers = f"{name} scale", f"{name} sign", f"{name} covers"
+    if name in differing:
+        if own[name] == "none":
+            yield Departure("missing-penalty", f"the {name} is missing from {{0}}", (name,))
+        elif wanted[name] != "none":
+            text = f"the {name} in {{0}} is {_kind(own[name], model)}, not {_kind(wanted[name], model)}"
+            yield Departure("penalty-form", text, (name, *keys))
+        elif "lambda" not in own[scale]:
+            yield Departure("extra-penalty", "{0} has a penalty, but {1} has none", (name, *keys))
+        return
+    # What scales the data term and the penalty alike is one mistake, not two.
+    ratios = {
+        round(a.penalty_scale(name, p) / a.scale(p) / (b.penalty_scale(name, p) / b.scale(p)), 4)
+        for a, b in [(model, expected)]
+        for p in model.caller.sample_problems()
+        if a.penalty_scale(name, p) and b.penalty_scale(name, p)
+    }
+    if sign in differing and min(ratios, default=-1) < 0:
+        text = f"the {name} has the wrong sign in {{0}}: it is {own[sign]}, not {wanted[sign]}"
+        yield Departure("penalty-sign", text, (sign,))
+    if scale in differing and {abs(ratio) for ratio in ratios} != {1}:
+        terms = [_term(facts[scale], facts[name], model) for facts in (own, wanted)]
+        text = f"the {name} is mis-scaled in {{0}}: it is {terms[0]}, but {{1}} needs {terms[1]}"
+        yield Departure("penalty-scale", text, (scale,))
+    if covers in differing:
+        text = {
+            "every weight": "{0} penalises the intercept, but {1} does not",
+            "all but the intercept": "{0} does not penalise the intercept, but {1} does",
+        }.get(own[covers], f"the {name} in {{0}} covers {own[covers]}")
+        yield Departure("penalised-coordinates", text, (name, *keys))
+
+
+_DERIVATIVES = {
+    "||w||^2": ("||w||^2", "w", "I"),
+    "||w||_1": ("||w||_1", "sign(w)", "0"),
+}
+
+
+def _kind(kind: str, model: Model) -> str:
+    order = ("loss", "gradient", "hessian").index(model.part)
+    if kind not in _DERIVATIVES:
+        return f"the gradient of {kind}" if order == 1 and "not squared" in kind else kind
+    return f"{'L2' if kind == '||w||^2' else 'L1'} ({_DERIVATIVES[kind][order]})"
+
+
+def _term(scale: str, kind: str, model: Model) -> str:
+    order = ("loss", "gradient", "hessian").index(model.part)
+    constant, _, rate = scale.partition(" ")
+    size = float(constant) * (2 if order and kind == "||w||^2" else 1)
+    factors = [f"{size:.6g}"] * (size != 1 or "lambda" not in rate) + [rate] * bool(rate)
+    return " * ".join([*factors, _DERIVATIVES.get(kind, [kind] * 3)[order]]).replace(" * /", "/")

@@ -1,0 +1,211 @@
+"""Holds code to its own formula at awkward inputs: odd sizes, exact zeros, integers, far scores."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from proofs.checker import probes
+from proofs.checker.model import Model
+from proofs.checker.readings import Caller, Crash
+from proofs.checker.truth import Array, Problem
+
+TOLERANCE, FLOAT32_TOLERANCE = 1e-9, 1e-4
+_SMALL = 1e-3  # a relative error below this is one of arithmetic, not of mathematics
+_MANY = 1500  # samples: enough for a product of probabilities to underflow
+_INTEGERS = {"y": "labels", "X": "features", "w": "weights"}
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: str
+    mistake: str | None
+    text: str
+    problem: Problem
+
+
+class Stress:
+    def __init__(self, caller: Caller) -> None:
+        self.caller, self.truth = caller, caller.truth
+
+    def got(self, model: Model, problem: Problem) -> Array | Crash:
+        try:
+            return self.caller(problem)[model.quantity]
+        except Crash as crash:
+            return crash
+
+    def fails(self, model: Model, problem: Problem, tolerance: float | None = None) -> bool:
+        if not self.can_be_asked(model, problem):
+            return False
+        got = self.got(model, problem)
+        if isinstance(got, Crash):
+            return not got.is_deliberate
+        return not model.matches(problem, got, tolerance or self.tolerance)
+
+    def can_be_asked(self, model: Model, problem: Problem) -> bool:
+        largest = 1e30 if self.tolerance == FLOAT32_TOLERANCE else 1e300
+        true = np.append(self.truth(0, problem.z, problem.y, problem.parameters), model(problem))
+        if not np.all(abs(true) < largest):
+            return False
+        if self.caller.layout.outputs == "scores":
+            return True
+        # A probability that has rounded to 0 or 1 no longer says what the score was.
+        z = problem.z - problem.z.max(axis=1, keepdims=True) if self.truth.per_class else problem.z
+        p = self.truth.link(z, problem.parameters)
+        told = (p > 1 / largest) & ((p < 1 - 1e-6) | (not self.truth.gives_probability))
+        is_harmless = model.part == "loss" and np.all(abs(true) < 1e-12)
+        return bool(told.all() or is_harmless or (self.truth.per_class and p.min() > 1 / largest))
+
+    @cached_property
+    def tolerance(self) -> float:
+        """Code computes in float32 if it returns that, or cannot tell two close inputs apart."""
+        problem = self.caller.posed(probes.ordinary(self.truth)[0])
+        try:
+            result = self.caller.run(problem)
+            nudged = self.caller.run(replace(problem, X=problem.X * (1 + 1e-11)))
+        except Crash:
+            return TOLERANCE
+        for (_, piece), (_, other) in zip(result.pieces, nudged.pieces, strict=False):
+            is_short = np.array_equal(piece, np.round(piece, 8))  # rounded, or exact anyway
+            is_narrow = np.array_equal(piece, piece.astype(np.float32))
+            is_deaf = np.array_equal(piece, other) and np.ptp(piece) + (piece.size == 1) > 0
+            if piece.dtype == np.float32 or (not is_short and (is_narrow or is_deaf)):
+                return FLOAT32_TOLERANCE
+        return TOLERANCE
+
+    def faults(self, model: Model) -> Iterator[Fault]:
+        """The first of the ordinary ones, since it may cause the others, and then the far ones."""
+        ordinary = self._ordinary(model) or self._edges(model)
+        far = self._far(model)
+        if ordinary and far and ordinary.kind == far.kind == "unstable":
+            yield far if far.mistake in ("epsilon", "clipping") else ordinary
+        else:
+            yield from filter(None, (ordinary, None if ordinary and far and not far.mistake else far))
+
+    def _first(self, model: Model, problems: Iterator[Problem] | list[Problem]) -> Problem | None:
+        return next((p for p in map(self.caller.posed, problems) if self.fails(model, p)), None)
+
+    def _ordinary(self, model: Model) -> Fault | None:
+        fresh = [probes.draw(self.truth, *probes.SIZE, seed) for seed in range(10, 14)]
+        if not (problem := self._first(model, [*probes.ordinary(self.truth), *fresh])):
+            return None
+        got = self.got(model, problem)
+        if isinstance(got, Crash) or not model.matches(problem, got, 10 * _SMALL):
+            return self._wrong(model, problem, None, "at ordinary inputs")
+        if np.array_equal(got, np.round(got, 8)):
+            return Fault("unstable", "rounding", "{0} is rounded to a few decimals", problem)
+        return Fault("unstable", "epsilon", "{0} is slightly off, as with an added epsilon", problem)
+
+    def _wrong(self, model: Model, problem: Problem, mistake: str | None, when: str) -> Fault:
+        got = self.got(model, problem)
+        if isinstance(got, Crash):
+            kind = "error" if got.cause else "wrong-value"
+            return Fault(kind, mistake or got.mistake, f"it {got} {when}", problem)
+        return Fault("wrong-value", mistake, f"{{0}} is wrong {when}", problem)
+
+    def _edges(self, model: Model) -> Fault | None:
+        for mistake, when, problems in self._edge_cases():
+            if not (problem := self._first(model, problems)):
+                continue
+            got = self.got(model, problem)
+            if isinstance(got, Crash):
+                # Refusing integer weights is loud, so it misleads nobody.
+                if "w" in problem.integers:
+                    continue
+                return self._wrong(model, problem, mistake, when)
+            if mistake == "integer-truncation":
+                return Fault("wrong-value", mistake, f"{{0}} is truncated {when}", problem)
+            if model.matches(problem, got, _SMALL):
+                continue  # arithmetic, which the far scores will name
+            if len(problem.y) == _MANY and not np.isfinite(got).all():
+                text = "{0} underflows or overflows with many samples, as a product of them does"
+                return Fault("unstable", "overflow", text, problem)
+            if self._is_transposed(model, problem, got):
+                text = "X is transposed because its orientation is guessed from its shape"
+                return Fault("wrong-value", "orientation", f"{text}, {when}", problem)
+            return self._wrong(model, problem, mistake, when)
+        return None
+
+    def _is_transposed(self, model: Model, problem: Problem, got: Array) -> bool:
+        X = problem.X
+        return len(X) == X.shape[1] > 1 and model.matches(replace(problem, X=X.T), got, _SMALL)
+
+    def _edge_cases(self) -> Iterator[tuple[str | None, str, list[Problem]]]:
+        truth, function, layout = self.truth, self.caller.function, self.caller.layout
+        base = probes.ordinary(truth)[0]
+        zero = replace(base, w=0 * base.w, b=0 * base.b)
+        some = [probes.at_scores(truth, [0, 1, -1], [y] * 3) for y in truth.labels[:3]]
+        yield "wrong-at-zero", "at a score of exactly 0", [zero, *some]
+        sparse = replace(base, w=(base.w.T * [0, 1, 1]).T)
+        yield "wrong-at-zero", "when a weight is exactly 0", [sparse]
+        if not truth.per_class and not truth.is_binary:
+            exact = [probes.at_scores(truth, [y], [y]) for y in truth.labels[:3]]
+            yield "wrong-at-zero", "at a residual of exactly 0", exact
+        alike = [replace(base, y=np.full_like(base.y, y)) for y in truth.labels[:2]]
+        yield "one-class", "when all the labels are the same", alike
+        if self.caller.takes_weights and self.caller.run(base).used_weights:
+            yield "sample-weights", "with sample weights", [probes.weighted(truth)]
+        whole = replace(base, X=np.ceil(base.X), y=np.ceil(base.y).astype(base.y.dtype))
+        for role, noun in _INTEGERS.items():
+            taken = {*function.inputs, *["y"] * ("dataset" in function.inputs)}
+            if role in taken:
+                problem = replace(whole, w=np.ceil(2 * base.w)) if role == "w" else whole
+                when = f"when the {noun} are an integer array"
+                yield None, "at whole numbers", [problem]
+                yield "integer-truncation", when, [replace(problem, integers=(role,))]
+        if layout.samples == "one sample":
+            return
+        yield "one-sample", "for a single sample", [probes.draw(truth, 1, 3)]
+        if not function.is_pointwise:
+            squares = [(3, 3), (3, 2)][: 1 + layout.intercept.startswith("ones")]
+            when = "when there are as many samples as features"
+            yield "orientation", when, [probes.draw(truth, *size) for size in squares]
+            when = "when there are fewer samples than features"
+            yield "orientation", when, [probes.draw(truth, 2, 4)]
+            yield "one-feature", "for a single feature", [probes.draw(truth, 6, 1)]
+        yield "many-samples", f"for {_MANY} samples", [probes.draw(truth, _MANY, 3)]
+
+    def _far(self, model: Model) -> Fault | None:
+        sweeps = [
+            [p for p in map(self.caller.posed, sweep) if self.can_be_asked(model, p)]
+            for sweep in probes.sweeps(self.truth)
+        ]
+        faults = [fault for sweep in sweeps if (fault := self._diagnose(model, sweep))]
+        if not faults and (problem := self._first(model, probes.mixed_extremes(self.truth))):
+            faults = [self._diagnose(model, [problem])]  # type: ignore[list-item]
+        order = ("clipping", "epsilon", "overflow", "cancellation", None)
+        if any(fault.mistake == "overflow" for fault in faults):
+            order = ("overflow", *order)  # type: ignore[assignment]
+        return min(faults, key=lambda fault: order.index(fault.mistake), default=None)
+
+    def _diagnose(self, model: Model, sweep: list[Problem]) -> Fault | None:
+        """From the way that the error grows with the score."""
+        if not (failed := [problem for problem in sweep if self.fails(model, problem)]):
+            return None
+        values = [self.got(model, problem) for problem in failed]
+        for problem, got in zip(failed, values, strict=True):
+            if isinstance(got, Crash):
+                return Fault("unstable", "overflow", f"at a large score it {got}", problem)
+            if not np.isfinite(got).all():
+                text = "{0} is not finite at a large score: exp overflows, or a rounded "
+                text += "probability of 0 or 1 reaches a logarithm or a divisor"
+                return Fault("unstable", "overflow", text, problem)
+        # The penalty may go on growing after the rest has stopped.
+        bare = [got - model.penalties(p) for p, got in zip(failed, values, strict=True)]
+        capped = [np.allclose(got, bare[-1], rtol=1e-7, atol=1e-12) for got in bare]
+        worst = next((p for p in failed if self.fails(model, p, 10 * _SMALL)), None)
+        if sum(capped) > 1 and all(capped):
+            text = "{0} stops changing at large scores: a probability or a score is clipped"
+            return Fault("unstable", "clipping", text, worst or failed[-1])
+        if sum(capped) > 1:
+            text = "{0} levels off at large scores: an epsilon is added, as in log(p + eps)"
+            return Fault("unstable", "epsilon", text, worst or failed[-1])
+        if worst is None:
+            text = "{0} loses digits at large scores, as by cancellation or a cut-off"
+            return Fault("unstable", "cancellation", text, failed[0])
+        is_far = abs(worst.z).max() > 15 and self.truth.has_link
+        kind = "unstable" if is_far and worst is not failed[0] else "wrong-value"
+        return Fault(kind, None, "{0} is wrong at large scores", worst)

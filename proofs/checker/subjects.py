@@ -1,0 +1,149 @@
+"""Searches the ways of calling a function for the one that explains its output best."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from proofs.checker import probes
+from proofs.checker.fitting import Fit, fit, oddities
+from proofs.checker.formula import QUANTITIES
+from proofs.checker.functions import Function
+from proofs.checker.layouts import Layout, layouts
+from proofs.checker.model import STRENGTHS
+from proofs.checker.penalties import LAWFUL_COVERS, LAWFUL_PENALTIES
+from proofs.checker.readings import Caller, Crash, Result
+from proofs.checker.source import Submission
+from proofs.checker.truth import Truth
+
+# Costs, in units of one named mistake.
+_UNEXPLAINED, _MISSHAPEN, _CRASHED = 6, 8, 20
+_GUESSED_SHAPES = 3  # with unknown names there are too many orders to try every shape
+
+
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    caller: Caller
+    fits: tuple[Fit, ...] = ()
+    crash: Crash | None = None
+
+    @cached_property
+    def cost(self) -> float:
+        if self.crash:
+            is_misshapen = self.crash.mistake in ("broadcasting", "not-reduced")
+            return _MISSHAPEN if is_misshapen else _CRASHED - (self.crash.cause is None)
+        if unexplained := sum(not found.is_explained for found in self.fits):
+            return _UNEXPLAINED + unexplained / len(self.fits)
+        costs = [_cost(found) for found in self.fits]
+        return min(max(costs) + (sum(costs) - max(costs)) / 4, _UNEXPLAINED - 1)
+
+    @property
+    def is_explained(self) -> bool:
+        return self.cost < _UNEXPLAINED
+
+    @property
+    def mistakes(self) -> set[str]:
+        named = {mistake.name for found in self.fits for mistake in found.model.mistakes}
+        return named | ({self.crash.mistake} if self.crash else set())
+
+    @property
+    def parts(self) -> list[str]:
+        found = dict.fromkeys(QUANTITIES[quantity][1] for quantity, *_ in self.caller.reading)
+        return list(found) or self.caller.function.claims[:1]
+
+
+def _cost(found: Fit) -> float:
+    facts = found.model.facts
+    odd = sum(
+        facts.get(name, "none") not in ("none", *LAWFUL_PENALTIES)
+        or facts.get(f"{name} covers", "every weight") not in LAWFUL_COVERS
+        for name in STRENGTHS
+    )
+    return oddities(found.model) + odd + 2 * len(found.unexplained)
+
+
+class Subject:
+    """A function to be checked."""
+
+    def __init__(
+        self, ways: list[Function], truth: Truth, submission: Submission, known: dict[Any, Any]
+    ) -> None:
+        self.ways, self.truth, self.submission, self.known = ways, truth, submission, known
+        self.function = ways[0]
+        self.name = self.function.name
+        self._attempts: dict[tuple[Function, Layout, bool], Attempt] = {}
+
+    def best(self, required: Mapping[str, str], intercept: str | None = None) -> Attempt:
+        """Among equals the most usual wins, after one that has its intercept where asked."""
+        tried: list[Attempt] = []
+        for batch in self._batches(required):
+            batch.sort(key=lambda way: way[1].intercept != intercept)
+            for function, layout in batch:
+                tried.append(attempt := self._attempt(function, layout, deeply=False))
+                if not attempt.cost or attempt.mistakes & {"too-slow", "keeps-state"}:
+                    return attempt
+            best = min(tried, key=lambda attempt: attempt.cost, default=None)
+            if best and best.cost < 1:
+                return best
+        if not tried:
+            return self.best({})
+        if not any(attempt.is_explained for attempt in tried) and not self.function.is_guessed:
+            callers = [attempt.caller for attempt in tried if not attempt.crash]
+            tried += [self._attempt(c.function, c.layout, deeply=True) for c in callers[:12]]
+        return min(tried, key=lambda attempt: attempt.cost)
+
+    def _batches(self, required: Mapping[str, str]) -> Iterator[list[tuple[Function, Layout]]]:
+        ways = [way for way in self.ways if way.is_complete]
+        for arrays in self.submission.containers:
+            options = [list(layouts(way, self.truth, arrays)) for way in ways]
+            count = max(map(len, options), default=0)
+            is_few = self.function.is_guessed and not required
+            for shape in [*range(_GUESSED_SHAPES), -1] if is_few else range(count):
+                yield [
+                    (way, layout)
+                    for way, batches in zip(ways, options, strict=True)
+                    for layout in (batches[shape] if shape < len(batches) else ())
+                    if all(
+                        required.get(key, value) == value
+                        for key, value in layout.facts(way, self.truth).items()
+                    )
+                ]
+
+    def _attempt(self, function: Function, layout: Layout, deeply: bool) -> Attempt:
+        if (key := (function, layout, deeply)) not in self._attempts:
+            caller = Caller(function, layout, self.truth, self.submission)
+            try:
+                self._attempts[key] = self._read(caller, deeply)
+            except Crash as crash:
+                self._attempts[key] = Attempt(caller, crash=crash)
+        return self._attempts[key]
+
+    def _read(self, caller: Caller, deeply: bool) -> Attempt:
+        problem = caller.posed(probes.ordinary(self.truth)[0])
+        try:
+            result = caller.run(problem)
+        except Crash as crash:
+            if "domain error" not in str(crash):
+                raise
+            problem = caller.posed(probes.ordinary(self.truth, narrow=True)[0])
+            result = caller.run(problem)
+        if not _same(result, caller.run(problem)):
+            raise Crash("gives another result when it is called again", mistake="keeps-state")
+        attempts = []
+        for reading in caller.readings(result, problem):
+            reader = replace(caller, reading=reading)
+            attempts.append(Attempt(reader, tuple(fit(reader, self.known, deeply))))
+            if not attempts[-1].cost:
+                break
+        return min(attempts, key=lambda attempt: attempt.cost)
+
+
+def _same(first: Result, second: Result) -> bool:
+    return len(first.pieces) == len(second.pieces) and all(
+        a.shape == b.shape and np.allclose(a, b, rtol=1e-6, atol=1e-9, equal_nan=True)
+        for (_, a), (_, b) in zip(first.pieces, second.pieces, strict=True)
+    )
