@@ -12,7 +12,7 @@ _HOMES = {
     "lossproof.deriving": ("Derivation", "derive"),
     "lossproof.generating": ("Generated", "generate"),
     "lossproof.proving": ("Proof", "prove"),
-    "lossproof.checking": ("Check", "check"),
+    "lossproof.checking": ("Check", "as_tests", "check"),
     "lossproof.estimators": ("LinearClassifier", "LinearRegressor"),
     "lossproof.boosting": ("boosting_objective",),
 }

@@ -85,7 +85,7 @@ def _counts(key: str, model: Model, group: Sequence[Model]) -> bool:
             return False
         if key == "factor":
             return value in ("1", _OTHER_FACTOR.get(model.caller.truth.name))
-        if model.quantity in PER_SAMPLE and (function.is_booster or _is_per_sample(function)):
+        if model.quantity in PER_SAMPLE and _is_per_sample(model):
             return False
     for name in STRENGTHS:
         if key.startswith(f"{name} "):
@@ -120,8 +120,9 @@ def _must_penalise(function: Function, name: str) -> bool:
     )
 
 
-def _is_per_sample(function: Function) -> bool:
-    return names.is_per_sample(f"{function.name} {function.doc}")
+def _is_per_sample(model: Model) -> bool:
+    function = model.caller.function
+    return model.caller.is_booster or names.is_per_sample(f"{function.name} {function.doc}")
 
 
 def expected_facts(model: Model, settled: Facts) -> dict[str, str]:
@@ -133,7 +134,7 @@ def expected_facts(model: Model, settled: Facts) -> dict[str, str]:
     facts |= settled
     if model.quantity not in PER_SAMPLE:
         facts.setdefault("reduction", "mean")
-    elif function.is_booster or model.quantity != "slopes" or _is_per_sample(function):
+    elif model.quantity != "slopes" or _is_per_sample(model):
         facts["reduction"] = "sum"
     elif "reduction" not in settled or not own:
         facts["reduction"] = "sum"
@@ -186,7 +187,7 @@ def _same(first: str, second: str) -> bool:
 
 
 def _reduction(own: str, wanted: str, model: Model) -> Departure:
-    due = "there should be one term for each sample" if model.caller.function.is_booster else None
+    due = "there should be one term for each sample" if model.caller.is_booster else None
     due = due or f"{{1}} is {'a ' * (' ' not in wanted)}{wanted}"
     mistake, text = {
         "sum": ("missing-1/n", "a sum, not divided by the number of samples"),

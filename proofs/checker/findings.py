@@ -7,6 +7,7 @@ from typing import Any
 
 KINDS = ("error", "wrong-value", "side-effect", "unstable")  # the gravest first
 PARTS = ("loss", "gradient", "hessian", "prediction", "training")
+TESTS = ("code runs", *(f"{part} is right" for part in PARTS), "is stable", "has no side effects")
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,10 @@ class Report:
         return "failed" if self.findings else "passed"
 
     @property
+    def outcome(self) -> str:
+        return "not checked" if self.refusal else self.verdict
+
+    @property
     def parts(self) -> list[str]:
         found = {part for parts in self.checked.values() for part in parts}
         return [part for part in PARTS if part in found | {f.part for f in self.findings}]
@@ -108,12 +113,20 @@ class Report:
         for finding in self.findings:
             first, *rest = finding.lines()
             lines += [f"{name}: {first}", *rest]
-        lines.append(f"{name}: {self.verdict}")
-        if self.checked:
-            lines.append(f"  checked: {', '.join(self.checked)}")
-        lines += [f"  {key}: {value}" for key, value in self.convention.items()]
-        lines += [f"  note: {note}" for note in self.notes]
+        lines += [f"{name}: {self.outcome}", *(f"  {line}" for line in self.facts())]
         return printable("\n".join(lines)) + "\n"
+
+    def facts(self) -> list[str]:
+        lines = [f"checked: {', '.join(self.checked)}"] * bool(self.checked)
+        if self.convention:
+            lines.append(f"convention: {'; '.join(map(' = '.join, self.convention.items()))}")
+        return lines + [f"note: {note}" for note in self.notes]
+
+    def headline(self, name: str) -> str:
+        return printable(f"{name}: {self.outcome}")
+
+    def refused_as(self, name: str) -> str:
+        return printable(f"{name}: {self.refusal}")
 
 
 def printable(text: str) -> str:

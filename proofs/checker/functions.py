@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dis
 import inspect
-import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -54,9 +53,7 @@ class Function:
     @property
     def is_booster(self) -> bool:
         """Boosting libraries hand over raw scores, and want two derivatives for each sample."""
-        is_named = names.is_objective(self.name) or {"gradient", "hessian"} <= set(self.claims)
-        is_pair = bool(re.search(r"return \(?g\w*\b.*, *h\w*", self.source))
-        return self.is_pointwise and ("dataset" in self.inputs or is_named or is_pair)
+        return self.is_pointwise and "dataset" in self.inputs
 
     @property
     def is_complete(self) -> bool:
@@ -81,13 +78,6 @@ class Function:
     @property
     def stated_sign(self) -> str | None:
         return names.stated_sign(self.name, self.doc)
-
-    @cached_property
-    def source(self) -> str:
-        try:
-            return inspect.getsource(self.definition)
-        except (OSError, TypeError):
-            return ""
 
     @property
     def is_link(self) -> bool:

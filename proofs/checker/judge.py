@@ -7,13 +7,13 @@ import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from proofs.checker import names
 from proofs.checker.conventions import expected_facts, settle
+from proofs.checker.demands import Demands
 from proofs.checker.findings import KINDS, PARTS, Finding, Report
 from proofs.checker.functions import Finder, Roles
 from proofs.checker.groups import Member, aligned, grouped, is_called_by, layout_facts
@@ -26,20 +26,6 @@ from proofs.checker.truth import Truth
 from proofs.checker.verdicts import Verdict, finding
 
 _CORE = {"loss", "gradient", "hessian", "training"}
-
-
-@dataclass(frozen=True)
-class Demands:
-    arguments: Roles = field(default_factory=dict)
-    convention: Facts = field(default_factory=dict)
-    reference: Report | None = None
-    strict: bool = False
-
-    def required_of(self, function: str) -> dict[str, str]:
-        if not self.reference:
-            return dict(self.convention)
-        copied = self.reference.conventions.get(function, self.reference.convention)
-        return {**copied, **self.convention}
 
 
 def judge(submission: Submission, truth: Truth, demands: Demands) -> Report:

@@ -98,10 +98,6 @@ def is_model(name: str, owner: type, loss: str) -> bool:
     return not is_other and not inspect.isabstract(owner) and "base" not in words(name)
 
 
-def is_objective(name: str) -> bool:
-    return bool(re.search(r"obj|xgb|lgb|lightgbm|boost", name.lower()))
-
-
 def is_iterations(name: str) -> bool:
     return any(word in name.lower() for word in ("iter", "epoch", "steps"))
 
@@ -121,6 +117,10 @@ def is_per_sample(text: str) -> bool:
 
 def promises_probabilities(name: str) -> bool:
     return is_link(name) or "prob" in name.lower()
+
+
+def means_probability(argument: str) -> bool:
+    return argument in ("p", "mu") or "prob" in argument
 
 
 def may_give_scores(name: str, doc: str) -> bool:

@@ -8,6 +8,7 @@ import math
 import random
 import traceback
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
@@ -77,6 +78,11 @@ class Caller:
 
     def sample_problems(self) -> list[Problem]:
         return [self.posed(problem) for problem in probes.ordinary(self.truth)]
+
+    @property
+    def is_booster(self) -> bool:
+        quantities = {quantity for quantity, *_ in self.reading}
+        return self.function.is_booster or {"slopes", "curvatures"} <= quantities
 
     @property
     def takes_weights(self) -> bool:
@@ -284,6 +290,17 @@ def plain(value: Any) -> Any:
     if isinstance(value, tuple | list):
         return [plain(item) for item in value]
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+@contextmanager
+def random_state_kept() -> Iterator[None]:
+    """Each call is seeded, which a caller in the same process must not notice."""
+    python, numpy = random.getstate(), np.random.get_state()
+    try:
+        yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)
 
 
 def reseed(seed: int = 0) -> None:

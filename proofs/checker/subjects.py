@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from proofs.checker import probes
+from proofs.checker import names, probes
 from proofs.checker.fitting import Fit, fit, oddities
 from proofs.checker.formula import QUANTITIES
 from proofs.checker.functions import Function
@@ -136,6 +136,9 @@ class Subject:
         attempts = []
         for reading in caller.readings(result, problem):
             reader = replace(caller, reading=reading)
+            if reader.is_booster and caller.layout.outputs != "scores":
+                if not names.means_probability(caller.function.inputs["outputs"]):
+                    raise Crash("must take raw scores, as boosting libraries hand over")
             attempts.append(Attempt(reader, tuple(fit(reader, self.known, deeply))))
             if not attempts[-1].cost:
                 break

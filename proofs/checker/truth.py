@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from proofs.report import load
+from proofs.report import VerifiedModule, load
 
 Array = Any
 CLASSES = 5
@@ -45,10 +45,9 @@ class Problem:
 
 
 class Truth:
-    def __init__(self, name: str, source: str, error: float) -> None:
-        """`error` is the worst that was measured in the module, in the units of accuracy."""
-        self.name, self.error = name, error
-        self.module: Any = load(source, name)
+    def __init__(self, verified: VerifiedModule) -> None:
+        self.name, self.error = verified.name, verified.worst_error
+        self.module: Any = load(verified.source, verified.name)
         arguments = inspect.signature(self.module.pointwise_loss).parameters.values()
         self.parameters = {a.name: float(a.default) for a in arguments if a.kind == a.KEYWORD_ONLY}
         self.per_class = (CLASSES,) if hasattr(self.module, "_log_odds") else ()

@@ -1,0 +1,32 @@
+"""What a check is asked to do, as plain data that can be sent to a worker."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from proofs.checker.findings import Report
+from proofs.report import VerifiedModule
+
+
+@dataclass(frozen=True)
+class Job:
+    target: str  # an absolute path, or the name of a module
+    chosen: tuple[str, ...]
+    module: VerifiedModule
+    seconds: float
+    megabytes: int
+
+
+@dataclass(frozen=True)
+class Demands:
+    arguments: Mapping[str, str | float] = field(default_factory=dict)
+    convention: Mapping[str, str] = field(default_factory=dict)
+    reference: Report | None = None
+    strict: bool = False
+
+    def required_of(self, function: str) -> dict[str, str]:
+        if not self.reference:
+            return dict(self.convention)
+        copied = self.reference.conventions.get(function, self.reference.convention)
+        return {**copied, **self.convention}
