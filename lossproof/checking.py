@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import os
+import signal
 import tempfile
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -22,6 +23,7 @@ from proofs.checker.names import ROLES
 from proofs.report import VerifiedModule
 
 SECONDS, MEGABYTES = 30.0, 4096
+_CPU_SIGNAL = getattr(signal, "SIGXCPU", None)
 _PATIENCE = 4  # times the limit of processor time, on the clock, for code that waits
 
 
@@ -202,9 +204,10 @@ class _Runner:
                 return Report.refused(str(error))
             except Undecided as error:
                 if getattr(error, "__notes__", None):  # the fault is not the submission's
-                    return Report.refused(f"{error}{os.environ.get('CK_TRACE') and error.__notes__}")
-                mistake = "too-slow" if "time limit" in str(error) else "crash"
-                return Report.failure(mistake, f"it could not be run to the end: {error}")
+                    return Report.refused(str(error))
+                if "time limit" in str(error) or f"status -{_CPU_SIGNAL}" in str(error):
+                    return Report.too_slow(self.seconds)
+                return Report.failure("crash", f"it could not be run to the end: {error}")
 
     def _here(self, target: Target, demands: Demands) -> Report:
         from proofs.checker.judge import judge

@@ -32,6 +32,13 @@ _SCALES = {"penalty scale": "0.5 lambda", "l1 penalty scale": "1 lambda"}
 _SHARED = (*_LAWFUL, *_SCALES, "factor", "class weights")
 
 
+def in_order(facts: Facts) -> dict[str, str]:
+    """As a report states them. A penalty's sign follows from the loss's."""
+    first = (*CHOICES, "reduction", "sign", "factor")
+    keys = [key for key in first if key in facts] + sorted(facts.keys() - set(first))
+    return {key: facts[key] for key in keys if not key.endswith(" sign")}
+
+
 def validated(convention: Facts) -> dict[str, str]:
     """A convention as a user typed it."""
     allowed = {**CHOICES, **_LAWFUL}
@@ -59,11 +66,11 @@ def settle(models: Sequence[Model], required: Facts) -> dict[str, str]:
     settled = {}
     for key in _SHARED:
         holders = [model for model in models if key in model.facts]
-        votes = [model.facts[key] for model in holders if _counts(key, model, models)]
+        votes = [model.facts[key] for model in holders if _counts(key, model, models, settled)]
         if key in required:
             settled[key] = required[key]
         elif holders:
-            settled[key] = _winner(key, votes, models[0].caller.function)
+            settled[key] = _winner(key, votes, models[0].caller.function, settled)
     for name in STRENGTHS:
         if settled.get(name) == "none" and name not in required:
             if any(_must_penalise(model.caller.function, name) for model in models):
@@ -75,7 +82,7 @@ def settle(models: Sequence[Model], required: Facts) -> dict[str, str]:
     return settled
 
 
-def _counts(key: str, model: Model, group: Sequence[Model]) -> bool:
+def _counts(key: str, model: Model, group: Sequence[Model], settled: Facts) -> bool:
     """Whether this is a value that the others could be held to."""
     value, function = model.facts[key], model.caller.function
     if key == "sign":
@@ -89,17 +96,21 @@ def _counts(key: str, model: Model, group: Sequence[Model]) -> bool:
             return False
     for name in STRENGTHS:
         if key.startswith(f"{name} "):
-            siblings = [other for other in group if other.caller is model.caller]
-            if any(other.facts.get(name, "||w||^2") not in LAWFUL_PENALTIES for other in siblings):
+            alike = [m for m in group if (m.caller, m.part) == (model.caller, model.part)]
+            if any(other.facts.get(name, settled.get(name)) != settled.get(name) for other in alike):
                 return False
+    if value.endswith("lambda*n"):  # in a mean, this is `lam / 2 * m` for `lam / (2 * m)`
+        return settled.get("reduction") == "sum"
     return value in _LAWFUL.get(key, (value,))
 
 
-def _winner(key: str, votes: list[str], leader: Function) -> str:
+def _winner(key: str, votes: list[str], leader: Function, settled: Facts) -> str:
     """Where the parts disagree, the usual choice wins, and otherwise the loss does."""
     if key in _SCALES:
-        usual = _SCALES[key].split()[0]
-        return next((v for v in votes if v.split()[0] == usual), [*votes, _SCALES[key]][0])
+        usual = "1" if settled.get(key.removesuffix(" scale")) == "||w||_1" else "0.5"
+        if not votes:
+            return f"{usual} lambda"
+        return next((vote for vote in votes if vote.split()[0] == usual), votes[0])
     if key in STRENGTHS:
         return next((v for v in votes if v != "none"), [*votes, _LAWFUL[key][0]][0])
     default = _LAWFUL.get(key, ("1",))[0]
@@ -216,7 +227,8 @@ def _penalty_departures(
     keys = scale, sign, covers = f"{name} scale", f"{name} sign", f"{name} covers"
     if name in differing:
         if own[name] == "none":
-            yield Departure("missing-penalty", f"the {name} is missing from {{0}}", (name,))
+            if (model.part, wanted[name]) != ("hessian", "||w||_1"):
+                yield Departure("missing-penalty", f"the {name} is missing from {{0}}", (name,))
         elif wanted[name] != "none":
             text = f"the {name} in {{0}} is {_kind(own[name], model)}, not {_kind(wanted[name], model)}"
             yield Departure("penalty-form", text, (name, *keys))

@@ -7,6 +7,7 @@ from typing import Any
 
 KINDS = ("error", "wrong-value", "side-effect", "unstable")  # the gravest first
 PARTS = ("loss", "gradient", "hessian", "prediction", "training")
+_GOES_WITHOUT_SAYING = (("sign", "loss"), ("factor", "1"))
 TESTS = ("code runs", *(f"{part} is right" for part in PARTS), "is stable", "has no side effects")
 
 
@@ -61,6 +62,10 @@ class Report:
     @staticmethod
     def failure(mistake: str | None, message: str) -> Report:
         return Report([Finding("error", mistake, message)])
+
+    @staticmethod
+    def too_slow(seconds: float) -> Report:
+        return Report.failure("too-slow", f"it runs past the limit of {seconds:g} seconds")
 
     @staticmethod
     def refused(reason: str) -> Report:
@@ -118,8 +123,9 @@ class Report:
 
     def facts(self) -> list[str]:
         lines = [f"checked: {', '.join(self.checked)}"] * bool(self.checked)
-        if self.convention:
-            lines.append(f"convention: {'; '.join(map(' = '.join, self.convention.items()))}")
+        stated = [fact for fact in self.convention.items() if fact not in _GOES_WITHOUT_SAYING]
+        if stated:
+            lines.append(f"convention: {', '.join(map(' = '.join, stated))}")
         return lines + [f"note: {note}" for note in self.notes]
 
     def headline(self, name: str) -> str:

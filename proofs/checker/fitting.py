@@ -183,6 +183,9 @@ class Fitter:
         stand_in = {} if floor is None else {"hessian": f"{FLOOR}{floor:.12g}"}
         if not len(_flat(got)):
             return Model(self.caller, quantity, {"hessian": f"{CONSTANT}{floor:.12g}"})
+        if not _flat(got).any():  # as the curvature of a straight loss is
+            is_true = not _flat(self._basis(quantity, (), len(got))).any()
+            return Model(self.caller, quantity, {}) if is_true else None
         start = _flat(got[: probes.ALIKE])
         for hypotheses in self._hypotheses(quantity, deeply):
             found = []
@@ -237,7 +240,7 @@ class Fitter:
         floor = float(values.min())
         lowest = np.isclose(values, floor, rtol=1e-6, atol=0)
         if lowest.all():
-            return floor if floor > 0 and np.ptp(true) > 1e-9 else None
+            return floor if floor > 0 and (np.ptp(true) > 1e-9 or not true.any()) else None
         is_floor = floor >= 0 and lowest.sum() > 1 and np.all(true[lowest] <= 2 * floor)
         return floor if is_floor and np.any(floor - true[lowest] > 1e-9) else None
 

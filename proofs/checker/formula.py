@@ -24,7 +24,7 @@ QUANTITIES = {
     "predictions": (-1, "prediction"),
 }
 PER_SAMPLE = ("losses", "slopes", "curvatures", "predictions")
-STAGES = ("z", "y", "parameters", "values", "X", "total")
+STAGES = ("work", "z", "y", "parameters", "values", "X", "total")
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +122,8 @@ def finish(work: Work, variations: Sequence[Variation]) -> Array:
         if variation.stage == "total":
             return np.asarray(variation.change(work), float)
         field = "known" if variation.stage == "values" else variation.stage
-        work = replace(work, **{field: variation.change(work)})
+        changed = variation.change(work)
+        work = changed if field == "work" else replace(work, **{field: changed})
     return work.total
 
 

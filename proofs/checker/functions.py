@@ -39,7 +39,7 @@ class Function:
         """For each role that it takes, the name that it uses."""
         everything = {**(self.setup or {}), **self.attributes, **self.roles}
         found = {role: name for name, role in everything.items() if isinstance(role, str)}
-        return found | ({"X": "X", "y": "y"} if "batch" in found else {})
+        return found | ({"X": "X", "y": "y"} if {"batch", "pairs"} & found.keys() else {})
 
     @cached_property
     def claims(self) -> list[str]:
@@ -60,6 +60,7 @@ class Function:
         inputs = self.inputs.keys()
         has_scores = {"w", "X"} <= inputs or bool(inputs & {"scores", "outputs"})
         needs_labels = self.claims[:1] not in (["prediction"], ["hessian"])
+        has_scores |= self.claims[:1] == ["hessian"] and "X" in inputs  # least squares needs no w
         has_labels = bool(inputs & {"y", "dataset"})
         return self.required <= self.roles.keys() and has_scores and (has_labels or not needs_labels)
 
@@ -99,6 +100,8 @@ class Function:
         function = self.target
         if self.setup is not None:
             function = apply(function, self.setup, values)
+            if isinstance(function, tuple):  # such as a loss and its gradient, made together
+                return tuple(apply(each, self.roles, values) for each in function)
         if self.method:
             for name, role in self.attributes.items():
                 setattr(function, name, values.get(role, role))  # type: ignore[arg-type]
@@ -288,7 +291,8 @@ class Finder:
         except (Exception, SystemExit):
             return []
         base = Function(name, maker, {}, setup=setup, is_chosen=self.submission.is_chosen)
-        return self._bindings(base, arguments(made)) if callable(made) else []
+        made = made if isinstance(made, tuple) and made else (made,)
+        return self._bindings(base, arguments(made[0])) if all(map(callable, made)) else []
 
     def _bindings(self, base: Function, wanted: Mapping[str, inspect.Parameter]) -> list[Function]:
         required = [name for name, a in wanted.items() if a.default is a.empty]
@@ -302,6 +306,9 @@ class Finder:
             roles = {n: "weights" if r == "w" else r for n, r in roles.items() if r != "l2"}
             if self.truth.is_binary:
                 roles = {n: "balance" for n in wanted if names.is_balance(n)} | roles
+                if base.setup is not None:
+                    weighs = {n: "balance" for n in arguments(base.target) if names.is_balance(n)}
+                    base = replace(base, setup={**base.setup, **weighs})
         elif is_linear:
             roles = {n: r for n, r in roles.items() if n in required or r not in ("outputs", "n")}
             if "X" not in present and "y" in present:
@@ -309,9 +316,11 @@ class Finder:
             elif "X" not in present:
                 roles = {n: "batch" if r == "dataset" else r for n, r in roles.items()}
         roles = {n: r for n, r in roles.items() if r != "threshold" or n in required}
+        roles |= {n: True for n, a in wanted.items() if a.default is False and names.asks_for_derivatives(n)}
         named = replace(base, roles=roles)
         if named.is_complete:
-            return [named]
+            paired = {n: "pairs" if r == "batch" else r for n, r in roles.items()}
+            return [named] + [replace(base, roles=paired)] * (paired != roles)
         guesses = list(self._guesses(base, roles, required))
         kept = {n: r for n, r in roles.items() if n in self.given or str(r).startswith("=")}
         guesses += self._guesses(base, kept, required)

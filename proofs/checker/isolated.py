@@ -37,7 +37,7 @@ def run(job: Job, demands: Demands, scratch: str, _: Callable[[str], None]) -> d
         with cpu_limit(job.seconds, whole=True):
             report = judge(load(job.target, job.chosen), truth, demands)
     except OutOfTime:
-        report = Report.failure("too-slow", f"it runs past the limit of {job.seconds:g} seconds")
+        report = Report.too_slow(job.seconds)
     except BadInput as error:
         report = Report.refused(str(error))
     except KeyboardInterrupt:
@@ -64,4 +64,4 @@ def _confine(job: Job, scratch: str) -> None:
             (resource.RLIMIT_CPU, math.ceil(job.seconds) + 5),
         ):
             with suppress(ValueError, OSError):
-                resource.setrlimit(limit, (size, size))
+                resource.setrlimit(limit, (size, size + (limit == resource.RLIMIT_CPU)))

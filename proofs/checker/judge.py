@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from proofs.checker import names
-from proofs.checker.conventions import expected_facts, settle
+from proofs.checker.conventions import expected_facts, in_order, settle
 from proofs.checker.demands import Demands
 from proofs.checker.findings import KINDS, PARTS, Finding, Report
 from proofs.checker.functions import Finder, Roles
@@ -52,7 +52,7 @@ class _Judge:
         if "gradient" not in result.parts:
             self._judge_training()
         result.findings = list(_without_echoes(result.findings, list(found.values())))
-        blocking = [why for part, why in self.obstacles if part not in result.parts]
+        blocking = [why for part, why in self.obstacles if _is_missing(part, result.parts)]
         if not result.findings and (blocking or not result.checked):
             return Report.refused("; ".join(blocking) or self._nothing_found())
         if not result.findings and not _CORE & set(result.parts) and self._has_more():
@@ -90,12 +90,12 @@ class _Judge:
         learnt = {
             name: role
             for attempt in sorted(tried.values(), key=lambda attempt: -attempt.cost)
-            if attempt.is_explained and attempt.caller.function.is_guessed
+            if attempt.cost < 2 and attempt.caller.function.is_guessed
             for name, role in attempt.caller.function.roles.items()
         }
         if learnt:
             again = self._subjects({**learnt, **self.demands.arguments})
-            failed = {s.name for s in subjects if s not in tried or not tried[s].is_explained}
+            failed = {s.name for s in subjects if s not in tried or tried[s].cost >= 2}
             kept = {s.name: s for s in subjects} | {s.name: s for s in again if s.name in failed}
             subjects = list(kept.values())
             tried = self._tried(subjects)
@@ -124,10 +124,11 @@ class _Judge:
         part = [*function.claims, ""][0]
         cause = attempt.crash.cause if attempt and attempt.crash else None
         if not function.is_chosen and names.names_another_loss(name, self.truth.name):
-            why, part = "it seems to be for another loss; give that one as --loss", "loss"
-        elif attempt is None or (function.is_guessed and not attempt.is_explained):
+            why, part = "it seems to be for another loss; give that one as --loss", ""
+        elif attempt is None or (function.is_guessed and attempt.cost >= 2):
             why = "what its arguments are is not clear; give each as --argument NAME=ROLE"
-            if not function.is_chosen and (function.arity < 3 or part == "prediction"):
+            is_minor = function.arity < 3 or part == "prediction" or name.startswith("_")
+            if is_minor and not function.is_chosen:
                 return False
         elif isinstance(cause, NameError | ImportError) and "ModuleNotFound" in str(attempt.crash):
             why = f"it {attempt.crash}"
@@ -156,8 +157,8 @@ class _Judge:
             if attempt.is_explained:
                 facts = layout_facts(attempt) | facts
                 for fit in attempt.fits:
-                    facts = facts | expected_facts(fit.model, settled) | facts
-        facts = {key: value for key, value in facts.items() if not key.endswith(" sign")}
+                    facts = expected_facts(fit.model, settled) | facts
+        facts = in_order(facts)
         self.result.conventions[group[0].name] = facts
         if is_main:
             self.result.convention = facts
@@ -173,7 +174,10 @@ class _Judge:
                 self.result.checked[training.name] = ["training"]
                 self.result.notes += training.notes
                 self.result.convention = training.facts | self.result.convention
-                self.obstacles = [(part or "training", why) for part, why in self.obstacles]
+
+
+def _is_missing(part: str, checked: Sequence[str]) -> bool:
+    return part not in checked if part else not _CORE & set(checked)
 
 
 def _importance(group: Sequence[Subject], found: Mapping[Subject, Attempt]) -> tuple[int, ...]:

@@ -42,7 +42,15 @@ _SHAPES = (
     ("n by d", "row", "column"),
 )
 _CLASS_SHAPES = tuple(product(("n by d", "d by n"), ("flat", "row"), ("flat",)))
-_Pair = namedtuple("_Pair", ("w", "b"))
+
+
+class _Pair(namedtuple("_Pair", ("w", "b"))):
+    """Also stands in for a record, whatever that calls its two fields."""
+
+    def __getattr__(self, name: str) -> Any:
+        if (role := role_of(name)) not in self._fields:
+            raise AttributeError(name)
+        return getattr(self, role)
 
 
 @dataclass(frozen=True)
@@ -58,6 +66,10 @@ class Layout:
     @property
     def has_intercept(self) -> bool:
         return self.intercept != "absent"
+
+    @property
+    def is_by_row(self) -> bool:
+        return self.samples == "n by d" and self.targets != "row"
 
     @property
     def place(self) -> int | None:
@@ -120,6 +132,7 @@ class Layout:
             "C": 1 / (problem.strength or 1),
             "dataset": Dataset(values["y"], weights),
             "batch": (values["X"], values["y"]),
+            "pairs": list(zip(values["X"], values["y"], strict=True)) if self.is_by_row else None,
             "n": n,
             "d": d,
             "classes": sum(truth.per_class),

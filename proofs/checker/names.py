@@ -8,7 +8,7 @@ import re
 _SPLIT = r"(_?(train|batch|data|mat|matrix|vec|arr|in|val|b|i|n|aug|bias|ext|std|scaled))?"
 _ROLES = {
     "b": r"b|bias(es)?|intercept|offset|(w|b|beta|theta)_?(0|zero)|b_in",
-    "w": r"(w|ws|weights?|thetas?|betas?|coefs?|coeffs?|coefficients?|params?|parameters|θ|β|wb)"
+    "w": r"(w|ws|weights?|thetas?|betas?|coefs?|coeffs?|coefficients?|params?|parameters|θ|β|wb|model)"
     r"(_?(vec|vector|in|flat|hat))?",
     "X": rf"(x|xs|tx|features?|feats|inputs?|design|phi|samples|rows?|examples){_SPLIT}",
     "y": rf"(y|ys|t|labels?|targets?|truth|actuals?|outcomes?|obs|observed|counts){_SPLIT}"
@@ -20,7 +20,7 @@ _ROLES = {
     r"(_?(l?2|reg|val|param|coef|strength))?|l2(_?(penalty|strength|coef|weight))?|ridge"
     r"|regulari[sz]ation(_\w+)?|weight_decay|wd|decay|penalty(_strength)?|strength",
     "l1": r"l1(_?(reg|penalty|strength|coef|lambda))?|(lam|lambda|alpha|reg)_?l?1",
-    "C": r"c",
+    "C": r"c|(sigma|tau)_?(2|sq)|prior_var(iance)?",
     "mix": r"l1_?ratio",
     "threshold": r"thresh(old)?|cutoff",
     "weights": r"sample_?weights?|sw|instance_weights?",
@@ -38,15 +38,16 @@ _PARTS = {
     "gradient": r"grad(ient)?s?|subgrad(ient)?|derivatives?|deriv|jac(obian)?|backward|backprop"
     r"|d(loss|cost|j|l|w|b|theta|nll|f)|nabla|prime",
     "loss": r"loss(es)?|cost|objective|obj|fobj|nll|j|ll|(neg)?(log)?lik(elihood)?|entropy|bce|ce"
-    r"|xent|(cross|log)(entropy|loss)|logregobj|risk|deviance|propagate|mse|criterion",
+    r"|xent|(cross|log)(entropy|loss)|logregobj|risk|deviance|propagate|mse|criterion"
+    r"|huber|hinge|pinball|focal|mae|logcosh",
     "prediction": r"predict(ions?)?|proba?s?|probabilit(y|ies)|hypothesis|classify",
 }
-_LINK = re.compile(r"_*((stable|safe|my|np)_?)?(sigmoid|expit|softmax)(_?(stable|function|fn))?")
+_LINK = re.compile(r"_*((stable|safe|my|np)_?)?(sigmoid|expit|softmax|logistic|inv_?logit)(_?(stable|function|fn))?")
 _OTHER_JOBS = re.compile(
     r"main|tests?|check(er|ing)?|gradcheck|plot|show|print|report|load|read|demo|run|train(ing)?"
     r"|fit|descent|ascent|step|update|optimi[sz]e|minimi[sz]e|learn(ing)?|sgd|gd|newton|solve"
     r"|numeric(al)?|finite|approx|fd|accuracy|eval|feval|metric|init(iali[sz]e)?|history|curve"
-    r"|clip|norm|product|hvp|hessp|vector_product|cv|validation|search"
+    r"|clip|norm|product|hvp|hessp|vector_product|cv|stoch(astic)?|validation|search"
 )
 _LOSS_WORDS = {
     "logistic": "logistic logreg bce entropy logloss",
@@ -75,7 +76,7 @@ def parts_of(name: str) -> list[str]:
     return [
         part
         for part, pattern in _PARTS.items()
-        if any(re.fullmatch(pattern, word) for word in words(name))
+        if any(re.fullmatch(pattern, word) for word in (*words(name), *name.lower().split("_")))
     ]
 
 
@@ -84,7 +85,8 @@ def is_link(name: str) -> bool:
 
 
 def has_another_job(name: str) -> bool:
-    return any(_OTHER_JOBS.fullmatch(word) for word in words(name))
+    said = words(name)
+    return any(map(_OTHER_JOBS.fullmatch, said)) and not {"obj", "objective", "fobj"} & set(said)
 
 
 def names_another_loss(name: str, loss: str) -> bool:
@@ -104,6 +106,10 @@ def is_iterations(name: str) -> bool:
 
 def is_balance(name: str) -> bool:
     return bool(re.fullmatch(r"alpha|(scale_)?pos(itive)?_weight|imbalance_alpha", name))
+
+
+def asks_for_derivatives(name: str) -> bool:
+    return bool(re.fullmatch(r"((return|with|compute|need|eval)_)?(grad(ient)?s?|hess(ian)?)", name))
 
 
 def is_penalty_switch(name: str) -> bool:

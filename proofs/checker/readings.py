@@ -10,6 +10,7 @@ import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -107,7 +108,10 @@ class Caller:
         except TooSlow:
             raise Crash("does not finish", mistake="too-slow") from None
         except (Exception, SystemExit) as error:
-            raise Crash(f"raises {described(error)}{self._cause(error)}", error) from None
+            crash = Crash(f"raises {described(error)}{self._cause(error)}", error)
+            if crash.is_deliberate and not problem.strength and "l2" in function.inputs:
+                return self.run(replace(problem, strength=1e-300), watch)  # it must be above 0
+            raise crash from None
         if not pieces:
             raise Crash("returns no numbers", mistake="no-result")
         after = plain(watched) if watch else {}
@@ -138,7 +142,14 @@ class Caller:
         return replace(results[0], pieces=pieces)
 
     def __call__(self, problem: Problem) -> dict[str, Array]:
-        return self.read(self.run(problem), problem)
+        key = problem.fingerprint
+        if key not in self._answers:
+            self._answers[key] = self.read(self.run(problem), problem)
+        return self._answers[key]
+
+    @cached_property
+    def _answers(self) -> dict[tuple, dict[str, Array]]:
+        return {}
 
     def read(self, result: Result, problem: Problem) -> dict[str, Array]:
         try:
@@ -173,18 +184,18 @@ class Caller:
 
     def readings(self, result: Result, problem: Problem) -> list[Reading]:
         """Every way to read a result that its shapes allow, the likeliest first."""
-        found = []
+        found: dict[Reading, int] = {}
         for wanted in self._contents(result):
-            options = [list(self._sources(name, result, problem)) for name in wanted]
-            for reading in product(*options):
+            for reading in product(*(list(self._sources(q, result, problem)) for q in wanted)):
                 pieces = {(index, place) for _, index, place in reading}
                 shared = sum(q == "db" and place is not None for q, _, place in reading)
                 if len(pieces) == len({i for i, _ in pieces}) == len(reading) - shared:
-                    found.append(reading)
-            if found:
-                # Slopes come before curvatures, as the boosting libraries demand.
-                return found[:1] if "slopes" in wanted and "curvatures" in wanted else found
-        raise wrong_shape(result, problem)
+                    found[reading] = len(pieces)
+                    if wanted == ("slopes", "curvatures"):
+                        break  # in that order, as the boosting libraries demand
+        if not found:
+            raise wrong_shape(result, problem)
+        return [reading for reading, used in found.items() if used == max(found.values())]
 
     def _contents(self, result: Result) -> list[tuple[str, ...]]:
         """What the result might hold, the fullest first."""
@@ -207,11 +218,10 @@ class Caller:
         ]
         together = [a + b + c for a, b, c in product(losses, slopes, curves)] + pairs
         alone = {"loss": losses, "gradient": slopes, "hessian": curves}
-        if claims[:1] == ["gradient"] and len(result.pieces) == 2 and "loss" not in claims:
-            together = [c for c in together if c[0] != "loss" or "b" not in self.function.inputs]
-        if several and "gradient" in claims and "loss" in claims:
-            return together + slopes
-        return together * several + (alone[claims[0]] if claims else losses + slopes + curves)
+        own = alone[claims[0]] if claims else losses + slopes + curves
+        if not several:
+            return own
+        return own + together if claims == ["gradient"] else together + own + slopes
 
     def _sources(self, quantity: str, result: Result, problem: Problem) -> Iterator[tuple]:
         places: list[int | None] = [None]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import __future__
 import ast
 import json
 import re
@@ -22,6 +23,7 @@ from proofs.checker.names import has_another_job, parts_of
 MAX_BYTES = {".ipynb": 50_000_000, ".py": 1_000_000}
 MODULE = "submission"
 _STATEMENT_SECONDS = 2
+_LAZY_ANNOTATIONS = __future__.annotations.compiler_flag
 _DEFINITIONS = (ast.FunctionDef, ast.ClassDef)
 _IMPORTS = (ast.Import, ast.ImportFrom)
 _SETTINGS = re.compile(r"sys\.path\.|[\w.]+\.def[jv][jv]p\(")
@@ -38,10 +40,14 @@ class Submission:
     unread: list[str] = field(default_factory=list)  # notebook cells that are not Python
 
     @property
+    def uses_jax(self) -> bool:
+        return "jax" in sys.modules and (not self.code or "jax" in self.code)
+
+    @property
     def containers(self) -> list[str]:
         """What to hand the numbers over in, the likeliest first."""
-        if "jax" in sys.modules:
-            return ["numpy", "integer labels", "jax"]
+        if self.uses_jax:
+            return ["jax", "numpy"] if ".at[" in self.code else ["numpy", "jax", "integer labels"]
         is_plain = self.code and not re.search(r"numpy|scipy|@", self.code)
         return ["lists", "numpy"] if is_plain else ["numpy", "integer labels", "lists"]
 
@@ -101,6 +107,8 @@ def _parse(path: Path) -> tuple[ast.Module, str, list[str]]:
         with warnings.catch_warnings(action="ignore"):
             if path.suffix.lower() == ".ipynb":
                 return _parse_notebook(content)
+            if (encoding := json.detect_encoding(content)) not in ("utf-8", "utf-8-sig"):
+                content = content.decode(encoding).encode()  # as PowerShell's `>` writes it
             return ast.parse(content), _comments(content.decode(errors="replace")), []
     except OSError as error:
         raise BadInput(f"cannot read the file: {error.strerror}") from None
@@ -208,15 +216,14 @@ def _needed(statements: Sequence[ast.stmt], roots: set[str]) -> list[ast.stmt]:
 
 
 def _run(statements: Sequence[ast.stmt], space: dict[str, Any], filename: str) -> dict[str, str]:
-    import __future__
-
-    failures = {}
+    failures: dict[str, str] = {}
     for statement in statements:
         functions = {name: space[name] for name in _bound(statement) if callable(space.get(name))}
         is_import = any(isinstance(node, _IMPORTS) for node in ast.walk(statement))
+        if isinstance(statement, ast.ClassDef):  # a course's base class is seldom handed in
+            statement.bases = [base for base in statement.bases if not _used(base) & failures.keys()]
         try:
-            flags = __future__.annotations.compiler_flag
-            code = compile(ast.Module([statement], []), filename, "exec", flags)
+            code = compile(ast.Module([statement], []), filename, "exec", _LAZY_ANNOTATIONS)
             with nullcontext() if is_import else cpu_limit(_STATEMENT_SECONDS):
                 exec(code, space)
         except (Exception, SystemExit, TooSlow) as error:

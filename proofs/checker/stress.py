@@ -69,9 +69,9 @@ class Stress:
         except Crash:
             return TOLERANCE
         for (_, piece), (_, other) in zip(result.pieces, nudged.pieces, strict=False):
-            is_short = np.array_equal(piece, np.round(piece, 8))  # rounded, or exact anyway
+            is_short = np.array_equal(piece, np.round(1.0 * piece, 8))  # rounded, or exact anyway
             is_narrow = np.array_equal(piece, piece.astype(np.float32))
-            is_deaf = np.array_equal(piece, other) and np.ptp(piece) + (piece.size == 1) > 0
+            is_deaf = np.array_equal(piece, other) and len(np.unique(piece)) >= min(piece.size, 3)
             if piece.dtype == np.float32 or (not is_short and (is_narrow or is_deaf)):
                 return FLOAT32_TOLERANCE
         return TOLERANCE
@@ -80,10 +80,12 @@ class Stress:
         """The first of the ordinary ones, since it may cause the others, and then the far ones."""
         ordinary = self._ordinary(model) or self._edges(model)
         far = self._far(model)
-        if ordinary and far and ordinary.kind == far.kind == "unstable":
-            yield far if far.mistake in ("epsilon", "clipping") else ordinary
+        if not ordinary or not far:
+            yield from filter(None, (ordinary, far))
+        elif far.mistake in ("epsilon", "clipping") and ordinary.mistake in ("epsilon", None):
+            yield far  # the same cause, seen more clearly
         else:
-            yield from filter(None, (ordinary, None if ordinary and far and not far.mistake else far))
+            yield from (ordinary, far)[: 1 + (ordinary.kind != "unstable" and bool(far.mistake))]
 
     def _first(self, model: Model, problems: Iterator[Problem] | list[Problem]) -> Problem | None:
         return next((p for p in map(self.caller.posed, problems) if self.fails(model, p)), None)
@@ -97,7 +99,8 @@ class Stress:
             return self._wrong(model, problem, None, "at ordinary inputs")
         if np.array_equal(got, np.round(got, 8)):
             return Fault("unstable", "rounding", "{0} is rounded to a few decimals", problem)
-        return Fault("unstable", "epsilon", "{0} is slightly off, as with an added epsilon", problem)
+        text = "{0} is slightly off, as with an added epsilon or a rounded step"
+        return Fault("unstable", "epsilon", text, problem)
 
     def _wrong(self, model: Model, problem: Problem, mistake: str | None, when: str) -> Fault:
         got = self.got(model, problem)
@@ -112,8 +115,8 @@ class Stress:
                 continue
             got = self.got(model, problem)
             if isinstance(got, Crash):
-                # Refusing integer weights is loud, so it misleads nobody.
-                if "w" in problem.integers:
+                # Refusing integers in place of real numbers is loud, so it misleads nobody.
+                if {"w", "X"} & set(problem.integers):
                     continue
                 return self._wrong(model, problem, mistake, when)
             if mistake == "integer-truncation":
@@ -149,20 +152,25 @@ class Stress:
         if self.caller.takes_weights and self.caller.run(base).used_weights:
             yield "sample-weights", "with sample weights", [probes.weighted(truth)]
         whole = replace(base, X=np.ceil(base.X), y=np.ceil(base.y).astype(base.y.dtype))
-        for role, noun in _INTEGERS.items():
+        # JAX compiles for each type and shape, and neither truncates nor squeezes by accident.
+        is_jax = self.caller.submission.uses_jax
+        for role, noun in () if is_jax else _INTEGERS.items():
             taken = {*function.inputs, *["y"] * ("dataset" in function.inputs)}
             if role in taken:
-                problem = replace(whole, w=np.ceil(2 * base.w)) if role == "w" else whole
+                problem = replace(whole, w=np.ceil(2 * base.w), b=0 * base.b) if role == "w" else whole
                 when = f"when the {noun} are an integer array"
                 yield None, "at whole numbers", [problem]
                 yield "integer-truncation", when, [replace(problem, integers=(role,))]
         if layout.samples == "one sample":
             return
-        yield "one-sample", "for a single sample", [probes.draw(truth, 1, 3)]
         if not function.is_pointwise:
             squares = [(3, 3), (3, 2)][: 1 + layout.intercept.startswith("ones")]
             when = "when there are as many samples as features"
             yield "orientation", when, [probes.draw(truth, *size) for size in squares]
+        if is_jax:
+            return
+        yield "one-sample", "for a single sample", [probes.draw(truth, 1, 3)]
+        if not function.is_pointwise:
             when = "when there are fewer samples than features"
             yield "orientation", when, [probes.draw(truth, 2, 4)]
             yield "one-feature", "for a single feature", [probes.draw(truth, 6, 1)]
@@ -176,10 +184,10 @@ class Stress:
         faults = [fault for sweep in sweeps if (fault := self._diagnose(model, sweep))]
         if not faults and (problem := self._first(model, probes.mixed_extremes(self.truth))):
             faults = [self._diagnose(model, [problem])]  # type: ignore[list-item]
-        order = ("clipping", "epsilon", "overflow", "cancellation", None)
-        if any(fault.mistake == "overflow" for fault in faults):
-            order = ("overflow", *order)  # type: ignore[assignment]
-        return min(faults, key=lambda fault: order.index(fault.mistake), default=None)
+        order = ("overflow", "clipping", "epsilon", "cancellation", None)
+        return min(
+            faults, key=lambda f: (order.index(f.mistake), abs(f.problem.z).max()), default=None
+        )
 
     def _diagnose(self, model: Model, sweep: list[Problem]) -> Fault | None:
         """From the way that the error grows with the score."""

@@ -21,7 +21,7 @@ def audit(model: Model, stress: Stress) -> tuple[str, Problem] | None:
     from numeric.reference import ACCURATE
 
     caller, truth = model.caller, model.caller.truth
-    if model.facts.get("predicts") or "stand-in" in model.facts.get("hessian", ""):
+    if model.facts.get("predicts") or "hessian" in model.facts:
         return None
     dtype = np.float32 if stress.tolerance == FLOAT32_TOLERANCE else np.float64
     # The verified module is the reference, and its own error is allowed on top.

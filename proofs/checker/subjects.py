@@ -81,6 +81,9 @@ class Subject:
         """Among equals the most usual wins, after one that has its intercept where asked."""
         tried: list[Attempt] = []
         for batch in self._batches(required):
+            # Another container only helps where the usual one broke.
+            if batch and batch[0][1].arrays != self.submission.containers[0]:
+                batch = [way for way in batch if self._may_need_container(*way)]
             batch.sort(key=lambda way: way[1].intercept != intercept)
             for function, layout in batch:
                 tried.append(attempt := self._attempt(function, layout, deeply=False))
@@ -96,16 +99,28 @@ class Subject:
             tried += [self._attempt(c.function, c.layout, deeply=True) for c in callers[:12]]
         return min(tried, key=lambda attempt: attempt.cost)
 
+    def _may_need_container(self, function: Function, layout: Layout) -> bool:
+        usual = replace(layout, arrays=self.submission.containers[0])
+        attempt = self._attempt(function, usual, deeply=False)
+        if layout.arrays == "lists" or usual.arrays == "lists":
+            return not attempt.is_explained
+        cause = attempt.crash and attempt.crash.cause
+        return isinstance(cause, IndexError | TypeError if "labels" in layout.arrays else AttributeError)
+
     def _batches(self, required: Mapping[str, str]) -> Iterator[list[tuple[Function, Layout]]]:
         ways = [way for way in self.ways if way.is_complete]
-        for arrays in self.submission.containers:
-            options = [list(layouts(way, self.truth, arrays)) for way in ways]
-            count = max(map(len, options), default=0)
-            is_few = self.function.is_guessed and not required
-            for shape in [*range(_GUESSED_SHAPES), -1] if is_few else range(count):
+        usual, *others = self.submission.containers
+        options = {
+            arrays: [list(layouts(way, self.truth, arrays)) for way in ways]
+            for arrays in (usual, *others)
+        }
+        count = max(map(len, options[usual]), default=0)
+        shapes = [*range(_GUESSED_SHAPES), -1] if self.function.is_guessed else range(count)
+        for shape in shapes:
+            for arrays in (usual, *others) if shape < 2 else (usual,):
                 yield [
                     (way, layout)
-                    for way, batches in zip(ways, options, strict=True)
+                    for way, batches in zip(ways, options[arrays], strict=True)
                     for layout in (batches[shape] if shape < len(batches) else ())
                     if all(
                         required.get(key, value) == value

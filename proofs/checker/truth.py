@@ -36,6 +36,12 @@ class Problem:
     def z(self) -> Array:
         return self.X @ self.w + self.b
 
+    @property
+    def fingerprint(self) -> tuple[Any, ...]:
+        arrays = (self.w, self.b, self.X, self.y, self.weights)
+        contents = (array is not None and (array.shape, array.tobytes()) for array in arrays)
+        return (*contents, self.strength, self.l1, *self.parameters.items(), self.integers)
+
     def unpenalised(self) -> Problem:
         return replace(self, strength=0.0, l1=0.0)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -73,7 +74,7 @@ class Verdict:
             is_whole = len(quantities) > 1 or (quantities == ["dw"] and not self._has_db)
             noun = "the gradient" if is_whole else _NOUNS.get(quantities[0], quantities[0])
             shown = problem and example(model, problem)
-            if mistake is None and "{0}" not in text and len(self.attempt.fits) > 1:
+            if "{0}" not in text and len(quantities) < len(self.attempt.fits):
                 text = f"in {{0}}, {text}"
             text = text.replace("{0}", noun).replace("{1}", self._other(model))
             yield finding(self.caller, kind, mistake, text, part, shown)
@@ -94,8 +95,7 @@ class Verdict:
             yield "wrong-value", *self._unexplained(expected), expected
         for mistake in model.mistakes:
             problem = self._showing(model, replace(expected, mistakes=(mistake,)), expected)
-            where = "in {0}, " * (len(self.attempt.fits) > 1)
-            yield "wrong-value", mistake.name, where + mistake.text, problem, expected
+            yield "wrong-value", mistake.name, mistake.text, problem, expected
         for departure in self._departures(model, expected):
             own = {key: model.facts[key] for key in departure.keys if key in model.facts}
             alone = replace(expected, facts={**expected.facts, **own})
@@ -167,16 +167,15 @@ class Verdict:
         if not np.isfinite(got).all():
             return None, "{0} is not finite at ordinary inputs", problem
         if not got.any():
-            text = "{0} is always 0, as after an integer division or in an integer array"
-            return "integer-truncation" if self._is_integer(bare[0]) else "always-zero", text, problem
+            if re.search(r"//|\bint|\[0\] \*", self.caller.submission.code):
+                text = "{0} is always 0, as after an integer division or in an integer array"
+                return "integer-truncation", text, problem
+            return "always-zero", "{0} is always 0", problem
         if expected.part != "prediction" and np.array_equal(got, np.round(got)) and np.ptp(got):
             return "integer-truncation", "{0} is truncated to whole numbers", problem
         if expected.part != "prediction" and np.array_equal(got, np.round(got, 3)) and np.ptp(got):
             return "rounding", "{0} is rounded to a few decimals", problem
         return None, "{0} does not match the true one, and no known mistake explains it", problem
-
-    def _is_integer(self, problem: Problem) -> bool:
-        return any(piece.dtype.kind == "i" for _, piece in self.caller.run(problem).pieces)
 
     def _side_effects(self) -> Iterator[Finding]:
         def changes(problem: Problem) -> dict:

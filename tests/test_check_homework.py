@@ -1,0 +1,137 @@
+"""Homework in many styles gets the right verdict, and each mistake gets its name."""
+
+import json
+import re
+import sys
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+import lossproof
+from derive.catalogue import LOSSES
+from lossproof.modules import verified_module
+from lossproof.requests import as_request
+from numeric.emit import BACKENDS
+from proofs.checker.demands import Demands
+from proofs.checker.judge import judge
+from proofs.checker.source import load
+from proofs.checker.truth import Truth
+
+CASES = Path(__file__).parent / "cases"
+IMPORTS = {
+    "np.": "import numpy as np",
+    "expit": "from scipy.special import expit",
+    "math.": "import math",
+}
+SHARED_MISTAKES = {
+    "bug_sign.py": "sign",
+    "bug_grad_missing_1_over_n.py": "missing-1/n",
+    "bug_loss_l2_no_half.py": "penalty-scale",
+    "bug_db_sum.py": "missing-1/n",
+    "bug_broadcast.py": "broadcasting",
+    "bug_both_sum.py": "missing-1/n",
+    "bug_both_intercept_penalised.py": "penalised-coordinates",
+    "bug_both_pm1_labels.py": "label-coding",
+    "bug_textbook_log0.py": "overflow",
+    "bug_epsilon_clip.py": "clipping",
+    "bug_mutates_w.py": "changed-input",
+    "bug_guesses_orientation.py": "orientation",
+}
+
+
+@cache
+def truth(loss):
+    return Truth(verified_module(as_request(loss), "numpy"))
+
+
+@pytest.fixture
+def judged(monkeypatch):
+    """In this process, which saves starting one for each case."""
+    monkeypatch.setattr(sys, "path", [*sys.path])
+
+    def run(path, loss="logistic", **demands):
+        return judge(load(str(path), ()), truth(loss), Demands(**demands))
+
+    return run
+
+
+def homework():
+    for bundle in sorted((CASES / "homework").glob("*.txt")):
+        for case in bundle.read_text("utf-8").split("\n=== ")[1:]:
+            heading, _, code = case.partition("\n")
+            name, loss, mistakes = map(str.strip, heading.split("|"))
+            imports = "".join(f"{line}\n" for word, line in IMPORTS.items() if word in code)
+            is_quick = loss == "logistic" and "jax" not in code and bundle.stem in ("right", "wrong")
+            yield pytest.param(
+                imports + code,
+                loss,
+                set(mistakes.split()),
+                id=f"{bundle.stem}-{name}",
+                marks=() if is_quick else pytest.mark.slow,
+            )
+
+
+@pytest.mark.parametrize(("code", "loss", "mistakes"), list(homework()))
+def test_exactly_its_mistakes_are_named(judged, tmp_path, code, loss, mistakes):
+    (path := tmp_path / "homework.py").write_text(code, "utf-8")
+    report = judged(path, loss)
+    assert {f.mistake or "unnamed" for f in report.findings} == mistakes, report.text(path.name)
+    assert report.checked
+    for finding in report.findings:
+        assert "{" not in re.sub(r"raises .*", "", finding.message)
+        assert not finding.example or finding.example.got != finding.example.expected
+
+
+@pytest.mark.parametrize(
+    ("name", "label"), json.loads((CASES / "submissions/expected.json").read_text()).items()
+)
+def test_submissions_against_a_reference(judged, name, label):
+    reference = judged(CASES / "submissions/ok_vectorised.py")
+    report = judged(CASES / "submissions" / name, reference=reference)
+    assert report.verdict == label["verdict"]
+    expected = {(label["kind"], SHARED_MISTAKES[name])} if label["kind"] else set()
+    assert {(f.kind, f.mistake) for f in report.findings} == expected
+    assert all(len(f.example.inputs["y"]) <= 2 for f in report.findings)
+
+
+@pytest.mark.parametrize(
+    ("name", "fact", "value"),
+    [
+        ("bug_both_sum.py", "reduction", "sum"),
+        ("bug_both_intercept_penalised.py", "penalty covers", "every weight"),
+        ("bug_both_pm1_labels.py", "labels", "-1/+1"),
+    ],
+)
+def test_without_a_reference_any_consistent_convention_passes(judged, name, fact, value):
+    report = judged(CASES / "submissions" / name)
+    assert (report.verdict, report.convention[fact]) == ("passed", value)
+
+
+@pytest.mark.parametrize(
+    "name", sorted(set(SHARED_MISTAKES) - {n for n in SHARED_MISTAKES if "both" in n})
+)
+def test_without_a_reference_the_other_mistakes_are_still_named(judged, name):
+    report = judged(CASES / "submissions" / name)
+    assert {f.mistake for f in report.findings} == {SHARED_MISTAKES[name]}
+
+
+def test_strict_gives_the_range_in_which_digits_are_lost(judged):
+    path = CASES / "submissions/ok_vectorised.py"
+    (finding,) = judged(path, strict=True).findings  # p - y cancels where p is nearly 1
+    assert (finding.kind, finding.mistake, finding.part) == ("unstable", "inaccurate", "gradient")
+    low, high = re.search(r"z = (\S+) to (\S+) with y = 1", finding.message).groups()
+    assert 3 < float(low) < 10 and 500 < float(high) < 750
+    assert not judged(CASES / "submissions/ok_margin.py", strict=True).findings
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("loss", "backend"),
+    [(loss, "numpy") for loss in LOSSES] + [("logistic", b) for b in BACKENDS if b != "numpy"],
+)
+def test_generated_modules_pass(tmp_path, loss, backend):
+    (path := tmp_path / "module.py").write_text(verified_module(as_request(loss), backend).source)
+    result = lossproof.check(path, loss, strict=loss in ("logistic", "softmax"), seconds=120)
+    assert result, result
+    assert {"loss", "gradient", "hessian", "predict"} <= result.reports[path.name].checked.keys()
