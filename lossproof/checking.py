@@ -58,7 +58,9 @@ class Check:
         """Code that could not be checked is bad input, and never a pass."""
         if all(report.refusal for report in self.reports.values()):
             name, report = next(iter(self.reports.items()))
-            raise BadInput(f"{'no file could be checked; ' * self.is_folder}{report.refused_as(name)}")
+            raise BadInput(
+                f"{'no file could be checked; ' * self.is_folder}{report.refused_as(name)}"
+            )
 
     def to_json(self) -> str:
         whole = {name: report.as_json() for name, report in self.reports.items()}
@@ -173,7 +175,9 @@ def _arguments(typed: Mapping[str, Any], module: VerifiedModule) -> dict[str, An
             isinstance(found[name], int | float) and math.isfinite(found[name])
         ):
             known = ", ".join(roles)
-            raise BadInput(f"the argument {name} cannot be {value!r}; give a number or one of {known}")
+            raise BadInput(
+                f"the argument {name} cannot be {value!r}; give a number or one of {known}"
+            )
     return found
 
 

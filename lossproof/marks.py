@@ -46,7 +46,9 @@ def as_table(reports: Reports) -> str:
     ]
     first, second = (max(len(row[column]) for row in rows) for column in (0, 1))
     lines = [f"{a:{first}}  {b:{second}}  {c:>4}  {d}".rstrip() for a, b, c, d in rows]
-    return "\n".join([*(printable(line.replace("\n", "?")) for line in lines), "", summary(reports)])
+    return "\n".join(
+        [*(printable(line.replace("\n", "?")) for line in lines), "", summary(reports)]
+    )
 
 
 def as_csv(reports: Reports) -> str:

@@ -37,7 +37,9 @@ def read_target(target: Any, pattern: str | None = None) -> tuple[list[Target], 
     path = Path(text)
     if text and os.path.isdir(text):
         files = _files(path, pattern)
-        return [Target(f.relative_to(path).as_posix(), os.path.abspath(f), chosen) for f in files], True
+        return [
+            Target(f.relative_to(path).as_posix(), os.path.abspath(f), chosen) for f in files
+        ], True
     if pattern:
         raise BadInput(f"a pattern chooses files in a folder, but {text} is not one")
     if os.path.isfile(text):

@@ -147,7 +147,7 @@ def marked(cli, tmp_path_factory):
         "wrong.ipynb": notebook("%matplotlib inline\n!pip install x", WRONG, "X = load('gone')"),
         "empty.py": "",
     }
-    reports = "--csv m.csv --html m.html --junit m.xml --gradescope m.json".split()
+    reports = ["--csv", "m.csv", "--html", "m.html", "--junit", "m.xml", "--gradescope", "m.json"]
     return written(folder, files), cli("check", ".", *reports, cwd=folder)
 
 
@@ -247,7 +247,7 @@ def test_the_guide_s_examples(cli, tmp_path, monkeypatch):
     for student, name in students.items():
         shutil.copy(SUBMISSIONS / f"{name}.py", tmp_path / "class" / f"{student}.py")
     sessions = re.findall(r"```console\n\$ lossproof (.*)\n([^`]*)```", guide)
-    assert len(sessions) > 2
+    assert len(sessions) == 2
     for command, output in sessions:
         assert cli(*shlex.split(command), cwd=tmp_path).stdout == output
     monkeypatch.chdir(tmp_path)

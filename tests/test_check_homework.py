@@ -62,7 +62,9 @@ def homework():
             heading, _, code = case.partition("\n")
             name, loss, mistakes = map(str.strip, heading.split("|"))
             imports = "".join(f"{line}\n" for word, line in IMPORTS.items() if word in code)
-            is_quick = loss == "logistic" and "jax" not in code and bundle.stem in ("right", "wrong")
+            is_quick = (
+                loss == "logistic" and "jax" not in code and bundle.stem in ("right", "wrong")
+            )
             yield pytest.param(
                 imports + code,
                 loss,
@@ -120,7 +122,7 @@ def test_strict_gives_the_range_in_which_digits_are_lost(judged):
     path = CASES / "submissions/ok_vectorised.py"
     (finding,) = judged(path, strict=True).findings  # p - y cancels where p is nearly 1
     assert (finding.kind, finding.mistake, finding.part) == ("unstable", "inaccurate", "gradient")
-    low, high = re.search(r"z = (\S+) to (\S+) with y = 1", finding.message).groups()
+    low, high = re.search(r"(\S+) to (\S+) with y = 1$", finding.message).groups()
     assert 3 < float(low) < 10 and 500 < float(high) < 750
     assert not judged(CASES / "submissions/ok_margin.py", strict=True).findings
 

@@ -46,7 +46,9 @@ def validated(convention: Facts) -> dict[str, str]:
     found = {}
     for typed, value in convention.items():
         if (key := known.get(typed.lower().replace("-", " ").replace("_", " "))) is None:
-            raise BadInput(f"a convention has no {typed!r}; choose from {', '.join(known.values())}")
+            raise BadInput(
+                f"a convention has no {typed!r}; choose from {', '.join(known.values())}"
+            )
         found[key] = value = str(value).strip()
         number, _, rate = value.partition(" ")
         if key in allowed and value not in allowed[key]:
@@ -63,7 +65,7 @@ def _is_positive(text: str) -> bool:
 
 def settle(models: Sequence[Model], required: Facts) -> dict[str, str]:
     """The convention of a loss and its derivatives, which come in that order."""
-    settled = {}
+    settled: dict[str, str] = {}
     for key in _SHARED:
         holders = [model for model in models if key in model.facts]
         votes = [model.facts[key] for model in holders if _counts(key, model, models, settled)]
@@ -97,7 +99,9 @@ def _counts(key: str, model: Model, group: Sequence[Model], settled: Facts) -> b
     for name in STRENGTHS:
         if key.startswith(f"{name} "):
             alike = [m for m in group if (m.caller, m.part) == (model.caller, model.part)]
-            if any(other.facts.get(name, settled.get(name)) != settled.get(name) for other in alike):
+            if any(
+                other.facts.get(name, settled.get(name)) != settled.get(name) for other in alike
+            ):
                 return False
     if value.endswith("lambda*n"):  # in a mean, this is `lam / 2 * m` for `lam / (2 * m)`
         return settled.get("reduction") == "sum"
@@ -145,13 +149,16 @@ def expected_facts(model: Model, settled: Facts) -> dict[str, str]:
     facts |= settled
     if model.quantity not in PER_SAMPLE:
         facts.setdefault("reduction", "mean")
-    elif model.quantity != "slopes" or _is_per_sample(model):
+    elif model.quantity != "slopes" or _is_per_sample(model) or not own:
         facts["reduction"] = "sum"
-    elif "reduction" not in settled or not own:
-        facts["reduction"] = "sum"
-    if model.part != "loss" and (stated := function.stated_sign) and "log-likelihood" in (
-        stated,
-        settled.get("sign"),
+    if (
+        model.part != "loss"
+        and (stated := function.stated_sign)
+        and "log-likelihood"
+        in (
+            stated,
+            settled.get("sign"),
+        )
     ):
         facts["sign"] = stated
     for name in STRENGTHS:
@@ -230,7 +237,8 @@ def _penalty_departures(
             if (model.part, wanted[name]) != ("hessian", "||w||_1"):
                 yield Departure("missing-penalty", f"the {name} is missing from {{0}}", (name,))
         elif wanted[name] != "none":
-            text = f"the {name} in {{0}} is {_kind(own[name], model)}, not {_kind(wanted[name], model)}"
+            kinds = [_kind(facts[name], model) for facts in (own, wanted)]
+            text = f"the {name} in {{0}} is {kinds[0]}; it should be {kinds[1]}"
             yield Departure("penalty-form", text, (name, *keys))
         elif "lambda" not in own[scale]:
             yield Departure("extra-penalty", "{0} has a penalty, but {1} has none", (name, *keys))

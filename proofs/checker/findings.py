@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 KINDS = ("error", "wrong-value", "side-effect", "unstable")  # the gravest first
@@ -77,7 +77,7 @@ class Report:
             Finding(**entry | {"example": entry["example"] and Example(**entry["example"])})
             for entry in data["findings"]
         ]
-        return Report(**data | {"findings": findings})
+        return replace(Report(**data), findings=findings)
 
     @property
     def verdict(self) -> str:

@@ -57,7 +57,10 @@ def _multiple(got: Array, basis: Array) -> float | None:
 
 
 def _scales(
-    got: Sequence[Array], basis: Sequence[Array], problems: Sequence[Problem], rates: Mapping[str, Rate]
+    got: Sequence[Array],
+    basis: Sequence[Array],
+    problems: Sequence[Problem],
+    rates: Mapping[str, Rate],
 ) -> Iterator[tuple[float, str]]:
     alike = probes.ALIKE
     if abs(_flat(got[:alike])).any() and not _multiple(_flat(got[:alike]), _flat(basis[:alike])):
@@ -112,7 +115,9 @@ class Fitter:
         found = {"penalty": self._built_in} if self._built_in else {}
         for (name, field), role in zip(STRENGTHS.items(), ("l2", "l1"), strict=True):
             if role in self.inputs:
-                alone = [replace(p.unpenalised(), **{field: getattr(p, field)}) for p in self.problems]
+                alone = [
+                    replace(p.unpenalised(), **{field: getattr(p, field)}) for p in self.problems
+                ]
                 pairs = zip(self._outputs(alone), self._unpenalised, strict=True)
                 found[name] = [{q: on[q] - off[q] for q in on} for on, off in pairs]
         return found

@@ -45,11 +45,13 @@ class Work:
     def order(self) -> int:
         return QUANTITIES[self.quantity][0]
 
-    def f(self, z: Any = None, y: Any = None, order: int | None = None, **changed: float) -> Array:
+    def f(
+        self, z: Any = None, y: Any = None, order: int | None = None, parameters: Any = None
+    ) -> Array:
         """Each sample's loss, derivative or prediction, with some inputs replaced."""
         z = self.z if z is None else z + np.zeros_like(self.z)
         y = self.y if y is None else y + np.zeros_like(self.y)
-        order, parameters = self.order if order is None else order, {**self.parameters, **changed}
+        order, parameters = self.order if order is None else order, parameters or self.parameters
         return self.truth.link(z, parameters) if order < 0 else self.truth(order, z, y, parameters)
 
     @cached_property
@@ -95,7 +97,7 @@ class Work:
             self.problem.w, self.problem.b, X, self.y, sample_weight=weights, **self.parameters
         )
         count = len(X) if weights is None else weights.sum()
-        return count * mean[:size, :, :size].reshape(size * self.truth.per_class[0], -1)
+        return count * mean[:size, :, :size].reshape(size * self.z.shape[1], -1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +130,7 @@ def finish(work: Work, variations: Sequence[Variation]) -> Array:
 
 
 # What the sum over the samples may be multiplied by, given n, d and the penalty's strength.
-Rate = Callable[[int, int, float], float]
+Rate = Callable[..., float]
 REDUCTIONS: dict[str, Rate] = {
     "mean": lambda n, d, strength: 1 / n,
     "sum": lambda n, d, strength: 1,

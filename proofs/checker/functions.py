@@ -62,7 +62,9 @@ class Function:
         needs_labels = self.claims[:1] not in (["prediction"], ["hessian"])
         has_scores |= self.claims[:1] == ["hessian"] and "X" in inputs  # least squares needs no w
         has_labels = bool(inputs & {"y", "dataset"})
-        return self.required <= self.roles.keys() and has_scores and (has_labels or not needs_labels)
+        return (
+            self.required <= self.roles.keys() and has_scores and (has_labels or not needs_labels)
+        )
 
     @property
     def arity(self) -> int:
@@ -106,7 +108,9 @@ class Function:
             for name, role in self.attributes.items():
                 setattr(function, name, values.get(role, role))  # type: ignore[arg-type]
             # A layer's backward pass reads what its forward pass kept.
-            if "gradient" in self.claims and callable(forward := getattr(function, "forward", None)):
+            if "gradient" in self.claims and callable(
+                forward := getattr(function, "forward", None)
+            ):
                 earlier = {name: names.role_of(name) for name in arguments(forward)}
                 apply(forward, {n: r for n, r in earlier.items() if r and r in values}, values)
             function = getattr(function, self.method)
@@ -202,7 +206,9 @@ class Finder:
     def setup(self, maker: Any, skip: int = 0) -> dict[str, str | float]:
         """Arguments for a constructor. Its settings for training keep their defaults."""
         wanted = dict(list(arguments(maker).items())[skip:])
-        is_rate = not any(self.role(n) in ("l2", "C") or "rate" in n or n == "lr" for n in wanted if n != "alpha")  # fmt: skip
+        # `alpha` is a penalty only beside a learning rate, and with no other penalty.
+        others = [name for name in wanted if name != "alpha"]
+        is_rate = not any(name in ("lr", "eta") or "rate" in name for name in others)
         found: dict[str, str | float] = {}
         for name, role in self._named(wanted, is_linear=True).items():
             is_count = role == "n" and wanted[name].default is not wanted[name].empty
@@ -263,7 +269,9 @@ class Finder:
         base = Function(name, owner, {}, method, setup, attributes, is_chosen=chosen)
         # A penalty that the constructor takes belongs only to the methods that could use it.
         if not {"w"} & {*attributes.values(), *map(self.role, wanted)}:
-            base = replace(base, setup={n: 0.0 if r in ("l2", "l1") else r for n, r in setup.items()})
+            base = replace(
+                base, setup={n: 0.0 if r in ("l2", "l1") else r for n, r in setup.items()}
+            )
         return self._bindings(base, wanted)
 
     def _reached(self, owner: type, method: str) -> set[str]:
@@ -296,7 +304,9 @@ class Finder:
 
     def _bindings(self, base: Function, wanted: Mapping[str, inspect.Parameter]) -> list[Function]:
         required = [name for name, a in wanted.items() if a.default is a.empty]
-        base = replace(base, optional=frozenset(wanted.keys() - required), required=frozenset(required))
+        base = replace(
+            base, optional=frozenset(wanted.keys() - required), required=frozenset(required)
+        )
         if base.is_link:
             return [self._link(base, required[0])] if len(required) == 1 else []
         present = {*base.inputs, *map(self.role, wanted)}
@@ -316,7 +326,11 @@ class Finder:
             elif "X" not in present:
                 roles = {n: "batch" if r == "dataset" else r for n, r in roles.items()}
         roles = {n: r for n, r in roles.items() if r != "threshold" or n in required}
-        roles |= {n: True for n, a in wanted.items() if a.default is False and names.asks_for_derivatives(n)}
+        roles |= {
+            n: True
+            for n, a in wanted.items()
+            if a.default is False and names.asks_for_derivatives(n)
+        }
         named = replace(base, roles=roles)
         if named.is_complete:
             paired = {n: "pairs" if r == "batch" else r for n, r in roles.items()}

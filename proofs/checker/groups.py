@@ -65,7 +65,10 @@ def grouped(found: Mapping[Subject, Attempt]) -> list[list[Subject]]:
 
 
 def _facts(attempt: Attempt) -> set[tuple[str, str]]:
-    return {*layout_facts(attempt).items(), *(f for fit in attempt.fits for f in fit.model.facts.items())}
+    return {
+        *layout_facts(attempt).items(),
+        *(f for fit in attempt.fits for f in fit.model.facts.items()),
+    }
 
 
 def aligned(group: Sequence[Subject], required: Facts, submission: Submission) -> list[Member]:

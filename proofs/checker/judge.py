@@ -152,7 +152,9 @@ class _Judge:
         for member in members:
             attempt = member.attempt
             self.result.checked[member.subject.name] = attempt.parts
-            self.result.findings += Verdict(attempt, settled, source, self.demands.strict).findings()
+            self.result.findings += Verdict(
+                attempt, settled, source, self.demands.strict
+            ).findings()
             self.result.findings += _clashes(member, members, settled, source, is_main)
             if attempt.is_explained:
                 facts = layout_facts(attempt) | facts
@@ -166,8 +168,14 @@ class _Judge:
     def _judge_training(self) -> None:
         finder = Finder(self.submission, self.truth, self.demands.arguments)
         for name, owner in self.submission.objects.items():
-            if inspect.isclass(owner) and hasattr(owner, "fit") and name.partition(".")[2] in ("", "fit"):
-                if not self.submission.is_chosen and not names.is_model(name, owner, self.truth.name):
+            if (
+                inspect.isclass(owner)
+                and hasattr(owner, "fit")
+                and name.partition(".")[2] in ("", "fit")
+            ):
+                if not self.submission.is_chosen and not names.is_model(
+                    name, owner, self.truth.name
+                ):
                     continue
                 training = Training(name.partition(".")[0], owner, finder)
                 self.result.findings += training.findings()
@@ -249,9 +257,11 @@ def _clashes(
     )
     if is_due and settled.get("penalty", "none") != "none" and attempt.is_explained:
         facts = {k: v for fit in attempt.fits for k, v in fit.model.facts.items()}
-        own = any(caller.function.takes_penalty(name, facts) for name in STRENGTHS)
+        takes_it = any(caller.function.takes_penalty(name, facts) for name in STRENGTHS)
         has_twin = any(m is not member and m.attempt.parts == attempt.parts for m in members)
-        is_exempt = has_twin or caller.function.is_pointwise or (part == "loss" and len(members) > 1)
-        if not own and not is_exempt:
+        is_exempt = (
+            has_twin or caller.function.is_pointwise or (part == "loss" and len(members) > 1)
+        )
+        if not takes_it and not is_exempt:
             text = f"it takes no penalty, but {source or 'the loss'} has one"
             yield finding(caller, "wrong-value", "missing-penalty", text, part, None)

@@ -86,7 +86,7 @@ class Layout:
     def values(self, problem: Problem, truth: Truth, strings: Sequence[str]) -> dict[str, Any]:
         """A fresh value for every role."""
         w, X, y = problem.w, problem.X, self.coded(problem.y, truth)
-        b = problem.b.copy() if truth.per_class else np.float64(problem.b)
+        b: Any = problem.b.copy() if truth.per_class else np.float64(problem.b)
         if self.place is not None:
             w = np.insert(w, len(w) if self.place else 0, b, axis=0)
             if self.intercept.startswith("ones"):

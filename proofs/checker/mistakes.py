@@ -59,8 +59,12 @@ def _parameter(change: Callable[[float], float]) -> Callable[[Work], dict[str, f
 
 def _weight_held_fixed(s: Work) -> Array:
     """For a loss that is a weight times a plainer one, which it equals at parameter 0."""
-    plain: dict[str, Any] = dict.fromkeys(s.parameters, 0.0)
-    return s.f(order=0) / s.f(order=0, **plain) * s.f(**plain)
+    plain = dict.fromkeys(s.parameters, 0.0)
+    return s.f(order=0) / s.f(order=0, parameters=plain) * s.f(parameters=plain)
+
+
+def _inner_branch(s: Work) -> Array:
+    return s.f(parameters=dict.fromkeys(s.parameters, 1e9))
 
 
 def _samples(kept: slice) -> Callable[[Work], Array]:
@@ -228,7 +232,7 @@ MISTAKES = (
     V("label-coding", "the labels are converted to -1 and +1, but the formula is for 0 and 1",
       "values", lambda s: _linear_in_label(s, s.signs), f"0/1 {_TRAINED}"),
     V("label-coding", "the class indices are off by one", "y",
-      lambda s: (s.y - 1) % s.truth.per_class[0], f"classes {_TRAINED}"),
+      lambda s: (s.y - 1) % s.z.shape[1], f"classes {_TRAINED}"),
     V("swapped-arguments", "the scores and the labels change places", "values",
       lambda s: _linear_in_label(replace(s, z=s.given), s.z), f"scalar {_TRAINED}"),
     V("wrong-axis", "the softmax is normalised over the samples, not the classes", "values",
@@ -289,9 +293,9 @@ MISTAKES = (
     V("missing-term", "the constant that joins the two branches is missing", "values",
       lambda s: np.where(s.f(order=2) == 0, s.f(order=1) * (s.z - s.y), s.values), "order0 real"),
     V("wrong-branch", "the branch is chosen by the residual, not by its absolute value", "values",
-      lambda s: np.where(s.z < s.y, s.f(**_parameter(lambda v: 1e9)(s)), s.values), "parameter"),
+      lambda s: np.where(s.z < s.y, _inner_branch(s), s.values), "parameter"),
     V("wrong-branch", "the branch is chosen by the residual, not by its absolute value", "values",
-      lambda s: np.where(s.z > s.y, s.f(**_parameter(lambda v: 1e9)(s)), s.values), "parameter"),
+      lambda s: np.where(s.z > s.y, _inner_branch(s), s.values), "parameter"),
     V("chain-rule", "a term of the product rule is missing: the weight is treated as a constant",
       "values", _weight_held_fixed, f"parameter scalar {_SLOPED}"),
     V("sign", "one term of the product rule has the wrong sign", "values",
@@ -328,7 +332,8 @@ FORMS = (
       "order0 real"),
     V("derivative in", "the prediction", "values", lambda s: s.values / s.dp,
       "slopes scalar predicted"),
-    V("curvature", "a stand-in: its absolute value", "values", lambda s: abs(s.values), "curvatures"),
+    V("curvature", "a stand-in: its absolute value", "values", lambda s: abs(s.values),
+      "curvatures"),
     V("curvature", "a stand-in: twice the diagonal", "values", lambda s: 2 * s.values,
       "curvatures classes"),
     V("curvature", "a stand-in: K/(K - 1) times the diagonal", "values",

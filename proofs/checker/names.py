@@ -8,8 +8,8 @@ import re
 _SPLIT = r"(_?(train|batch|data|mat|matrix|vec|arr|in|val|b|i|n|aug|bias|ext|std|scaled))?"
 _ROLES = {
     "b": r"b|bias(es)?|intercept|offset|(w|b|beta|theta)_?(0|zero)|b_in",
-    "w": r"(w|ws|weights?|thetas?|betas?|coefs?|coeffs?|coefficients?|params?|parameters|θ|β|wb|model)"
-    r"(_?(vec|vector|in|flat|hat))?",
+    "w": r"(w|ws|weights?|thetas?|betas?|coefs?|coeffs?|coefficients?|params?|parameters|θ|β|wb"
+    r"|model)(_?(vec|vector|in|flat|hat))?",
     "X": rf"(x|xs|tx|features?|feats|inputs?|design|phi|samples|rows?|examples){_SPLIT}",
     "y": rf"(y|ys|t|labels?|targets?|truth|actuals?|outcomes?|obs|observed|counts){_SPLIT}"
     r"|y_?(true|obs|one_?hot|pm1?|signed)|true_(y|labels?)|one_?hot",
@@ -42,7 +42,9 @@ _PARTS = {
     r"|huber|hinge|pinball|focal|mae|logcosh",
     "prediction": r"predict(ions?)?|proba?s?|probabilit(y|ies)|hypothesis|classify",
 }
-_LINK = re.compile(r"_*((stable|safe|my|np)_?)?(sigmoid|expit|softmax|logistic|inv_?logit)(_?(stable|function|fn))?")
+_LINK = re.compile(
+    r"_*((stable|safe|my|np)_?)?(sigmoid|expit|softmax|logistic|inv_?logit)(_?(stable|function|fn))?"
+)
 _OTHER_JOBS = re.compile(
     r"main|tests?|check(er|ing)?|gradcheck|plot|show|print|report|load|read|demo|run|train(ing)?"
     r"|fit|descent|ascent|step|update|optimi[sz]e|minimi[sz]e|learn(ing)?|sgd|gd|newton|solve"
@@ -109,7 +111,9 @@ def is_balance(name: str) -> bool:
 
 
 def asks_for_derivatives(name: str) -> bool:
-    return bool(re.fullmatch(r"((return|with|compute|need|eval)_)?(grad(ient)?s?|hess(ian)?)", name))
+    return bool(
+        re.fullmatch(r"((return|with|compute|need|eval)_)?(grad(ient)?s?|hess(ian)?)", name)
+    )
 
 
 def is_penalty_switch(name: str) -> bool:
@@ -118,7 +122,9 @@ def is_penalty_switch(name: str) -> bool:
 
 def is_per_sample(text: str) -> bool:
     said = " ".join(words(text))
-    return bool(re.search(r"point ?wise|element ?wise|residual|(per|each) (samp|exam|row|obs)", said))
+    return bool(
+        re.search(r"point ?wise|element ?wise|residual|(per|each) (samp|exam|row|obs)", said)
+    )
 
 
 def promises_probabilities(name: str) -> bool:
@@ -138,7 +144,11 @@ def stated_sign(name: str, doc: str) -> str | None:
     """What a derivative says that it is the derivative of."""
     if speaks_of_likelihood(name) or "ascent" in doc.lower():
         return "log-likelihood"
-    return "loss" if re.search(r"\bneg|\bnll|\bloss|\bcost", " ".join(words(f"{name} {doc}"))) else None
+    return (
+        "loss"
+        if re.search(r"\bneg|\bnll|\bloss|\bcost", " ".join(words(f"{name} {doc}")))
+        else None
+    )
 
 
 def documents_sum(text: str) -> bool:
@@ -152,7 +162,9 @@ def converts_labels(code: str) -> bool:
 
 
 def mentions_columns(text: str) -> bool:
-    return bool(re.search(r"(?<!reshape)\(\s*[\w+ ]+,\s*1\s*\)|column vec|\b[a-z] ?[x×] ?1\b", text))
+    return bool(
+        re.search(r"(?<!reshape)\(\s*[\w+ ]+,\s*1\s*\)|column vec|\b[a-z] ?[x×] ?1\b", text)
+    )
 
 
 def speaks_of_likelihood(text: str) -> bool:

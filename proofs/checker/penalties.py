@@ -32,7 +32,7 @@ PENALTIES: dict[str, tuple[Term | None, Term | None, Term | None]] = {
     "|w|, which has lost its sign": (None, lambda w: 2 * abs(w), None),
     "a constant that does not depend on w": (lambda w: np.ones(()), np.ones_like, None),
     "its gradient, not its second derivative": (None, None, lambda w: 2 * w),
-    "added to every entry, not just the diagonal": (None, None, lambda w: np.full((w.size,) * 2, 2)),
+    "added off the diagonal too": (None, None, lambda w: np.full((w.size,) * 2, 2)),
 }
 # fmt: on
 LAWFUL_PENALTIES = tuple(PENALTIES)[:3]

@@ -132,7 +132,8 @@ class Caller:
         results = [self.run(problem.rows([i]), watch) for i in range(len(problem.y))]
         is_mean = not self.function.is_pointwise and self.function.claims[:1] != ["prediction"]
         try:
-            stacks = [np.stack([r.pieces[i][1] for r in results]) for i in range(len(results[0].pieces))]  # fmt: skip
+            columns = zip(*([piece for _, piece in r.pieces] for r in results), strict=True)
+            stacks = [np.stack(column) for column in columns]
         except (ValueError, IndexError):
             raise Crash("returns results of changing shape") from None
         pieces = [
@@ -203,12 +204,15 @@ class Caller:
         if claims[:1] == ["prediction"]:
             return [("predictions",)]
         losses: list[tuple[str, ...]] = [("loss",)]
+        slopes: list[tuple[str, ...]] = [("slopes",)]
+        curves: list[tuple[str, ...]] = [("curvatures",)]
         if self.function.is_pointwise:
-            slopes, curves = [("slopes",)], [("curvatures",)]
             losses.append(("losses",))
         else:
-            slopes = [("dw", "db")] * self.layout.has_intercept + [("dw",)] * (self.layout.place is None)  # type: ignore[assignment]
-            curves = [("hessian",)] * self.layout.has_intercept + [("hessian of w",)]
+            slopes = [("dw", "db")] if self.layout.has_intercept else []
+            slopes += [("dw",)] if self.layout.place is None else []
+            curves = [("hessian",)] if self.layout.has_intercept else []
+            curves.append(("hessian of w",))
             if set(words(self.function.name)) & {"losses", "sample", "pointwise", "each", "per"}:
                 losses.append(("losses",))
             if set(words(self.function.name)) & {"b", "db", "bias", "intercept"}:
@@ -275,7 +279,9 @@ def _pieces(value: Any, key: str = "") -> Iterator[tuple[str, Array]]:
         return
     is_record = isinstance(value, tuple) and (len(value) < 3 or any(map(_is_nested, value)))
     try:
-        array = None if is_record else np.array(value.detach() if hasattr(value, "detach") else value)
+        array = (
+            None if is_record else np.array(value.detach() if hasattr(value, "detach") else value)
+        )
     except ValueError:
         array = None
     if array is not None and array.dtype.kind in "biuf":

@@ -1,8 +1,8 @@
 """Loads the definitions in a file or a notebook, and leaves its script unrun."""
 
 from __future__ import annotations
-
 import __future__
+
 import ast
 import json
 import re
@@ -94,7 +94,9 @@ def _pick(space: Mapping[str, Any], names: Sequence[str], failures: Mapping[str,
     for name in names:
         owner, _, method = name.partition(".")
         if owner not in space or (method and not hasattr(space[owner], method)):
-            raise BadInput(f"{name} is not defined" + f": {failures.get(owner)}" * (owner in failures))
+            raise BadInput(
+                f"{name} is not defined" + f": {failures.get(owner)}" * (owner in failures)
+            )
     return {name: space[name.partition(".")[0]] for name in names}
 
 
@@ -192,7 +194,9 @@ def _roots(statements: Sequence[ast.stmt]) -> set[str]:
         if isinstance(statement, ast.Assign | ast.AnnAssign):
             names = _bound(statement)
             if len(names) == 1 and isinstance(statement.value, ast.Lambda | ast.Call | ast.Name):
-                roots |= {n for n in names if parts_of(n) or isinstance(statement.value, ast.Lambda)}
+                roots |= {
+                    n for n in names if parts_of(n) or isinstance(statement.value, ast.Lambda)
+                }
         elif isinstance(statement, (*_DEFINITIONS, ast.If, ast.Try)):
             nodes = [statement, *getattr(statement, "body", ())]
             roots |= {node.name for node in nodes if isinstance(node, _DEFINITIONS)} & set(
@@ -205,7 +209,9 @@ def _roots(statements: Sequence[ast.stmt]) -> set[str]:
 def _needed(statements: Sequence[ast.stmt], roots: set[str]) -> list[ast.stmt]:
     facts = [(s, set(_bound(s)), _used(s)) for s in statements]
     names, size = {*roots, "*", "annotations"}, 0
-    kept = {s for s in statements if isinstance(s, ast.Expr) and _SETTINGS.match(ast.unparse(s))}
+    kept: set[ast.stmt] = {
+        s for s in statements if isinstance(s, ast.Expr) and _SETTINGS.match(ast.unparse(s))
+    }
     while size < len(names) + len(kept):
         size = len(names) + len(kept)
         for statement, bound, used in facts:
@@ -221,7 +227,9 @@ def _run(statements: Sequence[ast.stmt], space: dict[str, Any], filename: str) -
         functions = {name: space[name] for name in _bound(statement) if callable(space.get(name))}
         is_import = any(isinstance(node, _IMPORTS) for node in ast.walk(statement))
         if isinstance(statement, ast.ClassDef):  # a course's base class is seldom handed in
-            statement.bases = [base for base in statement.bases if not _used(base) & failures.keys()]
+            statement.bases = [
+                base for base in statement.bases if not _used(base) & failures.keys()
+            ]
         try:
             code = compile(ast.Module([statement], []), filename, "exec", _LAZY_ANNOTATIONS)
             with nullcontext() if is_import else cpu_limit(_STATEMENT_SECONDS):

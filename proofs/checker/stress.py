@@ -157,7 +157,9 @@ class Stress:
         for role, noun in () if is_jax else _INTEGERS.items():
             taken = {*function.inputs, *["y"] * ("dataset" in function.inputs)}
             if role in taken:
-                problem = replace(whole, w=np.ceil(2 * base.w), b=0 * base.b) if role == "w" else whole
+                problem = (
+                    replace(whole, w=np.ceil(2 * base.w), b=0 * base.b) if role == "w" else whole
+                )
                 when = f"when the {noun} are an integer array"
                 yield None, "at whole numbers", [problem]
                 yield "integer-truncation", when, [replace(problem, integers=(role,))]

@@ -28,7 +28,7 @@ def audit(model: Model, stress: Stress) -> tuple[str, Problem] | None:
     allowed = ACCURATE + truth.error
     ranges, cases = [], []
     for y in truth.labels[: 2 if truth.per_class else 4]:
-        problems = [caller.posed(probes.at_scores(truth, [z], [y], 1)) for z in _scores(dtype)]
+        problems = [caller.posed(_at_score(model, z, y, dtype)) for z in _scores(dtype)]
         errors = [(p, _error(model, stress, p, dtype)) for p in problems]
         runs = groupby((case for case in errors if case[1] >= 0), lambda case: case[1] > allowed)
         spans = []
@@ -44,6 +44,13 @@ def audit(model: Model, stress: Stress) -> tuple[str, Problem] | None:
         return None
     worst = max(cases, key=lambda case: (min(case[1], 1e12), -abs(case[0].z).max()))[0]
     return f"{{0}} is not accurate in {dtype.__name__} for {'; '.join(ranges)}", worst
+
+
+def _at_score(model: Model, z: float, y: float, dtype: type) -> Problem:
+    """A huge score is shared between weight and feature, so that no penalty overflows."""
+    problem = probes.at_scores(model.caller.truth, [z], [y], 1)
+    share = 2.0 ** max(0, int(np.frexp(z)[1]) - np.finfo(dtype).maxexp // 3)
+    return replace(problem, w=problem.w / share, X=problem.X * share)
 
 
 def _scores(dtype: type) -> Array:

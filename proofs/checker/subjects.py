@@ -105,7 +105,9 @@ class Subject:
         if layout.arrays == "lists" or usual.arrays == "lists":
             return not attempt.is_explained
         cause = attempt.crash and attempt.crash.cause
-        return isinstance(cause, IndexError | TypeError if "labels" in layout.arrays else AttributeError)
+        return isinstance(
+            cause, IndexError | TypeError if "labels" in layout.arrays else AttributeError
+        )
 
     def _batches(self, required: Mapping[str, str]) -> Iterator[list[tuple[Function, Layout]]]:
         ways = [way for way in self.ways if way.is_complete]

@@ -39,9 +39,7 @@ class Training:
         self.roles = finder.setup(owner.fit, skip=1)  # type: ignore[attr-defined]
         first, second, *_ = [*list(arguments(owner.fit))[1:], "X", "y"]  # type: ignore[attr-defined]
         wanted = arguments(owner.fit)  # type: ignore[attr-defined]
-        self.roles = {
-            n: r for n, r in self.roles.items() if wanted[n].default is wanted[n].empty
-        }
+        self.roles = {n: r for n, r in self.roles.items() if wanted[n].default is wanted[n].empty}
         if not {"X", "y"} <= set(self.roles.values()):
             self.roles |= {first: "X", second: "y"}
         self.X, self.y = _data(self.truth)
@@ -191,7 +189,11 @@ def _data(truth: Truth) -> tuple[Array, Array]:
     X = random.normal(size=(_SAMPLES, _FEATURES))
     X = (X - X.mean(axis=0)) / X.std(axis=0)
     w = random.normal(size=(_FEATURES, *truth.per_class))
-    z = X @ w / np.linalg.norm(w, axis=0) + 0.25 + random.normal(0, 0.5, (_SAMPLES, *truth.per_class))
+    z = (
+        X @ w / np.linalg.norm(w, axis=0)
+        + 0.25
+        + random.normal(0, 0.5, (_SAMPLES, *truth.per_class))
+    )
     losses = [truth(0, z, np.full(_SAMPLES, y), {}) for y in truth.labels]
     if not truth.is_binary and not truth.per_class:
         losses = [abs(truth(1, z, np.full(_SAMPLES, y), {})) for y in truth.labels]

@@ -44,7 +44,12 @@ _CRASH_KINDS = {
 
 
 def finding(
-    caller: Caller, kind: str, mistake: str | None, text: str, part: str | None, shown: Example | None
+    caller: Caller,
+    kind: str,
+    mistake: str | None,
+    text: str,
+    part: str | None,
+    shown: Example | None,
 ) -> Finding:
     name = caller.function.name
     return Finding(kind, mistake, f"{name} {_VERBS[kind]}: {text}", part, shown, function=name)
@@ -66,14 +71,16 @@ class Verdict:
             return
         found: dict[tuple, tuple[Model, Problem | None, list[str]]] = {}
         for fit in self.attempt.fits:
-            expected = Model(self.caller, fit.model.quantity, expected_facts(fit.model, self.settled))
+            expected = Model(
+                self.caller, fit.model.quantity, expected_facts(fit.model, self.settled)
+            )
             for kind, mistake, text, problem, model in self._faults(fit, expected):
                 key = (kind, mistake, text, model.part)
                 found.setdefault(key, (model, problem, []))[2].append(model.quantity)
         for (kind, mistake, text, part), (model, problem, quantities) in found.items():
             is_whole = len(quantities) > 1 or (quantities == ["dw"] and not self._has_db)
             noun = "the gradient" if is_whole else _NOUNS.get(quantities[0], quantities[0])
-            shown = problem and example(model, problem)
+            shown = example(model, problem) if problem else None
             if "{0}" not in text and len(quantities) < len(self.attempt.fits):
                 text = f"in {{0}}, {text}"
             text = text.replace("{0}", noun).replace("{1}", self._other(model))
@@ -163,7 +170,9 @@ class Verdict:
         bare = [self.caller.posed(problem.unpenalised()) for problem in self.problems]
         problem = self._counterexample(expected, [*bare, *self.problems])
         values = [self.stress.got(expected, p) for p in bare]
-        got = np.concatenate([np.ravel(v) for v in values if not isinstance(v, Crash)] or [[np.nan]])
+        got = np.concatenate(
+            [np.ravel(v) for v in values if not isinstance(v, Crash)] or [np.array([np.nan])]
+        )
         if not np.isfinite(got).all():
             return None, "{0} is not finite at ordinary inputs", problem
         if not got.any():
