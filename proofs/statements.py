@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from derive.statement.display import shown
 from derive.statement.meaning import meaning_of
 from derive.statement.reading import Statement, read_statement
+from derive.statement.samples import with_samples
 from derive.statement.tensors import Unclear
 from derive.term import Term, call
 from proofs.findings import Finding
@@ -29,7 +30,9 @@ def judge_statement(text: str, assume: Sequence[str] = ()) -> Finding:
     setting = statement.setting
     given = [*(call("==", d.head, d.body) for d in setting.definitions), *setting.assumptions]
     notes = [*map(shown, given), *(f"{name} is symmetric" for name in sorted(setting.symmetric))]
-    return Finding.of(verdict, shown(claim), assumed=[*notes, *statement.ranks.described()])
+    return Finding.of(
+        verdict, shown(claim), assumed=[*notes, *setting.ranks_for([claim]).described()]
+    )
 
 
 def _verdict(claim: Term, statement: Statement) -> Verdict:
@@ -37,7 +40,8 @@ def _verdict(claim: Term, statement: Statement) -> Verdict:
         verdicts = [_verdict(part, statement) for part in claim.args]
         return min(verdicts, key=lambda v: ("refuted", "undecided", "proved").index(v.status))
     try:
-        meaning = meaning_of([claim], statement.setting, statement.ranks)
+        setting = with_samples(statement.setting, [claim])
+        meaning = meaning_of([claim], setting, setting.ranks_for([statement.claims[0], claim]))
     except Unclear as error:
         return Verdict("undecided", str(error))
     verdict = judge(meaning.terms[0], meaning.context)

@@ -258,8 +258,8 @@ def _match_brackets(text: str, tokens: list[Token]) -> list[Token]:
     return result
 
 
-ENDS_OPERAND = ("VALUE", "WORD", "LETTER", "CLOSE", "END_BAR", "SUBSCRIPT", "POSITIVE_PART")
-ENDS_OPERAND += ("FACTORIAL", "TRANSPOSE", "SAMPLE", "PRIME")
+ENDS_OPERAND = {"VALUE", "WORD", "LETTER", "CLOSE", "END_BAR", "SUBSCRIPT", "POSITIVE_PART"}
+ENDS_OPERAND |= {"FACTORIAL", "TRANSPOSE", "SAMPLE", "PRIME"}
 
 
 def _bar_kind(bar: Token, before: list[Token], stack: list[Token]) -> str:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from derive.errors import BadInput
 from derive.statement.phrases import read_expression
-from derive.statement.syntax import INFINITY, base, is_name, readings, with_sums_extended
+from derive.statement.syntax import INFINITY, UNSTATED, base, is_name, readings, with_sums_extended
 from derive.statement.usage import Usage
-from derive.term import Term, call, connect, is_condition
+from derive.term import Term, call, connect, is_condition, symbol
 
 MEMBERSHIP = re.compile(r"\\in(?![a-zA-Z])|∈|\bin\b(?=\s*[\[({R])")
 _REALS = r"(?:\\math\w+\s*\{?\s*([RNZ])\}?|\\([RNZ])|\\Re|\\reals|([ℝℕℤR]))"
@@ -23,13 +24,34 @@ _ADJECTIVES = {
     "symmetric": "{0}^T = {0}",
     "binary": "{} in {{0, 1}}",
 }
-ADJECTIVE = "|".join(_ADJECTIVES)
+ADJECTIVE = "|".join([*_ADJECTIVES, "one-hot"])
+_CLASS = symbol("k")
 
 
 @dataclass
 class Conditions:
     terms: list[Term] = field(default_factory=list)
     ranks: dict[str, int] = field(default_factory=dict)
+    one_hot: list[str] = field(default_factory=list)
+    is_set: bool = False  # it gives a name's whole range
+
+    def expanded(self, seen: Sequence[Term]) -> list[Term]:
+        """The terms, and what being one-hot means for a name with the indices it is seen with."""
+        found = list(self.terms)
+        for name in self.one_hot:
+            entries = [t for t in seen if t.op == "sub" and base(t) == name]
+            shapes = {t.value: t for t in entries} or {
+                "_": Term("sub", (symbol(name), _CLASS), "_")
+            }
+            for entry in shapes.values():
+                entry = entry.with_args(
+                    (entry.args[0], *[symbol("i")] * len(entry.args[2:]), _CLASS)
+                )
+                found += [
+                    call(">=", entry, 0),
+                    call("==", call("Sum", entry, _CLASS, 1, UNSTATED), 1),
+                ]
+        return found
 
     def read(self, text: str, usage: Usage) -> None:
         for clause in clauses(text):
@@ -37,9 +59,12 @@ class Conditions:
 
     def _read(self, text: str, usage: Usage) -> None:
         if described := re.fullmatch(rf"(.+?)\s+(?:is\s+|are\s+)?({ADJECTIVE})\s*", text):
+            if described[2] == "one-hot":
+                return self.one_hot.append(base(_term(described[1], usage)))
             text = _ADJECTIVES[described[2]].format(described[1])
         subject, *rest = MEMBERSHIP.split(text, maxsplit=1)
         if rest:
+            self.is_set = True
             for name in subject.split(","):
                 self._member(_term(name, usage), rest[0].strip(" .,$"), usage)
             return

@@ -187,7 +187,7 @@ class _Interpreter:
 
     def _matrix_power(self, term: Term, matrix: Tensor) -> Tensor:
         count = fold(term.args[1]).rational
-        self.sizes.unite(*(axis.args[0] for axis in matrix.axes))
+        self.sizes.unite(matrix.axes[0].args[0], matrix.axes[1].args[0])
         if count in (2, 3, 4):
             return self.sizes.product([("", matrix)] * int(count))
         if count != -1:
@@ -325,14 +325,14 @@ class _Interpreter:
             )
             if len(own) + len(whole.axes) == len(indices) and all(k.op == "index" for k in indices):
                 entry = self.sizes.pick(
-                    Tensor(whole.entry, *own, *whole.axes), indices, False
+                    Tensor.over(whole.entry, [*own, *whole.axes]), indices, False
                 ).entry
-                return Tensor(entry, *axes)
+                return Tensor.over(entry, axes)
             self.doubts.append(f"{shown(name)} is not defined, though {shown(other.head)} is")
         entry = self._entry(self._stem(name, len(indices)), indices)
         if base(name) in self.setting.symmetric and len(indices) == 2:
             entry = (entry + self._entry(entry.value, indices[::-1])) / 2
-        return Tensor(entry, *axes)
+        return Tensor.over(entry, axes)
 
     def _usual(self, name: Term) -> Term | None:
         """A bar is a mean, and σ alone is σ(z) for an author who writes σ(z)."""
@@ -507,13 +507,17 @@ class _Interpreter:
             if context.meaning(along.entry) is not None:
                 raise Unclear(f"{shown(body)} is not written in terms of {shown(variable)}")
         axes = [*inner.axes, *along.axes]
+        entry = call("diff", inner.entry, along.entry)
+        if self.setting.layout == "entrywise" and len(inner.axes) == len(along.axes) > 0:
+            for own, other in zip(inner.axes, along.axes, strict=True):
+                self.sizes.unite(own.args[0], other.args[0])
+            return replace(along, entry=self.sizes.total(replace(inner, entry=entry)).entry)
         if len(axes) > 2:
             raise Unclear("this derivative would have more than two indices")
-        slope = Tensor(call("diff", inner.entry, along.entry), *axes)
         if not along.axes:
-            return replace(inner, entry=slope.entry)
-        slope = replace(slope, is_slope=True)
-        return slope.transposed if inner.axes and self.setting.transposes_jacobians else slope
+            return replace(inner, entry=entry)
+        slope = replace(Tensor.over(entry, axes), is_slope=True)
+        return slope.transposed if inner.axes and self.setting.layout == "transposed" else slope
 
     def _standing_for(self, value: Tensor) -> Tensor:
         """A new name for a value, so that a derivative can be taken there."""

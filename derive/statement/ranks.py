@@ -170,9 +170,11 @@ class Ranks:
                 if COLUMN in (self.form(left), self.form(right)) or self._shows_vectors(
                     left, right
                 ):
-                    self.demand(left), self.demand(right)
+                    self.demand(left)
+                    self.demand(right)
             elif sign.value in ("⊙", "@") and sign.op == "times":
-                self.demand(left), self.demand(right)
+                self.demand(left)
+                self.demand(right)
         factors = [factor for factor in signed if factor.op != "times"]
         is_dotted = any(factor.op == "times" and factor.value in "·@" for factor in signed)
         result, is_outer = SCALAR, False

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from derive.errors import BadInput
 from derive.notation.lexer import without_fonts
 from derive.statement.conditions import Conditions, clauses
 from derive.statement.phrases import MAX_LENGTH, read_expression
-from derive.statement.ranks import Ranks
 from derive.statement.setting import Setting
 from derive.statement.syntax import Definition, is_head, mentioned, readings, with_sums_extended
 from derive.statement.usage import Usage
@@ -25,7 +24,6 @@ _SIDE = re.compile(rf",?\s*(?:{_QUANTIFIER}|\b(?:where(?!\()|with|for|when|assum
 class Statement:
     claims: tuple[Term, ...]  # its readings, the likeliest first
     setting: Setting
-    ranks: Ranks
 
 
 def read_statement(text: str, assume: Sequence[str] = ()) -> Statement:
@@ -46,15 +44,14 @@ def read_statement(text: str, assume: Sequence[str] = ()) -> Statement:
             conditions.read(side, usage)
         except BadInput as error:
             raise BadInput(f"in the condition {side[:60]!r}: {error}") from None
-    setting = Setting(seen=mentioned(claim, *conditions.terms))
-    for condition in conditions.terms:
+    seen = mentioned(claim, *conditions.terms)
+    setting = Setting(seen=seen, ranks=conditions.ranks, bold=frozenset(usage.bold))
+    for condition in conditions.expanded(seen):
         if definition := as_definition(condition, setting):
             setting = setting.defining(definition)
         else:
             setting = setting.assuming(condition)
-    claims = readings(claim)
-    ranks = Ranks([claims[0], *conditions.terms], setting.definitions, conditions.ranks, usage.bold)
-    return Statement(tuple(claims), replace(setting), ranks)
+    return Statement(tuple(readings(claim)), setting)
 
 
 def as_definition(equation: Term, setting: Setting) -> Definition | None:

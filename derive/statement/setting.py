@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from derive.functions import DEFINITIONS, PRIMITIVES
+from derive.statement.ranks import Ranks
 from derive.statement.syntax import BIG, Definition, base, is_name, key, names_in
 from derive.term import Term, subterms
 
@@ -16,7 +17,19 @@ class Setting:
     assumptions: tuple[Term, ...] = ()
     symmetric: frozenset[str] = frozenset()  # matrices
     seen: tuple[Term, ...] = ()  # the names and calls that the author uses
-    transposes_jacobians: bool = False  # so that ∂(Xw)/∂w is Xᵀ, not X
+    ranks: Mapping[str, int] = field(default_factory=dict)  # as declared
+    bold: frozenset[str] = frozenset()
+    # How one vector's derivative in another is laid out. "transposed" makes ∂(Xw)/∂w be Xᵀ, not X,
+    # and "entrywise" makes ∂σ(z)/∂z a vector.
+    layout: str = "jacobian"
+
+    def ranks_for(self, terms: Sequence[Term]) -> Ranks:
+        everything = [*terms, *self.bearing_on(terms)]
+        return Ranks(everything, self.reached(everything), self.ranks, self.bold)
+
+    def reached(self, terms: Sequence[Term]) -> list[Definition]:
+        bodies = self.with_bodies(terms)[len(terms) :]
+        return [d for d in self.definitions if d.body in bodies or d.body in terms]
 
     @property
     def heads(self) -> list[Term]:
@@ -57,11 +70,13 @@ class Setting:
         return found[0] if found else None
 
     def namesakes(self, name: Term) -> list[Definition]:
-        return [
-            d
-            for d in self.definitions
-            if base(d.name) == base(name) and _identity(d.name) == key(d.name)
-        ] or [d for d in self.definitions if d.name is name]
+        """Those with any number of indices. The entries of a matrix G may be defined as g_ik."""
+        general = [d for d in self.definitions if _identity(d.name) == key(d.name)]
+        found = [d for d in general if base(d.name) == base(name)]
+        found = found or [d for d in self.definitions if d.name is name]
+        if not found and name.op == "sym" and name.value.isupper():
+            return [d for d in general if key(d.name) == (name.value.lower(), 2)]
+        return found
 
     def is_built_in(self, name: Term) -> bool:
         return name.value in (*DEFINITIONS, *PRIMITIVES)

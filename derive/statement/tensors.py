@@ -13,6 +13,10 @@ class Unclear(BadInput):
     """The statement was read, but what it says cannot be told."""
 
 
+class Misshapen(Unclear):
+    """A matrix product whose shapes cannot agree."""
+
+
 @dataclass(frozen=True)
 class Tensor:
     """An entry, at the index of its row and that of its column. A number has neither."""
@@ -21,6 +25,12 @@ class Tensor:
     row: Term | None = None
     column: Term | None = None
     is_slope: bool = False  # authors differ on whether a derivative is a row or a column
+
+    @staticmethod
+    def over(entry: Term, axes: Sequence[Term]) -> Tensor:
+        if len(axes) > 2:
+            raise Unclear("this would have more than two indices")
+        return Tensor(entry, axes[0] if axes else None, axes[1] if axes[1:] else None)
 
     @property
     def axes(self) -> tuple[Term, ...]:
@@ -71,7 +81,7 @@ class Sizes:
         pairs = dict(zip(tensor.axes, indices, strict=False))
         for axis, chosen in pairs.items():
             self.unite(axis.args[0], chosen.args[0], must)
-        return Tensor(substitute(tensor.entry, pairs), *tensor.axes[len(pairs) :])
+        return Tensor.over(substitute(tensor.entry, pairs), tensor.axes[len(pairs) :])
 
     def entrywise(self, build: Callable[..., Term], *operands: Tensor) -> Tensor:
         widest = max(operands, key=lambda operand: len(operand.axes))
@@ -100,7 +110,7 @@ class Sizes:
         if not (left.column or right.row):
             return Tensor(_product(left.entry, right.entry), left.row, right.column, is_slope)
         if not (left.column and right.row):
-            raise Unclear("the shapes in a matrix product do not agree")
+            raise Misshapen("the shapes in a matrix product do not agree")
         self.unite(left.column.args[0], right.row.args[0])
         entry = _product(left.entry, substitute(right.entry, {right.row: left.column}))
         return Tensor(call("sum", entry, left.column), left.row, right.column, is_slope)

@@ -16,9 +16,17 @@ from derive.statement.display import shown
 from derive.term import FALSE, Term, as_term
 from proofs.prover.kernel import methods_of_proof, proves
 from proofs.prover.limits import NoLimit, Unknown, has_limits, without_limits
-from proofs.prover.witness import Counterexample, find_counterexample, find_example
+from proofs.prover.witness import Counterexample, find_counterexample, find_example, is_certain
 
-__all__ = ["Counterexample", "Verdict", "describe", "find_counterexample", "judge", "proves"]
+__all__ = [
+    "Counterexample",
+    "Verdict",
+    "describe",
+    "find_counterexample",
+    "find_example",
+    "judge",
+    "proves",
+]
 
 Status = Literal["proved", "refuted", "undecided"]
 _METHODS = {
@@ -56,6 +64,9 @@ def judge(claim: Term, context: Context) -> Verdict:
             values = f"{shown(sides.left)} from the left and {shown(sides.right)} from the right"
             return Verdict("refuted", f"the limit does not exist: it is {values}")
         return Verdict("undecided", "one of the limits does not exist")
+    if not used and not context.reach(claim) - {d.args[0].value for d in context.definitions}:
+        if is_certain(claim, context):
+            return Verdict("proved", "by ball arithmetic")
     for thorough in (False, True):
         if thorough and (found := find_counterexample(claim, context, thorough=True)):
             return Verdict("refuted", describe(found), found)

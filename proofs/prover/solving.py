@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from derive.algebra import Algebra, Units, with_units
 from derive.functions import exp, log, sqrt
 from derive.ratio import Polynomial, Ratio, TooLarge, collect
-from derive.term import ZERO, Term
+from derive.term import BINDERS, ZERO, Term, fold, index, rewrite, subterms, symbol
+from proofs.prover.normal_form import Impossible, NormalForm, Split
+
+_ANY = index("#any", symbol("#size"))
 
 
 class Formal(Algebra):
@@ -21,6 +25,43 @@ class Formal(Algebra):
 
     def log(self, argument: Ratio) -> Ratio:
         return self.log_of_factor(argument)
+
+
+def multipliers(old: Term, new: Term) -> Iterator[Term]:
+    """Guesses at the m for which new = m old. The second takes every sum to have one term."""
+    for pair in ((old, new), (_collapsed(old), _collapsed(new))):
+
+        def quotient(units: Units, pair: tuple[Term, Term] = pair) -> Term:
+            form = _Hopeful(units, ())
+            return form.term(form.ratio(pair[1]) / form.ratio(pair[0]))
+
+        with suppress(TooLarge, ZeroDivisionError, Split, Impossible):
+            if _ANY not in subterms(found := with_units(quotient)):
+                yield found
+
+
+def factors_of(term: Term) -> list[Term]:
+    """Those of its numerator, if there are several."""
+
+    def factors(units: Units) -> list[Term]:
+        form = _Hopeful(units, ())
+        return [form.term(Ratio(factor)) for factor, _ in Ratio(form.ratio(term).top).factors()[1]]
+
+    with suppress(TooLarge, ZeroDivisionError, Split, Impossible):
+        return found if len(found := with_units(factors)) > 1 else []
+    return []
+
+
+class _Hopeful(NormalForm):
+    def sign(self, polynomial: Polynomial) -> int:
+        return max(self.signs.evident(Ratio(polynomial)) - {0}, default=1)
+
+
+def _collapsed(term: Term) -> Term:
+    def rule(part: Term) -> Term:
+        return _ANY if part.op == "index" else part.args[0] if part.op in BINDERS else part
+
+    return fold(rewrite(term, rule))
 
 
 def solutions(gap: Term, depth: int = 3) -> list[tuple[Term, Term]]:

@@ -87,6 +87,28 @@ def find_counterexample(
     return None
 
 
+def is_certain(claim: Term, context: Context) -> bool:
+    """Whether balls show that a claim about plain numbers is defined and true."""
+    goal, needs = Lowering(context).lower(claim)
+    whole = connect("and", *map(_implication, needs), goal)
+    with ctx.workprec(_PRECISION):
+        return not whole.names and not _sizes(whole) and Balls({}, 1)(whole)[0] == 1
+
+
+def seems_true(equation: Term, context: Context) -> bool:
+    """A guess from a few points, to choose what is worth trying to prove."""
+    goal = Lowering(context).lower(equation)[0]
+    *_, choice = _sizes_and_indices(goal)
+    gap = written_out(goal.args[0] - goal.args[1], dict.fromkeys(_sizes(goal), 1) | choice)
+    chance, count = random.Random(0), 4
+    known = {
+        v: as_balls(chance.uniform(0.1, 0.9) for _ in range(count))
+        for v in sorted(_variables(gap), key=repr)
+    }
+    values = [value for value in Balls(known, count)(gap) if value.is_finite()]
+    return bool(values) and all(value.contains(0) for value in values)
+
+
 @lru_cache(maxsize=256)
 def find_example(context: Context) -> Point | None:
     """A point at which all the assumptions hold."""
@@ -114,7 +136,8 @@ def _ways(
     parts = assumed.args if assumed.op == "and" else (assumed,)
     equation = next((p for p in parts if p.op == "==" and _variables(p)), None)
     found = solutions(substitute(equation.args[0] - equation.args[1], solved)) if equation else []
-    for variable, value in found[:3] if equation else ():
+    for variable, value in found[:3]:
+        assert equation
         known = {v: substitute(t, {variable: value}) for v, t in solved.items()} | {variable: value}
         rest = connect("and", *(part for part in parts if part is not equation))
         yield from _ways(rest, known, (*equations, equation))

@@ -1,0 +1,81 @@
+"""What prose says about the formulas near it. In prose, ⟦x⟧ is a mention and ¤ a formula."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+
+def _cue(words: str) -> re.Pattern[str]:
+    return re.compile(rf"\b(?:{words})", re.IGNORECASE)
+
+
+DEFINES = _cue(
+    r"let\b(?! us|['’]s)|(?:re)?defin(?:e|ing)|denot|write\s*$|writing\s*$|put\s*$|call\b|consider"
+    r"|where\s*$|with\s*$|here\s*$|take\s*$|set\s*$|instead|suppose|introduc|another|new\b|now for"
+)
+REWRITES = _cue(
+    r"simplif|substitut|expand|rewrit|becomes|so\b|thus|hence|therefore|gives|get\b|obtain|plug"
+    r"|equivalent|using|then\b|also\b|written|reduces|equals|same as|factor|combin|collect|cancel"
+    r"|yields|in terms of|split|multipl|distribut|take the log|taking|step\b"
+)
+EQUALS = _cue(r"simplifies to|equals|becomes|reduces to|is the same as|is equal to")
+SETS_TO_ZERO = _cue(
+    r"(?:to|equals?|be|with) (?:zero|⟦?0)|set(?:ting)?\b|equat(?:e|ing)|vanish|stationar|critical"
+    r"|first.order|solv(?:e|ing)|at (?:the|a|an) (?:\w+ )?(?:opt|min|max)|optimality|FOC\b"
+    r"|normal equation|maximi[sz]er|minimi[sz]er"
+)
+DROPS_CONSTANTS = _cue(r"(?:drop|ignor|omit|discard|remov|up to|without)[^.]*(?:constant|depend)")
+NEW_PROBLEM = re.compile(r"(?:\x01|\n)\W*(?:Problem|Exercise|Question|Task|Q)\s*\d")
+SUPPOSES = _cue(
+    r"if\b|iff\b|when|suppos|assum|case\b|provided|given|such that|subject to|constrain|requir"
+    r"|boundary|solv(?:e|ing)|want|need|model|condition|satisf|predict|threshold"
+)
+# The first kind opens a case that outlasts its sentence; the second does if a display follows.
+OPENS_CASE = _cue(r"suppos|assum|case\b|let\b|take\b|consider|fix\b|choose|example|set\s*$")
+CONDITIONAL = _cue(r"if\b|when|for\b|at\b|where\b|with\b|provided|given|on\b|region|branch")
+BRANCHES = _cue(r"if\b|when|for\b|case\b|region|branch")
+AT_A_POINT = _cue(r"at\b")
+CLOSES_CASES = _cue(
+    r"combin|(?:both|either|all|two|each|these) cases?|in general|together|overall|summar|compact"
+    r"|in one\b|single (?:formula|expression)|unif|for (?:any|all|every)\b|general\b"
+)
+OTHERWISE = _cue(r"otherwise|else\b|elsewhere")
+QUOTES = _cue(r"rule|recall|using|use\b|identity|know|given|since|because|suppos|assum")
+# Between a formula and a later one that is needed to read it.
+EXPLAINS = re.compile(r"[\s,;(]*(?:where|with|in which|[.\s]*[Hh]ere)\b")
+RESTRICTS = re.compile(r"[\s,;(]*(?:if|for|when(?:ever)?|provided|assuming|as long as|valid for)\b")
+JUSTIFIES = re.compile(r"[\s,;(]*(?:since|because|as|using|given)\b")
+
+_NAME = r"⟦([^⟦⟧,]{1,30})⟧"
+_IS = r"[\s,]*(?:which |that )?(?:is|be|are|denotes?|as)\s+(?:an?\s+|the\s+)?"
+_MINUS_ONE = r"⟦?[-−]\s?1⟧?"
+_PROPERTIES = {
+    r"(?:strictly )?positive\b(?! (?:semi|def|class|label|example))": "{} > 0",
+    r"non-?negative|not negative|a count|a whole number": "{} >= 0",
+    r"(?:\w+ )?symmetric|positive (?:semi-?)?definite|covariance matrix": "{} symmetric",
+    r"between ⟦?0⟧? and ⟦?1|(?:a )?probability\b(?! (?:or|dens|dist|vec))": "0 <= {} <= 1",
+    r"(?:logistic |standard )?sigmoid|logistic function": "{}(t) = sigmoid(t)",
+}
+_LABELS = {
+    r"one[- ]hot": "{} is one-hot",
+    r"⟦?0⟧? or ⟦?1|⟦?1⟧? or ⟦?0|binary (?:labels?|targets?|outcomes?)|is binary": "{} in {{0, 1}}",
+    rf"{_MINUS_ONE} or ⟦?\+?1|1⟧? or {_MINUS_ONE}|(?:±|\\pm)\s?1": "{} in {{-1, 1}}",
+}
+
+
+def stated_in(sentence: str) -> Iterator[tuple[str, str]]:
+    """Conditions put in words, as in "$A$ is symmetric": a name, and a pattern for it."""
+    for words, condition in _PROPERTIES.items():
+        for found in re.finditer(rf"{_NAME}{_IS}(?:{words})", sentence):
+            yield found[1], condition
+        noun = r"(?:\s+(?:constant|number|real|scalar|matrix|parameter|function))*"
+        for found in re.finditer(rf"\b(?:{words}){noun}\s+{_NAME}", sentence):
+            yield from [(found[1], condition)] if "<=" not in condition else []
+    if matrix := re.search(r"[⟦‹](?:\\\w+\{)?([A-Z]|\\Sigma)\b[^⟦‹.]*\bsymmetric", sentence):
+        if not re.search(r"\bnot\b|non-?symm|asymm", sentence):
+            yield matrix[1], "{} symmetric"
+    for words, condition in _LABELS.items():
+        if re.search(words, sentence):
+            names = re.findall(r"[⟦‹](?:\\\w+\{)?([yt])(?![a-zA-Z])", sentence)
+            yield (names or ["y"])[0], condition

@@ -1,0 +1,106 @@
+"""Finds mathematics that has no delimiters, by telling English words from names."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from derive.notation.vocabulary import GREEK
+from derive.statement.usage import KNOWN_FUNCTIONS
+from derive.written.passages import Passage
+from derive.written.rows import CONDITION, RELATION
+from derive.written.sources import HEADING
+from derive.written.text import Text, outside_brackets
+
+_SHORT_WORDS = "am an as at be by do eg go ie if in is it me my no of ok on or so to up us we"
+_ENGLISH = {*_SHORT_WORDS.split(), *["and", "are", "but", "for", "get", "let", "now", "set", "the", "then", "thus", "when"]}
+_ENGLISH |= {*["where", "with", "since", "hence", "gives", "have", "becomes", "equals", "therefore", "define", "use", "using"]}
+_NAMES = {*GREEK, *KNOWN_FUNCTIONS, "sum", "prod", "lim", "argmax", "argmin", "const", "nabla"}
+_WORD = r"(?<![\w\\^'.])(?:i\.e\.|e\.g\.|w\.r\.t\.?|[A-Za-z]{2,}(?:[-'’][a-z]{1,}(?<![-'’].)|['’][st])*(?![\w(^'\[]))"
+_OPERATORS = "=+-−*/^<>≤≥≠·×_,|&≈"
+_MARKER = r"[ \t]*(?:\(?(?:\d{1,3}|[a-h])\)|\[\d+\]|\d{1,3}[.:]|[-*•](?=.*=))[ \t]+(?![*/^+])"
+_COMMENT = r"#|//|%|\s--\s|<--|\s<-+\s(?=[a-z]+ [a-z]+)|(?<=\s\s)[(\[]\d+[)\]]\s*$|[✓✔∎]"
+_COMMAND = r"\\(?:begin|end)\{\w+\*?\}(?:\[[^\]]*\])?|\\[a-zA-Z]+\*?\[[^\]]*=[^\]]*\]"
+
+
+def found_in(prose: Text, is_all_plain: bool) -> Iterator[Passage]:
+    """Beside delimited mathematics, only a line with an equals sign is searched."""
+    prose = prose.sub(_COMMAND if not is_all_plain else "(?!)", " ")
+    pending = Text()  # a formula that the next line may go on with
+    for line, newline in prose.split(re.finditer("\n", prose.chars)):
+        is_searched = is_all_plain or bool(re.search(r"[\w)] ?= ?\S|^\s*=", line.chars))
+        parts = list(_parts(line)) if is_searched else [Passage(line)]
+        formulas = [part.text for part in parts if part.is_math]
+        if pending and formulas and parts[0].is_math and _goes_on(pending, formulas[0]):
+            parts[0] = Passage(pending + " " + formulas[0], True, True)
+        else:
+            yield from [Passage(pending, True, True)] if pending else []
+            yield Passage(line.saying(newline))
+        is_open = bool(parts) and parts[-1].is_math and parts[-1].is_display
+        pending = parts.pop().text if is_open else Text()
+        yield from parts
+    yield from [Passage(pending, True, True)] if pending else []
+
+
+def _goes_on(before: Text, line: Text) -> bool:
+    is_unfinished = re.search(r"[-−+*/=(]\s*$", before.chars)
+    has_relation = outside_brackets(RELATION, line.chars)
+    return bool(is_unfinished or re.match(r"\s*[-−+*/·×)\]]", line.chars)) and not has_relation
+
+
+def _parts(line: Text) -> Iterator[Passage]:
+    line = line.sub(rf"^({HEADING}?){_MARKER}", lambda found: found[1])
+    line, remark = _without_remark(line)
+    has_cases = re.search(r"\bif\b.*\b(?:else|otherwise)\b", line.chars)
+    marks = [
+        mark
+        for mark in outside_brackets(
+            rf"{_WORD}|:(?!=)(?<!=:)|[.?](?=\s|$)(?<!\.\.)|{HEADING}", line.chars
+        )
+        if _is_prose(mark) and not (has_cases and mark[0] in ("if", "else", "otherwise"))
+    ]
+    pieces = list(line.split(marks))
+    for position, (piece, mark) in enumerate(pieces):
+        yield from [Passage(piece.saying(f" {mark} "))] if mark else []
+        if formula := piece.strip(" \t,;"):
+            is_last = not any(p.chars.strip() or m.isalpha() for p, m in pieces[position + 1 :])
+            is_alone = not any(m.isalpha() for _, m in pieces)
+            is_led = mark == ":" or mark.lower() in ("so", "then", "hence", "thus", "therefore")
+            is_display = is_alone or (is_last and is_led and "=" in formula.chars)
+            yield Passage(formula + remark if is_last else formula, True, is_display)
+
+
+def _without_remark(line: Text) -> tuple[Text, Text]:
+    """The line, and what is said in a comment or in brackets at its end, as TeX would have it."""
+    comment = re.search(_COMMENT, line.chars)
+    if comment and not line.chars[: comment.start()].strip():
+        return line[comment.end() :], Text()
+    line = line[: comment.start()] if comment else line
+    aside = re.search(r"(?<=\s)[(\[]((?:[^()]|\((?:[^()]|\([^()]*\))*\))*)[)\]][\s.]*$", line.chars)
+    if not aside or not re.search(RELATION, line.chars[: aside.start()]):
+        return line, Text()
+    inside, before = line.group(aside, 1), line.chars[: aside.start()]
+    words = [word for word in outside_brackets(_WORD, inside.chars) if _is_prose(word)]
+    is_apart = before.endswith(("  ", "\t")) and before.rstrip()[-1] not in _OPERATORS
+    if not (words or (is_apart and re.search(rf"{CONDITION}|^[a-z]{{4,}}$", inside.chars))):
+        return line, Text()
+    said = Text.joined(p.saying(rf"\text{{ {m} }}" * bool(m)) + p for p, m in inside.split(words))
+    return line[: aside.start()], said.saying(r" \quad (") + said + ")"
+
+
+def _is_prose(mark: re.Match[str]) -> bool:
+    word = mark[0]
+    before, after = mark.string[: mark.start()].rstrip(), mark.string[mark.end() :].lstrip()
+    if not word[0].isalpha() or not word.isalpha():
+        return True
+    if word == "in":
+        return not re.match(r"[\[({]|R\b|ℝ", after)
+    if word.lower() in _ENGLISH and not word.isupper():
+        return not before.endswith(("*", "+", "/")) and not after.startswith(("*", "+", "/"))
+    is_operand = before[-1:] in tuple(_OPERATORS.replace(",", "")) or after[:1] in tuple("=+*/^·×")
+    if word in _NAMES:
+        is_before_words = re.match(r"(?:[a-z]{3,}|of|is|to)\b(?![(_^])", after)
+        is_before_words = is_before_words and is_before_words[0] not in _NAMES
+        return not is_operand and (bool(is_before_words) or after[:1] in ("", ":", "."))
+    is_operand |= bool(re.match(r"[-−<>] ", after))
+    return not is_operand and len(word) > 2 and not re.fullmatch(r"d[A-Z]\w*", word)

@@ -1,0 +1,112 @@
+"""The text that a reader of the file would see, and the way back to the file's lines."""
+
+from __future__ import annotations
+
+import json
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from derive.errors import BadInput
+from derive.written.macros import without_macros
+from derive.written.text import Text
+
+MAX_CHARACTERS = 300_000
+HEADING = "\x01"  # stands before a heading's words
+
+_VERBATIM = "verbatim|lstlisting|minted|comment|tikzpicture|algorithmic|thebibliography"
+_FENCE = r"(?ms)^[ \t]*(```|~~~)[ \t]*\{?(\w*)[^\n]*\n(.*?)^[ \t]*\1[ \t]*$"
+_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
+
+
+class Place(NamedTuple):
+    line: int
+    column: int
+    cell: str | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    text: Text
+    starts: list[int]  # of each line
+    in_file: list[tuple[int, str]]  # for a notebook, each line's own line and cell
+
+    def place(self, origin: int) -> Place:
+        row = bisect_right(self.starts, origin) - 1
+        line, cell = self.in_file[row] if self.in_file else (row + 1, None)
+        return Place(line, origin - self.starts[row] + 1, cell)
+
+
+def source_of(content: str, suffix: str) -> Source:
+    content = re.sub(r"\r\n?", "\n", content.removeprefix("\ufeff"))
+    if "\0" in content or content.startswith("%PDF"):
+        raise BadInput("this is not a text file; give the .tex, .md, .ipynb or .txt source")
+    in_file = []
+    if suffix == ".ipynb" or re.match(r'\s*\{\s*"(?:cells|metadata|nbformat)', content):
+        lines = list(_markdown_lines(content))
+        content, in_file = "\n".join(line for line, _ in lines), [place for _, place in lines]
+    if len(content) > MAX_CHARACTERS:
+        raise BadInput(f"a derivation may have {MAX_CHARACTERS:,} characters")
+    text = Text.of(content).sub(r"[\u200b-\u200d\u2060\ufeff\xad]").sub(r"[^\S\n\t ]", " ")
+    is_tex = suffix == ".tex" or r"\documentclass" in content
+    text = _visible_latex(text) if is_tex else _visible_markdown(text, suffix != ".txt")
+    starts = [0, *(found.end() for found in re.finditer("\n", content))]
+    return Source(text, starts, in_file)
+
+
+def _visible_latex(text: Text) -> Text:
+    text = text.keeping(r"(\\.)|()%[^\n]*(?:\n(?=[ \t]*%))?")
+    text = text.sub(rf"(?s)\\begin\{{({_VERBATIM})\*?\}}.*?(?:\\end\{{\1\*?\}}|\Z)")
+    text = text.sub(r"(?s)\\iffalse\b.*?(?:\\fi\b|\Z)|\\verb(\W)[^\n]*?\1")
+    text = without_macros(text).sub(r"(?s)\A.*?\\begin\{document\}|\\end\{document\}.*")
+    return text.sub(r"\\(?:(?:sub)*section|chapter|paragraph|frametitle)\*?", f"\n{HEADING}")
+
+
+def _visible_markdown(text: Text, has_markup: bool) -> Text:
+    def fenced(found: re.Match[str], text: Text = text) -> Text | str:
+        inside = text.group(found, 3)
+        if found[2] == "math":
+            return inside.saying("$$") + inside + "$$"
+        return inside if found[2] in ("", "text", "txt", "plain", "latex", "tex") else ""
+
+    text = text.sub(_FENCE, fenced).sub(r"(?s)\A---\n\w+:.*?\n---\n|<!--.*?(?:-->|\Z)")
+    text = text.sub(r"(?m)^ {0,3}#+ (?=.*\w)|^(?=.*\w.*\n[=-]{4,}[ \t]*$)", HEADING)
+    text = text.sub(r"(?m)^[ \t]*(?:[=*_-][ \t]*){3,}$|^[ \t]*%.*")
+    if has_markup:
+        tags = "br|p|div|span|center|img|a|b|i|em|strong|h[1-6]|font|details|summary|hr"
+        text = text.sub(
+            rf"(?m)^(?: *>(?!=))+|</?(?:{tags})(?: +\w+=[^<>]*)? */?>|\]\(\w+[:./][^\s()]*\)"
+        )
+        text = text.sub(r"\\(?=[_*])|`|(?<!\S)\*\*(?=[\w$])|(?<=[\w$.:)])\*\*(?![\w(-])")
+        text = text.sub(
+            r"&(lt|gt|amp|nbsp);", lambda m: dict(lt="<", gt=">", amp="&").get(m[1], " ")
+        )
+        if re.search(r"\\\\\(.*\\\\\)|\\\\\[\s", text.chars):  # escaped once more for Markdown
+            text = text.sub(r"\\(?=\\[()\[\]](?![\d.]+[a-z]{2}\]))")
+    return without_macros(text.sub(r"https?://\S+"))
+
+
+def _markdown_lines(content: str) -> Iterator[tuple[str, tuple[int, str]]]:
+    """Each line of the Markdown cells, with its line in the file and its place in the notebook."""
+    try:
+        cells = [(cell["cell_type"], cell["source"]) for cell in json.loads(content)["cells"]]
+        texts = ["".join(source) for _, source in cells]
+    except (ValueError, KeyError, TypeError) as error:
+        raise BadInput(f"this is not a Jupyter notebook of format 4: {error}") from None
+    keys = (key.end() for key in re.finditer(r'(?<!\\)"source"\s*:\s*', content))
+    decoder, counted, file_line = json.JSONDecoder(), 0, 1
+    for number, ((kind, source), text) in enumerate(zip(cells, texts, strict=True), start=1):
+        start = next((k for k in keys if decoder.raw_decode(content, k)[0] == source), counted)
+        strings = _STRING.finditer(content, start, decoder.raw_decode(content, start)[1])
+        file_lines: list[int] = []  # of each character
+        for string in strings if kind == "markdown" else ():
+            file_line += content.count("\n", counted, string.start())
+            counted = string.start()
+            file_lines += [file_line] * len(json.loads(string[0]))
+        offset = 0
+        for row, line in enumerate(f"{text}\n".split("\n") if file_lines else (), start=1):
+            own = file_lines[min(offset, len(file_lines) - 1)]
+            yield line.rstrip("\r"), (own, f"cell {number}, line {row}")
+            offset += len(line) + 1

@@ -1,0 +1,148 @@
+"""A step as a claim for the prover, on the domain that its author means."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from derive.calculus import Need
+from derive.context import Context, Lowering
+from derive.statement.display import shown
+from derive.statement.meaning import Meaning, meaning_of
+from derive.statement.samples import with_samples
+from derive.statement.setting import Setting
+from derive.statement.syntax import DERIVATIVES, base, has, names_in
+from derive.term import (
+    Term,
+    call,
+    connect,
+    fold,
+    free_indices,
+    index,
+    negation,
+    substitute,
+    subterms,
+    symbol,
+)
+from proofs.prover import proves
+from proofs.prover.limits import has_limits
+
+MAX_STARTS = 6
+_POSITIVE = (
+    "sigma",
+    "lambda",
+    "alpha",
+    "eta",
+    "tau",
+    "delta",
+    "gamma",
+    "epsilon",
+    "n",
+    "m",
+    "N",
+    "T",
+)
+_PROBABILITIES = ("p", "q")
+
+
+@dataclass(frozen=True)
+class Posed:
+    terms: tuple[Term, ...]
+    context: Context  # with what was taken for granted among its assumptions
+    taken: tuple[Term, ...]
+    meaning: Meaning
+
+    def taking(self, *conditions: Term) -> Posed:
+        """Those that do not follow from what is known already."""
+        posed = self
+        for condition in dict.fromkeys(map(_with_plain_indices, conditions)):
+            if not proves(condition, self.context) and condition not in posed.taken:
+                posed = replace(posed, taken=(*posed.taken, condition))
+        return replace(posed, context=self.context.assuming(*posed.taken[len(self.taken) :]))
+
+    def needs(self, *terms: Term) -> list[Term]:
+        """The conditions inside which the terms are defined and off their kinks."""
+        parts = [part for term in terms for part in _outside_limits(term)]
+        return [_inside(need) for part in parts for need in Lowering(self.context).lower(part)[1]]
+
+    def lowered(self, term: Term) -> Term:
+        return Lowering(self.context).lower(term)[0]
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        needed = [c for c in self.taken if c.op != "!=" or call(">", *c.args) not in self.taken]
+        return (*(shown(_readable(c)) for c in needed), *self.meaning.provisos)
+
+
+def settings(setting: Setting, terms: Sequence[Term]) -> Iterator[Setting]:
+    """The conventions that an author may be following, the likeliest first."""
+    yield (usual := with_samples(setting, terms))
+    everything = usual.with_bodies(terms)
+    if any(has(term, *DERIVATIVES) for term in everything) and any(
+        usual.ranks_for(terms).ranks.values()
+    ):
+        yield replace(usual, layout="transposed")
+        yield replace(usual, layout="entrywise")
+    if any(base(name) == "X" for name in names_in(*terms)):
+        if (stacked := with_samples(setting, terms, stacked=True)).definitions != usual.definitions:
+            yield stacked
+
+
+def pose(terms: Sequence[Term], setting: Setting, starts: Sequence[Term] | None = None) -> Posed:
+    """Given the expressions that the author started from, also take their domain, and the ranges
+    that letters such as σ and p have by convention."""
+    everything = [*terms, *(starts or ())]
+    setting = with_samples(setting, everything) if starts else setting
+    meaning = meaning_of(everything, setting, setting.ranks_for(everything))
+    posed = Posed(meaning.terms[: len(terms)], meaning.context, (), meaning)
+    if starts is None:
+        return posed
+    names = frozenset[str]().union(*map(posed.context.reach, posed.terms))
+    of_starts = posed.needs(*meaning.terms[len(terms) :])
+    posed = posed.taking(*(need for need in of_starts if need.names & names))
+    stated = frozenset[str]().union(*(a.names for a in meaning.context.assumptions))
+    return posed.taking(*_conventions(posed, names - stated))
+
+
+def _conventions(posed: Posed, unstated: frozenset[str]) -> Iterator[Term]:
+    for part in subterms(*posed.terms, *posed.context.definitions):
+        if part.op in ("sym", "at") and part.value in unstated:
+            if part.value.partition("_")[0] in (*_POSITIVE, *_PROBABILITIES):
+                yield call(">", part, 0)
+            if part.value in _PROBABILITIES:
+                yield call("<", part, 1)
+
+
+def _outside_limits(term: Term) -> Iterator[Term]:
+    if not has_limits(term):
+        yield term
+    elif term.op in ("add", "mul", "neg"):
+        yield from (part for arg in term.args for part in _outside_limits(arg))
+
+
+def _inside(need: Need) -> Term:
+    """A domain is taken without its edge, so that it cannot shrink to a point."""
+    condition = need.condition.args[0] if need.condition.op == "or" else need.condition
+    condition = call(">", *condition.args) if condition.op == ">=" else condition
+    return connect("or", *map(negation, need.guards), fold(condition))
+
+
+def _with_plain_indices(condition: Term) -> Term:
+    """The same condition is the same term, whichever sum it came from."""
+    bound = [i for i in free_indices(condition) if i.value[0] == "#"]
+    return substitute(
+        condition, {i: index(f"{'ijkl'[k % 4]}#{k}", *i.args) for k, i in enumerate(bound)}
+    )
+
+
+def _readable(condition: Term) -> Term:
+    if condition.op == ">" and condition.args[1].rational == 0 and condition.args[0].op == "add":
+        first, *rest = condition.args[0].args
+        if len(rest) == 1 and rest[0].op == "neg":
+            return call("<", -rest[0], first) if not first.names else call(">", first, -rest[0])
+    unnamed = [t for t in subterms(condition) if t.op == "index" and t.value[0] == "#"]
+    return (
+        substitute(condition, {t: symbol("kl"[k % 2]) for k, t in enumerate(unnamed)})
+        if not has(condition, "sum", "prod")
+        else condition
+    )
