@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
-    from proofs.prover import Verdict
+    from proofs.prover import Counterexample
 
 # The last three make no claim, so they do not count towards a verdict.
 Outcome = Literal["proved", "refuted", "undecided", "unread", "definition", "given", "shown"]
@@ -31,15 +32,18 @@ class Finding:
         return self.cell or (f"line {self.line}" if self.line else "")
 
     @staticmethod
-    def of(verdict: Verdict, reading: str, assumed: Iterable[str] = ()) -> Finding:
+    def of(
+        verdict: Outcome,
+        reading: str,
+        detail: str,
+        assumed: Iterable[str],
+        found: Counterexample | None,
+    ) -> Finding:
         from proofs.prover import values_of  # a reader of findings need not load the prover
 
         example = None
-        if found := verdict.counterexample:
+        if found:
             # JSON has no infinity, and a side may lie beyond the floats.
-            left, right = (
-                v if abs(v) < float("inf") else None for v in found.sides or (1e999,) * 2
-            )
+            left, right = (v if math.isfinite(v) else None for v in found.sides or (math.nan,) * 2)
             example = {"point": values_of(found), "left": left, "right": right}
-        notes = tuple(dict.fromkeys(assumed))
-        return Finding(verdict.status, reading, verdict.detail, notes, example)
+        return Finding(verdict, reading, detail, tuple(dict.fromkeys(assumed)), example)

@@ -30,9 +30,8 @@ def judge_statement(text: str, assume: Sequence[str] = ()) -> Finding:
     setting = statement.setting
     given = [*(call("==", d.head, d.body) for d in setting.definitions), *setting.assumptions]
     notes = [*map(shown, given), *(f"{name} is symmetric" for name in sorted(setting.symmetric))]
-    return Finding.of(
-        verdict, shown(claim), assumed=[*notes, *setting.ranks_for([claim]).described()]
-    )
+    notes += setting.ranks_for([claim]).described()
+    return Finding.of(verdict.status, shown(claim), verdict.detail, notes, verdict.counterexample)
 
 
 def _verdict(claim: Term, statement: Statement) -> Verdict:

@@ -90,7 +90,7 @@ _OF_STATEMENTS: list[tuple[str, str | tuple[str, str]]] = [
     (r"\\?min(?=(?:\\limits)?_)", ("BIG", "minimum")),
     (rf"\\succeq{_END}|[⪰≽]", ("RELATION", ">=")),
     (rf"\\succ{_END}|≻", ("RELATION", ">")),
-    (rf"\\nabla{_END}|∇|(?:grad|nabla)(?=_[{{a-zθβ])", ("BIG", "gradient")),
+    (rf"\\nabla{_END}|∇|(?:grad|nabla)(?=_\{{?\w+\}}?(?:\(|\s+[\w(|‖])|\s+[A-Zfℓ]|\()", ("BIG", "gradient")),
     (rf"\\?partial{_END}|∂", ("WORD", "∂")),
     (r"(?:\\math(?:bb|bf|ds)\s*(?:\{1\}|1)|𝟙)(?!\s*(?:\\left|_?[\[({]|\\\{))", ("WORD", "𝟙")),
     (r"\\mathbf\s*(?:\{I\}|I)", ("WORD", "I")),
@@ -106,6 +106,8 @@ _OF_STATEMENTS: list[tuple[str, str | tuple[str, str]]] = [
     (r"\^\s*(?:\{(?:\s|\\!)*(?:T|\\top|\\intercal)\s*\}|T|\\top|\\intercal|⊤)", "TRANSPOSE"),
     (r"[ᵀ⊤]|\.T\b", "TRANSPOSE"),
     (r"\^\s*\{\s*(?:\\left)?\(\s*\w\s*(?:\\right)?\)\s*\}|\^\([ijk]\)|⁽.⁾", "SAMPLE"),
+    (r"\^\s*\{\s*(?:\[[\w\s+-]+\]|\(\s*(?:[lL]|\\ell)\s*[-+]\s*1\s*\))\s*\}|\^\[\w\]", "LAYER"),
+    (r"\.(?=[\s}]*\\(?:\\|end))", "skip"),
     (r"['′’]|\^\s*\\prime", ("PRIME", "'")),
     (r"″", ("PRIME", "''")),
     (r"\^\s*\{(?:\s*\\prime)+\s*\}", "PRIME"),
@@ -210,6 +212,8 @@ def _plain_tokens(text: str, found: re.Match[str], token: Token) -> Iterator[Tok
             yield made("SUBSCRIPT", (inner[1:-1] if inner[0] in "{(" else inner).strip())
         case "SAMPLE":
             yield made("SAMPLE", re.findall(r"\w", plain.replace("\\right", ""))[-1])
+        case "LAYER":
+            yield made("SAMPLE", "[" + re.sub(r"[^\w+-]", "", plain) + "]")
         case "STYLED":
             yield made("WORD", canonical_name(plain))
         case "SUM":

@@ -229,7 +229,7 @@ def _condition(test: Phrase) -> Term:
 
 def _counted(term: Term) -> Term:
     """A condition in arithmetic counts 1 or 0, as in Python."""
-    if term.op == "tuple":
+    if term.op == "tuple" and not any(arg.op == "dots" for arg in term.args):
         raise BadInput("a list stands where a number is needed; write decimals with a point")
     if term.op in ("and", "or", "indicator", "cases"):
         tests = term.args[1::2] if term.op == "cases" else term.args

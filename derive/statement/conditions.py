@@ -24,7 +24,7 @@ _ADJECTIVES = {
     "symmetric": "{0}^T = {0}",
     "binary": "{} in {{0, 1}}",
 }
-ADJECTIVE = "|".join([*_ADJECTIVES, "one-hot"])
+ADJECTIVE = "|".join([*_ADJECTIVES, "one-hot", "diagonal"])
 _CLASS = symbol("k")
 
 
@@ -33,6 +33,7 @@ class Conditions:
     terms: list[Term] = field(default_factory=list)
     ranks: dict[str, int] = field(default_factory=dict)
     one_hot: list[str] = field(default_factory=list)
+    diagonal: list[str] = field(default_factory=list)
     is_set: bool = False  # it gives a name's whole range
 
     def expanded(self, seen: Sequence[Term]) -> list[Term]:
@@ -59,8 +60,10 @@ class Conditions:
 
     def _read(self, text: str, usage: Usage) -> None:
         if described := re.fullmatch(rf"(.+?)\s+(?:is\s+|are\s+)?({ADJECTIVE})\s*", text):
-            if described[2] == "one-hot":
-                return self.one_hot.append(base(_term(described[1], usage)))
+            if described[2] in ("one-hot", "diagonal"):
+                return (self.one_hot if described[2] == "one-hot" else self.diagonal).append(
+                    base(_term(described[1], usage))
+                )
             text = _ADJECTIVES[described[2]].format(described[1])
         subject, *rest = MEMBERSHIP.split(text, maxsplit=1)
         if rest:

@@ -41,6 +41,7 @@ from derive.term import (
 
 MAX_WRITTEN_OUT = 12
 MAX_SIZE = 20_000
+IDENTITY = symbol("I#identity")
 _COUNTS = ("n", "N", "m")
 _BUILT_IN = {"sigma": "sigmoid", "Phi": "Phi", "phi": "phi", "Gamma": "Gamma", "gamma": "Gamma"}
 
@@ -115,6 +116,14 @@ class _Interpreter:
                 if len(letters) > len(whole.axes):
                     raise Unclear(f"{shown(body)} has no entry {shown(term)}")
                 return self.sizes.pick(whole, [self._index(k, scope) for k in letters])
+            case Term("diag", (body,)) if (letters := loose_indices(body)) and not loose_indices(
+                term
+            ):
+                axis = self._axis()  # diag(p_i) lists its entries by their index
+                inner = self.value(
+                    body, replace(scope, indices={**scope.indices, letters.pop(): axis})
+                )
+                return self._operation(term, [inner if inner.axes else Tensor(inner.entry, axis)])
             case Term("argmin" | "argmax" | "maximum" | "minimum"):
                 return self._opaque(term, scope, f"{term.op} is not evaluated")
             case Term("==" | "!=", (i, j)) if self._is_index(i, scope) and self._is_index(j, scope):
@@ -201,6 +210,7 @@ class _Interpreter:
         return replace(matrix, entry=at(name, *matrix.axes))
 
     def _product(self, signed: tuple[Term, ...], scope: _Scope) -> Tensor:
+        signed = self._cancelled(signed)
         factors, sign = [], ""
         for part in signed:
             if part.op != "times":
@@ -208,13 +218,34 @@ class _Interpreter:
             sign = part.value if part.op == "times" else ""
         return self.sizes.product(factors)
 
+    def _cancelled(self, factors: tuple[Term, ...]) -> tuple[Term, ...]:
+        """Without A⁻¹ A and A A⁻¹, for a matrix A."""
+        for k, factor in enumerate(factors):
+            if (
+                factor.op == "pow"
+                and factor.args[1].rational == -1
+                and all(self.ranks.form(factor))
+            ):
+                matrix = factor.args[0]
+                for run in ((matrix,), matrix.args * (matrix.op == "mul")):
+                    for start in (k - len(run), k + 1) if run else ():
+                        if start >= 0 and factors[start : start + len(run)] == run:
+                            self.provisos.append(f"{shown(matrix)} is invertible")
+                            rest = (
+                                factors[: min(k, start)] + factors[max(k + 1, start + len(run)) :]
+                            )
+                            if any(any(self.ranks.form(f)) for f in rest):
+                                return self._cancelled(rest)
+                            return (*rest, IDENTITY)
+        return factors
+
     # Indices and sums
 
     def _axis(self) -> Term:
         return fresh_index(self.sizes.new())
 
     def _is_index(self, term: Term, scope: _Scope) -> bool:
-        is_letter = term.op == "sym" and term.value in "ijkl" and len(term.value) == 1
+        is_letter = term.op == "sym" and term.value in "ijklctr" and len(term.value) == 1
         in_use = any(term in part.args[1:] for part in self.parts if part.op in ("sub", "pick"))
         return term in scope.indices or (in_use and (is_letter or term.value == "y"))
 
@@ -308,7 +339,7 @@ class _Interpreter:
             return self._defined(definition, name, scope)
         if name.op == "sub" and base(name) == "delta" and len(name.args) == 3:
             return Tensor(self._delta(name.args[1], name.args[2], scope))
-        if name.value == "I" and self.ranks.rank(name):
+        if name is IDENTITY or (name.value == "I" and self.ranks.rank(name)):
             row = self._axis()
             return Tensor(call("delta", row, column := fresh_index(row.args[0])), row, column)
         if usual := self._usual(name):
@@ -330,7 +361,10 @@ class _Interpreter:
                 return Tensor.over(entry, axes)
             self.doubts.append(f"{shown(name)} is not defined, though {shown(other.head)} is")
         entry = self._entry(self._stem(name, len(indices)), indices)
-        if base(name) in self.setting.symmetric and len(indices) == 2:
+        if base(name) in self.setting.diagonal and len(indices) == 2 and entry.args[1:]:
+            self.sizes.unite(indices[0].args[0], indices[1].args[0])
+            entry = call("delta", *indices) * self._entry(entry.value, [indices[0]] * 2)
+        elif base(name) in self.setting.symmetric and len(indices) == 2:
             entry = (entry + self._entry(entry.value, indices[::-1])) / 2
         return Tensor.over(entry, axes)
 
@@ -422,7 +456,7 @@ class _Interpreter:
     # Functions and derivatives
 
     def _call(self, name: Term, arguments: list[Term], primes: int, scope: _Scope) -> Tensor:
-        definition = self.setting.definition(name, called=True)
+        definition = self.setting.definition(name, called=True, count=len(arguments))
         if primes:
             return self._primed(name, definition, arguments, primes, scope)
         if definition is None:

@@ -172,7 +172,11 @@ def _name(text: str, token: Token, rest: list[Token], usage: Usage) -> list[Toke
             samples += found or []
         elif script.kind == "SUBSCRIPT" and (found := indices_of(script.value, usage)):
             indices += found
-        elif re.search(r"[-+=]", script.value) and set(script.value) & usage.indices:
+        elif (
+            script.kind != "SAMPLE"
+            and re.search(r"[-+=]", script.value)
+            and set(script.value) & usage.indices
+        ):
             raise bad_notation(text, script.start, "an index must be a letter or a number")
         else:
             name += "_" + canonical_name(re.sub(r"\s", "", script.value))

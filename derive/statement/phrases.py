@@ -19,15 +19,26 @@ from derive.notation.words import KEYWORDS, Scope, join_cases
 from derive.printing import plain
 from derive.statement.names import indices_of, with_names
 from derive.statement.operators import Operators, Tokens, closing
-from derive.statement.syntax import INFINITY, ONES, UNSTATED, base, is_name
+from derive.statement.syntax import (
+    BIG,
+    DERIVATIVES,
+    DOTS,
+    INFINITY,
+    ONES,
+    UNSTATED,
+    base,
+    has,
+    is_name,
+    without_dots,
+)
 from derive.statement.usage import KNOWN_FUNCTIONS, Usage
-from derive.term import Term, call, is_condition, symbol
+from derive.term import Term, call, is_condition, subterms, symbol
 
 MAX_LENGTH = 4000
 
 # The bar of a conditional probability only separates arguments.
 _GIVEN = re.compile(
-    r"(?<=[a-zA-Z}])(?:\\left|\\big)?\((?:[^()|]|\([^()|]*\))+?(\\mid|\|)(?:[^()|]|\([^()|]*\))+\)"
+    r"(?<=[a-zA-Z}])(?:\\left|\\big)?\((?:[^()|]|\([^()|]*\))+?(?<![-+=*/(\\])(?<![-+=*/] )(\\mid|\\\||\|\|?|\\parallel)(?:[^()|]|\([^()|]*\))+\)"
 )
 
 
@@ -37,7 +48,11 @@ def read_expression(text: str, usage: Usage) -> Term:
     for given in _GIVEN.finditer(text):
         text = text[: given.start(1)] + ",".ljust(len(given[1])) + text[given.end(1) :]
     tokens = [token for token in tokenize(text, statement=True) if token.kind != "NEWLINE"]
-    return _Reader(text, usage).term(with_names(text, tokens, usage))
+    term = without_dots(_Reader(text, usage).term(with_names(text, tokens, usage)))
+    if DOTS in subterms(term):
+        position = next(token.start for token in tokens if token.kind == "DOTS")
+        raise bad_notation(text, position, "cannot tell what the dots stand for; write a sum")
+    return term
 
 
 @dataclass
@@ -93,9 +108,7 @@ class _Reader:
                 case "PRIME":
                     token = _suffix(token, partial(call, "diff"), UNSTATED)
                 case "DOTS":
-                    raise bad_notation(
-                        self.text, token.start, "write the dots as a sum or a product"
-                    )
+                    token = replace(token, kind="VALUE", value=DOTS)
             yield token
 
     def _inner(self, token: Token, text: str) -> Term:
@@ -185,10 +198,17 @@ def _applied(name: Term, primes: int, is_also_bare: bool, *arguments: Term) -> T
     if events:
         name = symbol(base(name) + "".join(f"[{base(a)}={plain(b)}]" for a, b in events))
     values = [a.args[1] if is_condition(a) else a for a in arguments if a.args not in events]
+    if base(name) in ("ell", "L", "l") or len(values) > 2:  # ℓ(μ, σ²) is a function of μ and σ
+        values = [v.args[0] if _is_variance(v) else v for v in values]
     applied = Term("apply", (name, *values), primes)
     if is_also_bare and not primes and len(values) == 1 and values[0].op == "add":
         return call("choice", call("mul", name, values[0]), applied)
     return applied
+
+
+def _is_variance(term: Term) -> bool:
+    is_square = term.op == "pow" and term.args[1].rational == 2 and term.args[0].op == "sym"
+    return is_square and term.args[0].value.startswith("sigma")
 
 
 def _choice(*readings: Term) -> Term:
@@ -239,10 +259,21 @@ class _Statement(Build):
             is_closed = first.bracketed and (first.token.value == "[" or rest[0].term.op == "times")
             is_closed |= is_name(first.term) and rest[0].term.op == "times"
             term = _choice(narrow, term) if is_closed else _choice(term, narrow)
-        return phrase(term, operator.value, body)
+        return replace(phrase(term, operator.value, body), bracketed=True)
 
     def run(self, *items: Phrase | Function) -> Phrase:
+        """`log p x` is log(px) or x log p, and `log p (1 - p)` may be log(p (1 - p))."""
         made = super().run(*items)
+        start = max((k for k, item in enumerate(items) if isinstance(item, Function)), default=None)
+        if start is not None and len(items) > start + 2:
+            function, first, *rest = items[start:]
+            assert isinstance(function, Function) and isinstance(first, Phrase)
+            whole = super().run(first, *rest)
+            is_cut = any(isinstance(item, Phrase) and item.bracketed for item in rest)
+            other = [function.of(whole)] if is_cut else [function.of(first), *rest]
+            if first.term.op != "num" and not has(whole.term, *BIG, *DERIVATIVES):
+                term = _choice(made.term, super().run(*items[:start], *other).term)
+                return replace(made, term=term, factors=(), parts=())
         return replace(made, parts=made.factors)
 
     def product(self, *parts: Any) -> Phrase:

@@ -5,7 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 
 from derive.statement.display import shown
-from derive.statement.syntax import BIG, DERIVATIVES, ONES, UNSTATED, Definition, base, is_name, key
+from derive.statement.syntax import (
+    BIG,
+    DERIVATIVES,
+    ONES,
+    UNSTATED,
+    Definition,
+    base,
+    is_name,
+    key,
+    loose_indices,
+)
 from derive.term import Term, subterms
 
 # A form says whether something has several rows, and whether several columns.
@@ -106,6 +116,9 @@ class Ranks:
             case Term("transpose", (a,)):
                 self.demand(a, insist=True)
                 return self.form(a)[::-1]
+            case Term("diag", (a,)) if loose_indices(a) and not loose_indices(term):
+                self.form(a)
+                return MATRIX
             case Term(op, (a, *_)) if op in (*_REDUCING, "diag", "softmax"):
                 self.demand(a, MATRIX if op == "trace" or term.args[2:] else None, insist=True)
                 return SCALAR if op in _REDUCING else MATRIX if op == "diag" else COLUMN

@@ -11,7 +11,7 @@ from derive.notation.lexer import without_fonts
 from derive.statement.conditions import Conditions, clauses
 from derive.statement.phrases import MAX_LENGTH, read_expression
 from derive.statement.setting import Setting
-from derive.statement.syntax import Definition, is_head, mentioned, readings, with_sums_extended
+from derive.statement.syntax import mentioned, readings, with_sums_extended
 from derive.statement.usage import Usage
 from derive.term import Term, is_condition
 
@@ -45,32 +45,8 @@ def read_statement(text: str, assume: Sequence[str] = ()) -> Statement:
         except BadInput as error:
             raise BadInput(f"in the condition {side[:60]!r}: {error}") from None
     seen = mentioned(claim, *conditions.terms)
-    setting = Setting(seen=seen, ranks=conditions.ranks, bold=frozenset(usage.bold))
-    for condition in conditions.expanded(seen):
-        if definition := as_definition(condition, setting):
-            setting = setting.defining(definition)
-        else:
-            setting = setting.assuming(condition)
+    setting = Setting(seen=seen, bold=frozenset(usage.bold)).declaring(conditions)
     return Statement(tuple(readings(claim)), setting)
-
-
-def as_definition(equation: Term, setting: Setting) -> Definition | None:
-    """`p = σ(z)` defines p, unless p has a meaning already. `y = 1` only assumes."""
-    if equation.op != "==":
-        return None
-    head, body = equation.args
-    if not is_head(head):
-        return None
-    definition = Definition(head, body)
-    is_matrix_fact = body.op == "transpose" and body.args[0] is head
-    if (
-        is_matrix_fact
-        or setting.definition(definition.name)
-        or setting.depends(body, definition.name)
-    ):
-        return None
-    is_index = head.value in ("i", "j", "k") and body.value in ("i", "j", "k", "y")
-    return None if is_index or (not body.names and not definition.parameters) else definition
 
 
 def _parts(text: str) -> tuple[str, list[str]]:

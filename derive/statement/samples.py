@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from derive.statement.ranks import Ranks
 from derive.statement.setting import Setting
-from derive.statement.syntax import BIG, Definition, base, is_name, key, names_in
-from derive.term import Term, substitute, symbol
+from derive.statement.syntax import BIG, DERIVATIVES, Definition, base, is_name, key, names_in
+from derive.term import Term, substitute, subterms, symbol
 
 _SAMPLE = symbol("i#sample")
 _SHARED = ("w", "W", "b", "theta", "beta")  # by all samples
@@ -17,7 +17,9 @@ _OWN = ("x", "y", "z")
 
 def with_samples(setting: Setting, terms: Sequence[Term], stacked: bool = False) -> Setting:
     """With `stacked`, a bare name is the vector of every sample's value, as in `X^T (p - y)`."""
-    wanted = [_indexed(n, setting) for n in names_in(*terms) if stacked and n.op == "sym"]
+    inner = {part.args[0] for part in subterms(*terms) if part.op in (*DERIVATIVES, "apply")}
+    bare = [name for name in names_in(*terms) if name.op == "sym" and name not in inner]
+    wanted = [_indexed(name, setting) for name in bare if stacked]
     used: list[Definition] = []
     while found := next(_lifted(setting, [*terms, *wanted]), None):
         used.append(found[0])

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from derive.functions import DEFINITIONS, PRIMITIVES
+from derive.statement.conditions import Conditions
 from derive.statement.ranks import Ranks
-from derive.statement.syntax import BIG, Definition, base, is_name, key, names_in
+from derive.statement.syntax import BIG, Definition, base, is_head, is_name, key, names_in
 from derive.term import Term, subterms
 
 
@@ -16,6 +17,7 @@ class Setting:
     definitions: tuple[Definition, ...] = ()
     assumptions: tuple[Term, ...] = ()
     symmetric: frozenset[str] = frozenset()  # matrices
+    diagonal: frozenset[str] = frozenset()
     seen: tuple[Term, ...] = ()  # the names and calls that the author uses
     ranks: Mapping[str, int] = field(default_factory=dict)  # as declared
     bold: frozenset[str] = frozenset()
@@ -35,9 +37,31 @@ class Setting:
     def heads(self) -> list[Term]:
         return [definition.name for definition in self.definitions]
 
-    def defining(self, definition: Definition) -> Setting:
-        kept = [d for d in self.definitions if _identity(d.name) != _identity(definition.name)]
-        return replace(self, definitions=(*kept, definition))
+    def defining(self, new: Definition) -> Setting:
+        """It replaces the old definition, but H(p) and H(p, q) may stand side by side."""
+        kept = [
+            old
+            for old in self.definitions
+            if _identity(old.name) != _identity(new.name)
+            or (old.parameters and new.parameters and len(old.parameters) != len(new.parameters))
+        ]
+        return replace(self, definitions=(*kept, new))
+
+    def declaring(self, conditions: Conditions) -> Setting:
+        """`p = σ(z)` defines p, unless p has a meaning already. `y = 1` only assumes."""
+        setting = replace(self, ranks={**self.ranks, **conditions.ranks})
+        setting = replace(setting, diagonal=self.diagonal | set(conditions.diagonal))
+        for term in conditions.expanded(self.seen):
+            new = Definition(*term.args) if term.op == "==" and is_head(term.args[0]) else None
+            if new is None or setting.definition(new.name) or setting.depends(new.body, new.name) or (new.head.value in ("i", "j", "k") and new.body.value in ("i", "j", "k", "y")):
+                setting = setting.assuming(term)
+            else:
+                setting = (
+                    setting.defining(new)
+                    if new.body.names or new.parameters
+                    else setting.assuming(term)
+                )
+        return setting
 
     def assuming(self, *conditions: Term) -> Setting:
         setting = self
@@ -53,10 +77,12 @@ class Setting:
                     setting = replace(setting, assumptions=(*setting.assumptions, condition))
         return setting
 
-    def definition(self, name: Term, called: bool = False) -> Definition | None:
+    def definition(self, name: Term, called: bool = False, count: int = 0) -> Definition | None:
         """That of exactly this name, or of its family. `h(x)` may abbreviate `h_θ(x)`."""
-        found = [d for d in self.definitions if d.name is name]
-        found += [d for d in self.definitions if _identity(d.name) == key(name)]
+        latest = self.definitions[::-1]
+        found = [d for d in latest if d.name is name] or [
+            d for d in latest if _identity(d.name) == key(name)
+        ]
         if called and not found and name.op == "sym":
             letter = name.value.partition("_")[0]
             if letter == name.value or not name.value.endswith(("hat", "bar", "tilde")):
@@ -67,7 +93,8 @@ class Setting:
                     and letter
                     in (d.name.value, base(d.name).partition("_")[0] * (letter == name.value))
                 ]
-        return found[0] if found else None
+        fitting = [d for d in found if count and len(d.parameters) == count]
+        return next(iter(fitting + found), None)
 
     def namesakes(self, name: Term) -> list[Definition]:
         """Those with any number of indices. The entries of a matrix G may be defined as g_ik."""
@@ -87,7 +114,12 @@ class Setting:
         for term in found:
             for name in dict.fromkeys(names_in(term)):
                 own = self.definition(name, called=True)
-                bodies = [d.body for d in ([own] if own else self.namesakes(name))]
+                alike = (
+                    [d for d in self.definitions if d.name is own.name]
+                    if own
+                    else self.namesakes(name)
+                )
+                bodies = [d.body for d in alike]
                 found += [body for body in bodies if body not in found]
         return found
 

@@ -20,9 +20,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice, product
 
-from derive.term import Term, rewrite, subterms
+from derive.term import Term, as_term, call, rewrite, substitute, subterms, symbol
 
 UNSTATED, INFINITY, ONES = Term("unstated"), Term("infinity"), Term("ones")
+DOTS = Term("dots")
 BIG = ("Sum", "Prod")
 DERIVATIVES = ("diff", "gradient", "hessian")
 MAX_READINGS = 8
@@ -86,6 +87,8 @@ def loose_indices(term: Term) -> set[Term]:
     found = set[Term]().union(*map(loose_indices, term.args))
     if term.op in ("sub", "pick"):
         found |= {i for i in term.args[1:] if i.op == "sym"}
+    if term.op == "diag" and len(found) == 1 and not has(term.args[0], "pick"):
+        return set()  # diag(p_i) runs over i
     return found - {term.args[1]} if term.op in BIG else found
 
 
@@ -104,6 +107,39 @@ def readings(term: Term) -> list[Term]:
             done[part] = args[chosen[part]] if part in chosen else part.with_args(args)
         found.append(done[term])
     return list(dict.fromkeys(found))
+
+
+def without_dots(term: Term) -> Term:
+    """`a_1 + a_2 + ... + a_n` as a sum, and the same for a product and for diag's entries."""
+
+    def rule(part: Term) -> Term:
+        items = tuple(arg for arg in part.args if arg.op != "times")
+        if part.op not in ("add", "mul", "tuple") or DOTS not in items[:-1]:
+            return part
+        gap, letter = items.index(DOTS), symbol("i#dots")
+        for width in range(1, len(items) - gap if part.op == "mul" else 2):  # of one factor
+            ending = items[gap + 1 : gap + 1 + width]
+            last = Term("mul", ending) if width > 1 else ending[0]
+            for size in (
+                k for t in subterms(last) if t.op == "sub" for k in t.args[1:] if k.op == "sym"
+            ):
+                listed = [substitute(t, {size: as_term(k)}) for k in range(4) for t in ending]
+                for first, end in ((0, 3), (0, 2), (1, 4), (1, 3), (0, 1), (1, 2)):
+                    start = gap - (end - first) * width
+                    if start >= 0 and items[start:gap] == tuple(
+                        listed[first * width : end * width]
+                    ):
+                        general = substitute(last, {size: letter})
+                        if part.op == "tuple":
+                            return general
+                        whole = call(
+                            "Sum" if part.op == "add" else "Prod", general, letter, first, size
+                        )
+                        rest = (*items[:start], whole, *items[gap + 1 + width :])
+                        return part.with_args(rest) if rest[1:] else whole
+        return part
+
+    return rewrite(term, rule)
 
 
 def with_sums_extended(term: Term, outer: frozenset[Term] = frozenset()) -> Term:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -32,9 +32,10 @@ def _unary(op: str) -> Builder:
 
 KNOWN_FUNCTIONS: dict[str, Builder] = {
     **{name: build for name, build in FUNCTIONS.items() if name not in _ONLY_IN_LOSSES},
-    **{op: _unary(op) for op in ("transpose", "trace", "diag", "softmax", "mean")},
+    **{op: _unary(op) for op in ("transpose", "trace", "softmax", "mean")},
     "tr": _unary("trace"),
     "Tr": _unary("trace"),
+    "diag": lambda *entries: call("diag", call("tuple", *entries) if entries[1:] else entries[0]),
     "norm": _norm,
     "inner": _inner,
     "dot": lambda a, b: call("mul", a, Term("times", (), "·"), b),
@@ -54,7 +55,7 @@ _USUAL_FUNCTIONS = {*"fghFGJLPQR", "ell", "Pr", "loss", "cost"}
 _BOLD = (
     r"\\(?:mathbf|boldsymbol|bm|pmb|vec|bf)(?![a-zA-Z])[\s{]*(?:\\hat[\s{]*)?(\\[a-zA-Z]+|[a-zA-Z])"
 )
-_SIMPLE = ("WORD", "LETTER", "SUBSCRIPT", "SAMPLE", "COMMA", "ACCENT")
+_SIMPLE = ("WORD", "LETTER", "SUBSCRIPT", "SAMPLE", "COMMA", "ACCENT", "BAR")
 
 
 @dataclass
@@ -70,7 +71,7 @@ class Usage:
     bold: set[str] = field(default_factory=set)
 
     @staticmethod
-    def of(formulas: Iterable[str], tex: bool = False) -> Usage:
+    def of(formulas: Sequence[str], tex: bool = False) -> Usage:
         usage = Usage(tex)
         for text in formulas:
             usage.tex |= bool(re.search(r"\\[a-zA-Z]", text))
@@ -85,6 +86,10 @@ class Usage:
             usage.words |= {word for word in re.findall(upright, text) if word[0] != "d"}
             with suppress(BadInput):  # it is reported when the formula is read
                 usage._learn(list(scan(text, statement=True)))
+        # The c of s_c is an index for an author who also writes s_j.
+        pairs = set(re.findall(r"([a-zA-Z])\}?_\{?([a-z])\b", " ".join(formulas)))
+        indexed = {name for name, letter in pairs if letter in usage.indices}
+        usage.indices |= {letter for name, letter in pairs if name in indexed and letter in "cltr"}
         return usage
 
     def _learn(self, tokens: list[Token]) -> None:
@@ -109,8 +114,9 @@ class Usage:
             self.functions.add(word)
         elif kinds[0] == "OPEN" and rest[0].value == "(" and "CLOSE" in kinds:
             inside = rest[1 : kinds.index("CLOSE")]
+            inside, length = _without_variance(inside), len(inside)
             is_simple = all(t.kind in _SIMPLE and t.value != word for t in inside)
-            is_head = is_first and kinds[len(inside) + 2] == "RELATION"
+            is_head = is_first and kinds[length + 2] == "RELATION"
             is_listed = any(t.kind in ("COMMA", "BAR", "RELATION") for t in inside[:3])
             if (is_simple and (is_head or word in _USUAL_FUNCTIONS)) or word in LETTER_FUNCTIONS:
                 self.functions.add(word)
@@ -129,6 +135,13 @@ class Usage:
         """`loss =` and `MSE =` begin definitions, but `ab =` and `Xw =` do not."""
         is_glued = any(word.endswith(name) for name in ("log", "ln", "exp", "sigma"))
         return not is_glued and (len(word) > 2 or (word.isupper() and word != "XW"))
+
+
+def _without_variance(arguments: list[Token]) -> list[Token]:
+    """Less the square in ℓ(μ, σ²)."""
+    ends = [k for k, token in enumerate(arguments) if token.value == "sigma"]
+    is_squared = ends and [token.kind for token in arguments[ends[-1] + 1 :]] == ["POWER", "VALUE"]
+    return arguments[:-2] if is_squared else arguments
 
 
 def _opens(token: Token) -> bool:

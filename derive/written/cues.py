@@ -54,6 +54,7 @@ _PROPERTIES = {
     r"(?:strictly )?positive\b(?! (?:semi|def|class|label|example))": "{} > 0",
     r"non-?negative|not negative|a count|a whole number": "{} >= 0",
     r"(?:\w+ )?symmetric|positive (?:semi-?)?definite|covariance matrix": "{} symmetric",
+    r"diagonal matrix|diagonal\b(?! (?:entr|elem|of))": "{} diagonal",
     r"between ⟦?0⟧? and ⟦?1|(?:a )?probability\b(?! (?:or|dens|dist|vec))": "0 <= {} <= 1",
     r"(?:logistic |standard )?sigmoid|logistic function": "{}(t) = sigmoid(t)",
 }

@@ -13,13 +13,46 @@ from derive.written.sources import HEADING
 from derive.written.text import Text, outside_brackets
 
 _SHORT_WORDS = "am an as at be by do eg go ie if in is it me my no of ok on or so to up us we"
-_ENGLISH = {*_SHORT_WORDS.split(), *["and", "are", "but", "for", "get", "let", "now", "set", "the", "then", "thus", "when"]}
-_ENGLISH |= {*["where", "with", "since", "hence", "gives", "have", "becomes", "equals", "therefore", "define", "use", "using"]}
-_NAMES = {*GREEK, *KNOWN_FUNCTIONS, "sum", "prod", "lim", "argmax", "argmin", "const", "nabla"}
+_ENGLISH = {
+    *_SHORT_WORDS.split(),
+    *["and", "are", "but", "for", "get", "let", "now", "set", "the", "then", "thus", "when"],
+}
+_ENGLISH |= {
+    *[
+        "where",
+        "with",
+        "since",
+        "hence",
+        "gives",
+        "have",
+        "becomes",
+        "equals",
+        "therefore",
+        "define",
+        "use",
+        "using",
+    ]
+}
+_NAMES = {
+    *GREEK,
+    *KNOWN_FUNCTIONS,
+    "sum",
+    "prod",
+    "lim",
+    "argmax",
+    "argmin",
+    "const",
+    "nabla",
+    "grad",
+}
 _WORD = r"(?<![\w\\^'.])(?:i\.e\.|e\.g\.|w\.r\.t\.?|[A-Za-z]{2,}(?:[-'’][a-z]{1,}(?<![-'’].)|['’][st])*(?![\w(^'\[]))"
 _OPERATORS = "=+-−*/^<>≤≥≠·×_,|&≈"
 _MARKER = r"[ \t]*(?:\(?(?:\d{1,3}|[a-h])\)|\[\d+\]|\d{1,3}[.:]|[-*•](?=.*=))[ \t]+(?![*/^+])"
 _COMMENT = r"#|//|%|\s--\s|<--|\s<-+\s(?=[a-z]+ [a-z]+)|(?<=\s\s)[(\[]\d+[)\]]\s*$|[✓✔∎]"
+_IN_WORDS = (
+    r"(?P<second>[sS]econd )?(?:partial )?(?P<what>[dD]erivative|[gG]radient|Hessian) of (?P<body>\S+)"
+    r"(?: (?:with respect to|w\.?r\.?t\.?) (?P<variable>\w+))? *(?:=|is (?=[^=]*$)(?![a-z]{3,} )(?=\S))"
+)
 _COMMAND = r"\\(?:begin|end)\{\w+\*?\}(?:\[[^\]]*\])?|\\[a-zA-Z]+\*?\[[^\]]*=[^\]]*\]"
 
 
@@ -50,7 +83,7 @@ def _goes_on(before: Text, line: Text) -> bool:
 
 def _parts(line: Text) -> Iterator[Passage]:
     line = line.sub(rf"^({HEADING}?){_MARKER}", lambda found: found[1])
-    line, remark = _without_remark(line)
+    line, remark = _without_remark(line.sub(_IN_WORDS, _in_symbols))
     has_cases = re.search(r"\bif\b.*\b(?:else|otherwise)\b", line.chars)
     marks = [
         mark
@@ -70,6 +103,13 @@ def _parts(line: Text) -> Iterator[Passage]:
             yield Passage(formula + remark if is_last else formula, True, is_display)
 
 
+def _in_symbols(found: re.Match[str]) -> str:
+    order = "^2" if found["second"] or found["what"].lower() == "hessian" else ""
+    if found["variable"]:
+        return f" d{order}({found['body']})/d({found['variable']}){order} ="
+    return f" ∇{order} {found['body']} ="
+
+
 def _without_remark(line: Text) -> tuple[Text, Text]:
     """The line, and what is said in a comment or in brackets at its end, as TeX would have it."""
     comment = re.search(_COMMENT, line.chars)
@@ -77,7 +117,7 @@ def _without_remark(line: Text) -> tuple[Text, Text]:
         return line[comment.end() :], Text()
     line = line[: comment.start()] if comment else line
     aside = re.search(r"(?<=\s)[(\[]((?:[^()]|\((?:[^()]|\([^()]*\))*\))*)[)\]][\s.]*$", line.chars)
-    if not aside or not re.search(RELATION, line.chars[: aside.start()]):
+    if not aside or not re.search(rf"{RELATION}|[-+*/]", line.chars[: aside.start()]):
         return line, Text()
     inside, before = line.group(aside, 1), line.chars[: aside.start()]
     words = [word for word in outside_brackets(_WORD, inside.chars) if _is_prose(word)]

@@ -9,7 +9,14 @@ from dataclasses import dataclass, field, replace
 from derive.errors import BadInput
 from derive.statement.conditions import MEMBERSHIP, Conditions
 from derive.statement.phrases import read_expression
-from derive.statement.syntax import loose_indices, mentioned, readings, with_sums_extended
+from derive.statement.syntax import (
+    DERIVATIVES,
+    has,
+    loose_indices,
+    mentioned,
+    readings,
+    with_sums_extended,
+)
 from derive.statement.usage import Usage
 from derive.term import Term, call, is_condition
 from derive.written import cues
@@ -131,6 +138,8 @@ class _Reader:
             line.role = _role(line, item, lines[-1], bool(is_listed)) if lines else ""
             for earlier in lines[-1:]:
                 earlier.remark += remarks
+                if earlier.role == "restricts" and re.match(r"[\s,]*(?::|then\b|we\b)", prose):
+                    earlier.role = ""  # it opens a case, rather than closing a formula
             said[sentence] += f"‹{item.text.chars}›"
             lines.append(line)
             prose = ""
@@ -216,17 +225,20 @@ def _is_mention(formula: Formula) -> bool:
 
 
 def _role(line: Line, formula: Formula, before: Line, is_listed: bool) -> str:
-    if is_listed and before.role and not line.continues and not line.follows:
-        return before.role
     if line.continues or line.follows or not (before.sides or before.role):
         return ""
-    if cues.EXPLAINS.match(line.prose) or (
-        before.role and line.sentence == before.sentence and not line.is_display
-    ):
-        return "restricts" if cues.RESTRICTS.match(line.prose) else "explains"
-    if cues.RESTRICTS.match(line.prose) and not line.is_display:
+    is_near = line.sentence == before.sentence and not (
+        line.is_display and len(line.prose.split()) > 2
+    )
+    first = line.sides[0].readings if line.sides else ()
+    is_claim = any(has(term, *DERIVATIVES) or (term.op == "apply" and term.value) for term in first)
+    if before.role and (is_listed or (is_near and before.role == "explains" and not is_claim)):
+        return before.role
+    if cues.EXPLAINS.match(line.prose) and not is_claim and (is_near or "Here" in line.prose):
+        return "explains"
+    if cues.RESTRICTS.match(line.prose) and is_near and not line.is_display:
         return "restricts"
-    return "justifies" if cues.JUSTIFIES.match(line.prose) or formula.is_aside else ""
+    return "justifies" if (cues.JUSTIFIES.match(line.prose) and is_near) or formula.is_aside else ""
 
 
 def _in_order_of_effect(lines: list[Line]) -> list[Line]:

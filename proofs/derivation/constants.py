@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from functools import partial
 
@@ -19,6 +20,20 @@ from proofs.prover.solving import multipliers
 OPTIMA = ("argmax", "argmin")
 
 
+def without_constant(term: Term, setting: Setting, known: set[str]) -> Term:
+    """Less its `+ const`, or its `+ C` unless that is among the known letters."""
+
+    def is_constant(part: Term) -> bool:
+        name = -part if part.op == "neg" else part
+        is_spelled = is_name(name) and re.fullmatch(r"(?:[cC]onst(?:ant)?s?|C)(?:_.*)?", base(name))
+        return bool(is_spelled) and base(name) not in known and not setting.namesakes(name)
+
+    rest = [part for part in term.args if not is_constant(part)]
+    if term.op != "add" or len(rest) in (0, len(term.args)):
+        return term
+    return call("add", *rest) if rest[1:] else rest[0]
+
+
 def judge_up_to_constant(
     before: Term, relation: str, after: Term, variables: set[str], setting: Setting
 ) -> Result:
@@ -27,7 +42,7 @@ def judge_up_to_constant(
         return undecided("it is not clear what the constant does not depend on")
     own = next(settings(setting, [before, after]))
     gaps = [call("div", before, after)] * (relation == "∝") + [call("add", before, -after)]
-    return best_of(partial(_is_constant, gap, variables, own) for gap in gaps)
+    return best_of([partial(_is_constant, gap, variables, own)] for gap in gaps)
 
 
 def _is_constant(gap: Term, variables: set[str], setting: Setting) -> Result:
@@ -39,9 +54,9 @@ def _is_constant(gap: Term, variables: set[str], setting: Setting) -> Result:
     names = ", ".join(sorted(variables))
     if verdict.status == "refuted":
         detail = f"what was dropped changes with {names}: {verdict.detail}"
-        return Result(Verdict("refuted", detail, verdict.counterexample))
+        return Result("refuted", detail, (), verdict.counterexample)
     detail = f"up to a constant in {names}" if verdict.status == "proved" else verdict.detail
-    return Result(Verdict(verdict.status, detail), posed.notes)
+    return Result(verdict.status, detail, posed.notes)
 
 
 def _is_variable(term: Term, variables: set[str]) -> bool:
@@ -68,9 +83,8 @@ def judge_optima(before: Term, after: Term, setting: Setting) -> Result:
         return undecided("the two optima are not over the same variables")
     bodies = [before.args[0], after.args[0]]
     direction = ">" if before.op == after.op else "<"
-    return best_of(
-        [partial(_optima, bodies, direction, variables, next(settings(setting, bodies)))]
-    )
+    own = next(settings(setting, bodies))
+    return best_of([[partial(_optima, bodies, direction, variables, own)]])
 
 
 def _optima(bodies: list[Term], direction: str, variables: set[str], setting: Setting) -> Result:
@@ -91,9 +105,9 @@ def _optima(bodies: list[Term], direction: str, variables: set[str], setting: Se
                         f"the objective is scaled by {shown(scale)}, so its maximum and minimum"
                     )
                     detail += " change places" if direction == ">" else " stay as they were"
-                    return Result(Verdict("refuted", detail, verdict.counterexample))
+                    return Result("refuted", detail, (), verdict.counterexample)
                 if verdict.status == "proved":
-                    return Result(Verdict("proved"), own.notes)
+                    return Result("proved", "", own.notes)
     return undecided("found no log, shift or scale that takes one objective to the other")
 
 

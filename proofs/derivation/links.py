@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
 from itertools import islice, product
 
 from derive.errors import BadInput
@@ -12,43 +14,54 @@ from derive.statement.display import shown
 from derive.statement.setting import Setting
 from derive.statement.syntax import DERIVATIVES, MAX_READINGS, has
 from derive.statement.tensors import Misshapen, Unclear
-from derive.term import FALSE, RELATIONS, ZERO, Term, call, connect, subterms
-from proofs.derivation.posing import Posed, pose, settings
-from proofs.prover import Verdict, find_example, judge, proves
+from derive.term import FALSE, RELATIONS, ZERO, Term, call, subterms
+from proofs.derivation.posing import Posed, pose, pose_step, settings
+from proofs.findings import Outcome
+from proofs.prover import Counterexample, Verdict, find_example, judge, proves
 from proofs.prover.limits import has_limits
 
 
 @dataclass(frozen=True)
 class Result:
-    verdict: Verdict
-    taken: tuple[str, ...] = ()
-    reading: Term | None = None  # of the later side
+    status: Outcome
+    detail: str = ""
+    taken: tuple[str, ...] = ()  # for granted
+    counterexample: Counterexample | None = None
+    claim: Term | None = None  # the reading that was judged
     is_foreign: bool = False  # the sides do not speak of the same things
 
-    @property
-    def status(self) -> str:
-        return self.verdict.status
+    @staticmethod
+    def of(verdict: Verdict, taken: tuple[str, ...] = ()) -> Result:
+        taken = taken if verdict.status == "proved" else ()
+        return Result(verdict.status, verdict.detail, taken, verdict.counterexample)
 
 
 def undecided(reason: str, is_foreign: bool = False) -> Result:
-    return Result(Verdict("undecided", reason), is_foreign=is_foreign)
+    return Result("undecided", reason, is_foreign=is_foreign)
 
 
-def best_of(attempts: Iterable[Callable[[], Result]]) -> Result:
-    """A step is proved if one way to read it is, and refuted if each that makes sense is."""
-    results, problems = [], []
-    for attempt in attempts:
-        try:
-            results.append(attempt())
-        except BadInput as error:
-            problems.append(error)
-            continue
-        if results[-1].status == "proved":
-            return results[-1]
-    if results and (not problems or all(isinstance(p, Unclear) for p in problems)):
+def best_of(readings: Iterable[Iterable[Callable[[], Result]]]) -> Result:
+    """A step is proved if one way to read it is, and refuted if each that makes sense is.
+
+    A reading is tried under each convention, and the first that makes sense of it speaks for it.
+    """
+    results: list[Result] = []
+    problems: list[BadInput] = []
+    for attempts in readings:
+        own = []
+        for attempt in attempts:
+            try:
+                own.append(attempt())
+            except BadInput as error:
+                problems.append(error)
+                continue
+            if own[-1].status == "proved":
+                return own[-1]
+        results += own[:1]
+    if results and all(isinstance(problem, Unclear) for problem in problems):
         return next((r for r in results if r.status == "undecided"), results[0])
     if all(isinstance(problem, Misshapen) for problem in problems):
-        return Result(Verdict("refuted", str(problems[0])))
+        return Result("refuted", f"it is undefined: {problems[0]}")
     return undecided(str(problems[0]), is_foreign="is not defined" in str(problems[0]))
 
 
@@ -60,16 +73,12 @@ def judge_link(
     starts: Sequence[Term],
 ) -> Result:
     """Each side comes in all its readings."""
-    pairs = islice(product(before, after), MAX_READINGS)
-    claims = [call(relation, a, b) for a, b in pairs]
-    ways = [(claim, own) for claim in claims for own in settings(setting, [claim])]
-    for claim, own in ways:
-        if result := _at_once(claim, own):
-            return replace(result, reading=claim.args[1])
-    return best_of(
-        lambda c=claim, s=own: replace(_in_full(c, s, starts), reading=c.args[1])
-        for claim, own in ways
-    )  # type: ignore[misc]
+    claims = [call(relation, a, b) for a, b in islice(product(before, after), MAX_READINGS)]
+    ways = {claim: list(settings(setting, [claim])) for claim in claims}
+    quick = (_at_once(claim, own) for claim in claims for own in ways[claim])
+    return next(filter(None, quick), None) or best_of(
+        [partial(_in_full, claim, own, starts) for own in ways[claim]] for claim in claims
+    )
 
 
 def _at_once(claim: Term, setting: Setting) -> Result | None:
@@ -80,9 +89,8 @@ def _at_once(claim: Term, setting: Setting) -> Result | None:
             return None
     except BadInput:
         return None
-    return (
-        Result(Verdict("proved"), posed.notes) if find_example(posed.context) is not None else None
-    )
+    is_possible = find_example(posed.context) is not None
+    return Result("proved", "", posed.notes, claim=claim) if is_possible else None
 
 
 def _sides(posed: Posed) -> tuple[Term, ...]:
@@ -104,14 +112,7 @@ def _on_domain(posed: Posed) -> Posed:
 
 
 def _in_full(claim: Term, setting: Setting, starts: Sequence[Term]) -> Result:
-    try:
-        start = pose([claim], setting, starts)
-    except Unclear:
-        try:
-            start = pose([claim], setting, ())
-        except Misshapen as error:
-            pose(claim.args[:1], setting)  # or else the fault is in the side before
-            raise Misshapen(f"it is undefined: {error}") from None
+    start = pose_step(claim.args[0], [claim], setting, starts)
     posed = _on_domain(start)
     if find_example(posed.context) is None:  # the later side is defined nowhere
         posed = start.taking(*start.needs(_sides(start)[0]))
@@ -119,8 +120,8 @@ def _in_full(claim: Term, setting: Setting, starts: Sequence[Term]) -> Result:
         return undecided("the side before is not defined anywhere")
     verdict = judge(posed.terms[0], posed.context)
     if verdict.status != "proved" and (doubt := _doubt(claim, posed, setting)):
-        return undecided(doubt, is_foreign=True)
-    return Result(verdict, posed.notes if verdict.status == "proved" else ())
+        return undecided(doubt, is_foreign="not defined" in doubt or "indices" in doubt)
+    return replace(Result.of(verdict, posed.notes), claim=claim)
 
 
 def _doubt(claim: Term, posed: Posed, setting: Setting) -> str | None:
@@ -151,20 +152,19 @@ def _with_definitions(term: Term, posed: Posed) -> list[Term]:
     return [term, *(d for d in posed.context.definitions if d.args[0].value in names)]
 
 
-def judge_rounded(before: Term, after: Term, places: int, setting: Setting) -> Result:
-    """Between plain numbers, a decimal stands for those that round to it, give or take what
-    earlier rounding can add."""
+def judge_rounded(before: Term, after: Term, text: str, setting: Setting) -> Result:
+    """Between plain numbers, a decimal stands for those within one unit of its last place."""
+    places = max(map(len, re.findall(r"\d\.(\d+)", text)), default=0)
     try:
         posed = pose([before, after], setting)
         left, right = map(posed.lowered, posed.terms)
     except BadInput as error:
-        return undecided(str(error))
-    if left.names or right.names:
-        return undecided("an approximation is judged only between plain numbers")
-    unit = Fraction(1, 10**places)
-    close = connect("and", call("<=", left - right, unit), call("<=", right - left, unit))
-    if judge(close, posed.context).status == "proved":
-        return Result(Verdict("proved", f"to {places} decimal places"))
-    if judge(call("<=", call("abs", left - right), 5 * unit), posed.context).status != "refuted":
+        return undecided(str(error), is_foreign=True)
+    if left.names or right.names or not places:
+        return undecided("an approximation is judged only to the decimals shown", is_foreign=True)
+    gap, unit = call("abs", left - right), Fraction(1, 10**places)
+    if judge(call("<=", gap, unit), posed.context).status == "proved":
+        return Result("proved", f"to {places} decimal places")
+    if judge(call("<=", gap, 5 * unit), posed.context).status != "refuted":
         return undecided("the sides differ by a little more than rounding")
-    return Result(judge(call("==", left, right), posed.context))
+    return Result.of(judge(call("==", left, right), posed.context))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from derive.calculus import Need
@@ -12,6 +13,7 @@ from derive.statement.meaning import Meaning, meaning_of
 from derive.statement.samples import with_samples
 from derive.statement.setting import Setting
 from derive.statement.syntax import DERIVATIVES, base, has, names_in
+from derive.statement.tensors import Misshapen, Unclear
 from derive.term import (
     Term,
     call,
@@ -27,7 +29,6 @@ from derive.term import (
 from proofs.prover import proves
 from proofs.prover.limits import has_limits
 
-MAX_STARTS = 6
 _POSITIVE = (
     "sigma",
     "lambda",
@@ -102,6 +103,19 @@ def pose(terms: Sequence[Term], setting: Setting, starts: Sequence[Term] | None 
     posed = posed.taking(*(need for need in of_starts if need.names & names))
     stated = frozenset[str]().union(*(a.names for a in meaning.context.assumptions))
     return posed.taking(*_conventions(posed, names - stated))
+
+
+def pose_step(
+    before: Term, terms: Sequence[Term], setting: Setting, starts: Sequence[Term]
+) -> Posed:
+    """Raises `Misshapen` only if what came before is well formed, so that the fault is new."""
+    with suppress(Unclear):
+        return pose(terms, setting, starts)
+    try:
+        meaning_of([before], setting, setting.ranks_for(terms))
+    except Misshapen as error:
+        raise Unclear(f"in the line before, {error}") from None
+    return pose(terms, setting, ())
 
 
 def _conventions(posed: Posed, unstated: frozenset[str]) -> Iterator[Term]:

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from derive.errors import BadInput
 from derive.statement.conditions import Conditions
-from derive.statement.reading import as_definition
 from derive.statement.setting import Setting
 from derive.statement.syntax import Definition, base, has, is_name, names_in
-from derive.term import FALSE, Term, connect, negation
+from derive.term import FALSE, RELATIONS, TRUE, Term, call, connect, negation, subterms
 from derive.written import cues
-from derive.written.script import Line
+from derive.written.script import Line, Script
+from proofs.derivation.chains import is_derivative
 from proofs.derivation.posing import pose
-from proofs.prover import proves
+from proofs.prover import judge, proves
 
 
 @dataclass(eq=False)
@@ -31,10 +32,18 @@ class Case:
 
 
 class Scope:
-    def __init__(self, setting: Setting) -> None:
-        self.outer = setting  # without the cases
+    def __init__(self, script: Script, assume: Sequence[str]) -> None:
+        self.outer = Setting(
+            seen=script.seen, bold=frozenset(script.usage.bold)
+        )  # without the cases
         self.cases: list[Case] = []
         self.last_case: Case | None = None
+        for text in assume:
+            (conditions := Conditions()).read(text, script.usage)
+            self.outer = self.outer.declaring(conditions)
+        self.fixed = self.outer.assumptions
+        if self.fixed:  # raises if they contradict each other
+            judge(TRUE, pose(self.fixed, self.outer).context)
 
     @property
     def setting(self) -> Setting:
@@ -55,37 +64,64 @@ class Scope:
         return setting
 
     def define(self, definition: Definition) -> None:
-        """A quantity that is defined from scratch in a case may differ in the next."""
-        branch = next((c for c in reversed(self.cases) if not c.lasts or c is self.last_case), None)
-        if branch and not self.outer.letters([definition.body]) >= branch.letters - set("ijk") | {
-            ""
-        }:
+        """What is defined within a branch may differ in the next."""
+        branch = next((c for c in reversed(self.cases) if c is self.last_case), None)
+        if branch and not branch.is_for_one_chain:
             branch.definitions.append(definition)
         else:
             self.outer = self.outer.defining(definition)
 
     def declare(self, conditions: Conditions) -> None:
         """A name's new set replaces its old one."""
-        outer = self.outer
-        names = {base(n) for n in names_in(*conditions.terms)}
-        kept = [
-            a
-            for a in outer.assumptions
-            if not (a.op == "or" and outer.letters([a]) <= names and conditions.is_set)
-        ]
-        self.outer = replace(outer, assumptions=tuple(kept), ranks=outer.ranks | conditions.ranks)
-        for condition in conditions.expanded(outer.seen):
-            definition = as_definition(condition, self.outer)
-            if definition:
-                self.outer = self.outer.defining(definition)
-            else:
-                self.assume(condition)
+        names = set(map(base, names_in(*conditions.terms))) if conditions.is_set else set()
+        self._drop(lambda old: old.op == "or" and self.outer.letters([old]) <= names)
+        for condition in conditions.terms:
+            self._make_room(condition)
+        self.outer = self.outer.declaring(conditions)
+
+    def take_condition(self, line: Line, ahead: list[Line], equation: Term | None) -> Term | None:
+        """Takes in such as `0 < p < 1`, `y = 1` and `i ≠ j`, unless they are claims."""
+        terms = [term for side in line.sides for term in side.readings[:1]]
+        pairs = zip(line.sides[1:], terms, terms[1:], strict=False)
+        parts = [call(side.relation, a, b) for side, a, b in pairs]
+        if line.continues or line.follows or not parts or len(terms) < len(line.sides):
+            return None
+        condition, names = connect("and", *parts), list(names_in(*terms))
+        if (
+            not names
+            or any(p.op not in RELATIONS for p in parts)
+            or any(map(is_derivative, subterms(condition)))
+        ):
+            return None
+        is_branch = line.role == "restricts" or bool(cues.BRANCHES.search(line.words[-40:]))
+        is_cued = is_branch or bool(cues.CONDITIONAL.search(line.words[-40:]))
+        is_cued &= not (ahead and ahead[0].follows)
+        setting = self.setting
+        is_known = has(condition, "apply") or any(map(setting.namesakes, names))
+        is_known |= equation is not None and base(names[0]) in setting.letters([equation])
+        if condition.op == "==":
+            is_index = (
+                all(t.op == "sym" and len(t.value) == 1 for t in terms) and terms[0].value in "ijk"
+            )
+            is_value = is_name(terms[0]) and not terms[1].names
+            is_taken = is_index or (is_value and (is_cued or not (is_known or line.is_display)))
+        else:
+            is_simple = all(
+                is_name(t) or not t.names or (t.op == "abs" and is_name(t.args[0])) for t in terms
+            )
+            is_taken = (is_simple and not is_known) or (is_cued and not line.is_display)
+            is_taken &= all(part.op != "==" for part in parts)
+        if is_taken and (is_branch or condition.op == "=="):
+            self._open(condition, line, is_branch)
+        elif is_taken:
+            self.assume(condition)
+        return condition if is_taken else None
 
     def assume(self, condition: Term) -> None:
         self._make_room(condition)
         self.outer = self.outer.assuming(condition)
 
-    def open(self, condition: Term, line: Line) -> None:
+    def _open(self, condition: Term, line: Line, is_branch: bool) -> None:
         lasts = (
             bool(cues.OPENS_CASE.search(line.words)) or line.is_display or line.role == "explains"
         )
@@ -99,7 +135,7 @@ class Scope:
                 self.cases.remove(old)
         self._make_room(condition)
         self.cases.append(new)
-        if cues.BRANCHES.search(line.words) or line.role == "restricts":
+        if is_branch:
             self.last_case = new
 
     def _make_room(self, condition: Term) -> None:
@@ -115,28 +151,23 @@ class Scope:
                 return False
 
         self.cases = [case for case in self.cases if not clashes(case.condition)]
-        kept = tuple(a for a in self.outer.assumptions if not clashes(a))
+        self._drop(clashes)
+
+    def _drop(self, is_outdated: Callable[[Term], bool]) -> None:
+        kept = tuple(a for a in self.outer.assumptions if a in self.fixed or not is_outdated(a))
         self.outer = replace(self.outer, assumptions=kept)
 
-    def reach(self, line: Line) -> None:
-        """End the cases that do not reach this line."""
-        if not line.continues:
-            self.cases = [case for case in self.cases if not self._ends(case, line)]
-        last = self.last_case
-        if (
-            last
-            and last.is_used
-            and cues.OTHERWISE.search(line.words)
-            and not line.role
-            and line.prose.strip()
-        ):
-            self.open(negation(last.condition), line)
-        for case in self.cases:
-            case.lasts |= (
-                line.is_display
-                and case.sentence == line.sentence
-                and not cues.AT_A_POINT.search(line.words)
-            )
+    def reach(self, line: Line) -> bool:
+        """End the cases that do not reach this line, and say whether any did end."""
+        before, last = self.cases, self.last_case
+        self.cases = [case for case in before if line.continues or not self._ends(case, line)]
+        has_ended = len(self.cases) < len(before)
+        if last and last.is_used and not line.role and cues.OTHERWISE.search(line.prose[-40:]):
+            self._open(negation(last.condition), line, is_branch=True)
+        if line.is_display and not cues.AT_A_POINT.search(line.words):
+            for case in self.cases:
+                case.lasts |= case.sentence == line.sentence
+        return has_ended
 
     def mark_used(self) -> None:
         for case in self.cases:

@@ -87,7 +87,7 @@ def _isolated(gap: Term, units: Units) -> Iterator[tuple[Term, Term]]:
             rest = parts.pop((), None)
             if len(parts) == 1 and (power := next(iter(parts))[0][1]) <= 2:
                 value = ZERO if rest is None else algebra.term(-Ratio(rest, *parts.values()))
-                if not _variables(atom) & _variables(value):
+                if not _variables(atom) & _variables(value) or (atom.op == "log" and power == 1):
                     yield atom, value if power == 1 else sqrt(value)
                     yield from [(atom, -sqrt(value))] * (power == 2)
 

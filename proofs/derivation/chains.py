@@ -1,0 +1,92 @@
+"""A chain of sides joined by relations, and one link of it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from derive.statement.setting import Setting
+from derive.statement.syntax import DERIVATIVES, base, names_in
+from derive.term import Term, call, rewrite, subterms
+from derive.written.script import Line, Side
+
+
+@dataclass(eq=False)
+class Chain:
+    line: Line
+    first: Term
+    last: tuple[Term, ...]  # the readings of its latest side
+    links: int = 0
+    defines: Term | None = None
+    is_equation: bool = False  # it holds at the solution, not everywhere
+    rests_on: int | None = None  # the line of a step that was wrong, or only given
+
+
+@dataclass(frozen=True)
+class Link:
+    chain: Chain
+    before: tuple[Term, ...]  # the readings of the side before
+    side: Side
+    line: Line
+    ahead: list[Line]
+
+    @property
+    def relation(self) -> str:
+        return "==" if self.side.relation in ("=!", ":=", "←") else self.side.relation
+
+    @property
+    def left(self) -> Term:
+        return self.before[0]
+
+    @property
+    def right(self) -> Term:
+        return self.side.readings[0]
+
+    @property
+    def claim(self) -> Term:
+        return call(self.relation, self.left, self.right)
+
+    @property
+    def is_first(self) -> bool:
+        return not self.chain.links
+
+    @property
+    def following(self) -> Line | None:
+        """The next formula, if this link ends its own."""
+        later = (line for line in self.ahead if line.sides and not line.role)
+        return next(later, None) if self.side is self.line.sides[-1] else None
+
+
+def is_derivative(term: Term) -> bool:
+    return term.op in DERIVATIVES or (term.op == "apply" and bool(term.value))
+
+
+def is_slope(term: Term, setting: Setting) -> bool:
+    """Whether it holds a derivative, or a name for one."""
+    return any(map(is_derivative, subterms(*setting.with_bodies([term]))))
+
+
+def free_letters(term: Term, setting: Setting) -> set[str]:
+    """Those of the quantities that it comes down to. The matrix X is made of the x_i."""
+    names = [name for name in names_in(*setting.with_bodies([term])) if not setting.namesakes(name)]
+    letters = {base(name) for name in names if not setting.definition(name, called=True)}
+    return {letter.removesuffix("_bar").replace("X", "x") for letter in letters} - _KNOWN
+
+
+_KNOWN = {"I", "sigma", "delta", "n", "N", "m", "Phi", "phi"}
+
+
+def respelled(term: Term) -> Term:
+    """One spelling for `L'(z)`, `∂L(z)/∂z` and `∇_z L`."""
+
+    def rule(part: Term) -> Term:
+        if part.op == "apply" and all(arg.op == "sym" for arg in part.args[1:]):
+            if not part.value or len(part.args) == 2:
+                result = Term("apply", part.args, 0) if base(part) == "sigma" else part.args[0]
+                for _ in range(part.value):
+                    result = call("diff", result, part.args[1])
+                return result
+        if part.op == "hessian":
+            return call("diff", call("diff", *part.args), part.args[1])
+        return call("diff", *part.args) if part.op == "gradient" else part
+
+    return rewrite(term, rule)

@@ -1,0 +1,111 @@
+"""Tells a line that gives a name its meaning from one that rewrites what the name means."""
+
+from __future__ import annotations
+
+from derive.functions import exp
+from derive.statement.setting import Setting
+from derive.statement.syntax import (
+    DERIVATIVES,
+    Definition,
+    base,
+    has,
+    is_head,
+    is_name,
+    key,
+    names_in,
+)
+from derive.term import Term, subterms, symbol
+from derive.written import cues
+from derive.written.sources import HEADING
+from proofs.derivation.chains import Link, free_letters
+
+_RATES = ("eta", "alpha", "lr", "gamma")
+
+
+def is_free(head: Term, body: Term, setting: Setting) -> bool:
+    """Whether it is a name with no meaning yet."""
+    if not is_head(head):
+        return False
+    new = Definition(head, body)
+    old = setting.definition(new.name, called=head.op == "apply", count=len(new.parameters))
+    if old and not (
+        old.parameters and new.parameters and len(old.parameters) != len(new.parameters)
+    ):
+        return False
+    if setting.depends(body, new.name):
+        return False
+    is_built_from = any(base(n) == base(head) for n in names_in(*setting.with_bodies([body])))
+    return bool(old) or is_built_from or not setting.namesakes(new.name)
+
+
+def new_definition(link: Link, setting: Setting, met: set[str]) -> Definition | None:
+    """That of the name on either side. `met` are the letters of earlier lines."""
+    left, right = link.left, link.right
+    if link.relation != "==" or link.side.relation == "=!":
+        return None
+    if link.is_first and left.op == "log" and is_free(left.args[0], right, setting):
+        if base(left.args[0]) in {"L", "P"} - met:
+            return Definition(left.args[0], exp(right))
+    if is_free(left, right, setting) and (
+        link.is_first or link.chain.defines or base(left) not in met
+    ):
+        return Definition(left, right)
+    if is_free(right, left, setting) and (not link.is_first or left.op in DERIVATIVES):
+        if free_letters(right, setting) - met - free_letters(left, setting):
+            return Definition(right, left)
+    return None
+
+
+def redefines(link: Link, setting: Setting, is_foreign: bool) -> bool:
+    """Whether a name is being given another meaning. Asked only if the two were not proved equal."""
+    if not (link.is_first and link.relation == "==" and is_head(link.left)):
+        return False
+    line, new = link.line, Definition(link.left, link.right)
+    old = setting.definition(new.name, called=link.left.op == "apply")
+    if setting.depends(link.right, new.name) or not (old or setting.namesakes(new.name)):
+        return False
+    if base(new.name).endswith("_new"):  # an update rule is judged only as it fills in a gradient
+        is_filled_in = old and has(old.body, *DERIVATIVES) and not has(link.right, *DERIVATIVES)
+        return not is_filled_in or HEADING in line.prose
+    is_cued = cues.DEFINES.search(line.words) and (line.prose.strip() or not line.is_display)
+    if is_cued or link.side.relation == ":=" or cues.NEW_PROBLEM.search(line.prose):
+        return True
+    if old and (
+        key(old.name) != key(new.name)
+        or (old.parameters and new.parameters not in ((), old.parameters))
+    ):
+        return len(old.parameters) < len(new.parameters)  # or else it is the old one, applied
+    if HEADING in line.prose and not cues.REWRITES.search(line.prose):
+        return True
+    if old and not old.body.names and not link.right.names:
+        return True
+    return is_foreign or bool(free_letters(link.right, setting) - free_letters(link.left, setting))
+
+
+def next_iterate(link: Link) -> Term | None:
+    """The name of what `w := w - η g` defines."""
+    left, right = link.left, link.right
+    if link.is_first and is_name(left) and link.relation == "==" and left in subterms(right):
+        is_step = right.op == "add" and right.args[0] is left
+        is_step &= any(name.value in _RATES for name in names_in(right))
+        if link.side.relation in (":=", "←") or is_step:
+            new = symbol(f"{base(left)}_new")
+            return left.with_args((new, *left.args[1:])) if left.args else new
+    return None
+
+
+def with_later_definitions(link: Link, setting: Setting) -> Setting:
+    """An author may use a name first and say later what it is."""
+    for line in link.ahead:
+        if (
+            len(line.sides) < 2
+            or line.continues
+            or line.follows
+            or cues.SETS_TO_ZERO.search(line.words)
+        ):
+            continue
+        head, body = (next(iter(side.readings), None) for side in line.sides[:2])
+        if head and body and body.names and line.sides[1].relation in ("==", ":="):
+            if is_free(head, body, setting) and base(head) in setting.letters([link.claim]):
+                setting = setting.defining(Definition(head, body))
+    return setting

@@ -1,0 +1,159 @@
+"""Follows "set to zero and solve": lines that hold at a solution, not everywhere."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from derive.statement.setting import Setting
+from derive.statement.syntax import Definition, base, has, is_head, is_name, names_in
+from derive.term import RELATIONS, ZERO, Term, call, connect, substitute, subterms, symbol
+from derive.written import cues
+from proofs.derivation.chains import Chain, Link, free_letters, is_slope, respelled
+from proofs.derivation.equations import judge_step
+from proofs.derivation.links import Result
+
+MAX_SLOPES = 3
+
+
+@dataclass
+class Solving:
+    chains: list[Chain]
+    variables: set[str]  # those in which the author takes derivatives
+    equation: Term | None = None  # the one being solved
+    earlier: list[Term] = field(default_factory=list)  # how others ended
+
+    def begin(self, link: Link) -> None:
+        """Take the link for granted. The author goes on from a slope as they found it."""
+        left = link.left
+        for chain in self.chains:
+            if chain is not link.chain and chain.last and respelled(chain.first) is respelled(left):
+                left = chain.last[0] if chain.rests_on else left
+        self.go_on(call(link.relation, left, link.right), link.chain, from_=None)
+
+    def go_on(self, equation: Term, chain: Chain, from_: Term | None) -> None:
+        if self.equation and from_ is not self.equation:
+            self.earlier.append(self.equation)
+        self.equation, chain.is_equation = equation, True
+
+    def sources(self, link: Link, setting: Setting) -> list[Term]:
+        """The equations, and slopes set to 0, from which this line may be meant to follow."""
+        line = link.line
+        if link.relation not in RELATIONS or line.role == "explains":
+            return []
+        is_cued = line.follows or cues.SETS_TO_ZERO.search(line.prose[-200:] + line.words)
+        if cues.DEFINES.search(line.words) and is_head(link.left) and not is_cued:
+            return []
+        found = [self.equation] if self.equation else []
+        if is_cued or ZERO in (link.left, link.right):
+            others = [
+                c for c in self.chains if c is not link.chain and c.links and not c.is_equation
+            ]
+            slopes = [c.last[0] for c in others if c.last and is_slope(c.first, setting)]
+            found += [call("==", slope, 0) for slope in reversed(slopes[-MAX_SLOPES:])]
+        return [equation for equation in found if self._is_about(link.claim, equation, setting)]
+
+    def _is_about(self, claim: Term, equation: Term, setting: Setting) -> bool:
+        own = free_letters(_without_hats(claim, equation, setting), setting)
+        known = free_letters(connect("and", equation, *self.earlier), setting)
+        return own <= known and bool(setting.letters([claim]))
+
+    def step(
+        self, link: Link, setting: Setting, starts: Sequence[Term]
+    ) -> tuple[Result, Term, Term]:
+        """What was found, the line as an equation, and the equation it was judged against."""
+        outcomes = []
+        for source in self.sources(link, setting):
+            claims = [call(link.relation, a, b) for a in link.before for b in link.side.readings]
+            claims = [_without_hats(claim, source, setting) for claim in claims]
+            lone = _solved_name(claims[0])
+            unknowns = self.variables | ({base(lone)} if lone else set())
+            informed = self._with_solutions(setting, source, lone)
+            for own in [setting, informed][: 1 + (informed != setting)]:
+                outcomes.append(
+                    (judge_step(source, claims, unknowns, own, starts), claims[0], source)
+                )
+                if outcomes[-1][0].status == "proved":
+                    return outcomes[-1]
+        return next((o for o in outcomes if o[0].status == "undecided"), outcomes[0])
+
+    def _with_solutions(self, setting: Setting, source: Term, unknown: Term | None) -> Setting:
+        """What was found for one unknown may be put into the equation for another."""
+        for equation in (*self.earlier, self.equation):
+            if equation and equation is not source and equation.op == "==":
+                name, value = equation.args
+                if is_name(name) and name is not unknown and not setting.depends(value, name):
+                    setting = setting.defining(Definition(name, value))
+        return setting
+
+    def sets_to_zero(self, link: Link, setting: Setting) -> bool:
+        chain, following = link.chain, link.following
+        if link.side.relation == "=!":
+            return (
+                not link.is_first or is_slope(link.left, setting) or not self.sources(link, setting)
+            )
+        if link.relation != "==" or ZERO not in (link.left, link.right) or chain.is_equation:
+            return False
+        if not is_slope(link.right if link.left is ZERO else chain.first, setting):
+            return False
+        words = [
+            chain.line.words,
+            link.line.words,
+            link.line.remark,
+            following.words if following else "",
+        ]
+        if any(map(cues.SETS_TO_ZERO.search, words)) or (following and following.follows):
+            return True
+        if following is None or following.continues or len(following.sides) < 2:
+            return False
+        return not any(is_slope(term, setting) for term in following.sides[0].readings)
+
+
+def is_premise(link: Link, setting: Setting) -> bool:
+    """Whether a relation that is no identity was never meant as one."""
+    sides, following = (link.left, link.right), link.following
+    if link.relation not in RELATIONS or any(is_slope(side, setting) for side in sides):
+        return False
+    left, right = (free_letters(side, setting) for side in sides)
+    if left - right and right - left:
+        return True
+    if any(a.op == "transpose" and a.args[0] is b for a, b in (sides, sides[::-1])):
+        return True
+    uses_definition = any(setting.namesakes(name) for side in sides for name in _quantities(side))
+    if bool(left) != bool(right):
+        is_bare = not (uses_definition or has(link.claim, "apply", "exp", "log", "sigmoid"))
+        is_led = cues.SUPPOSES.search(link.line.words) or (following and following.follows)
+        return bool(is_led or (is_bare and following and not following.continues))
+    for later in link.ahead if not uses_definition else ():  # it is solved for something
+        is_next = later.follows or not later.prose.strip() or cues.REWRITES.search(later.words)
+        if not (is_next and later.sides[1:] and later.sides[0].readings):
+            break
+        if (name := _solved_name(call("==", later.sides[0].readings[0], 0))) is not None:
+            return base(name).partition("_")[0] in left | right
+    return False
+
+
+def _quantities(term: Term) -> set[Term]:
+    return set(names_in(term)) - {part.args[0] for part in subterms(term) if part.op == "apply"}
+
+
+def _solved_name(equation: Term) -> Term | None:
+    """The name that stands alone on the left, perhaps squared, as in σ² = ..."""
+    left = equation.args[0]
+    left = left.args[0] if left.op == "pow" and left.args[1].rational == 2 else left
+    return left if is_name(left) else None
+
+
+def _without_hats(claim: Term, equation: Term, setting: Setting) -> Term:
+    """In the solution of an equation in θ, the names θ̂, θ* and θ_MLE stand for θ."""
+    letters = setting.letters([equation])
+    changes = {
+        part: symbol(stem)
+        for part in subterms(claim)
+        if part.op == "sym"
+        and part.value not in letters
+        and not part.value.endswith(("_bar", "_new"))
+        if (stem := part.value.partition("_")[0]) in letters
+        if part is claim.args[0] or not setting.namesakes(part)
+    }
+    return substitute(claim, changes)
