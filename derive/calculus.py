@@ -19,6 +19,7 @@ from derive.term import (
     fold,
     free_indices,
     fresh_index,
+    has,
     mul,
     negation,
     substitute,
@@ -73,13 +74,27 @@ def differentiate(term: Term, variable: Term) -> Term:
                 if variable.value in own.names:
                     raise BadInput(f"{variable.value} counts terms, so it has no derivative")
                 if part.op == "sum":
-                    return call("sum", slope(body), own)
+                    return _summed(slope(body), own)
                 return part * call("sum", slope(body) / body, own)
             case Term(op, (a,)) if op in SLOPES:
                 return SLOPES[op](a) * slope(a)
         raise BadInput(f"the derivative of {part.op} is not known")
 
     return slope(term)
+
+
+def _summed(body: Term, bound: Term) -> Term:
+    """Σ_k is just its term at k = j, if the others are 0. Cases would hide that from algebra."""
+    for delta in subterms(body) if has(body, "cases") else ():
+        if (
+            delta.op == "delta"
+            and bound in delta.args
+            and fold(substitute(body, {delta: ZERO})) is ZERO
+        ):
+            (other,) = set(delta.args) - {bound}
+            if bound.value not in other.names and other.args[0] is bound.args[0]:
+                return fold(substitute(body, {bound: other}))
+    return call("sum", body, bound)
 
 
 class Need(NamedTuple):

@@ -249,6 +249,10 @@ def subterms(*roots: Term) -> Iterator[Term]:
             yield from visit(root)
 
 
+def has(term: Term, *ops: str) -> bool:
+    return any(part.op in ops for part in subterms(term))
+
+
 def rewrite(term: Term, rule: Callable[[Term], Term]) -> Term:
     """Apply a rule to every subterm, operands first."""
     done: dict[Term, Term] = {}

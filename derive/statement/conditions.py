@@ -32,6 +32,7 @@ _CLASS = symbol("k")
 class Conditions:
     terms: list[Term] = field(default_factory=list)
     ranks: dict[str, int] = field(default_factory=dict)
+    sizes: dict[str, tuple[str, ...]] = field(default_factory=dict)
     one_hot: list[str] = field(default_factory=list)
     diagonal: list[str] = field(default_factory=list)
     is_set: bool = False  # it gives a name's whole range
@@ -93,6 +94,7 @@ class Conditions:
             if re.search(r"\^(?!\{?\+)|[ⁿᵈᵖᵐ]", marks) and is_name(name):
                 sides = re.split(r"\\times|×|(?<=\w)\s*[x*]\s*(?=\w)", marks.strip("^{}() "))
                 rank = sum(side.strip() != "1" for side in sides)
+                self.sizes[base(name)] = tuple(s.strip() for s in sides if s.strip() != "1")
                 self.ranks[base(name) + (name.value if name.op == "sub" else "")] = min(rank, 2)
         elif listed := re.fullmatch(r"\\?\{(.*?)\\?\}(\^.*)?", where):
             if not re.search(r"dots|\.\.|…", listed[1]):  # 1, ..., K only names a range

@@ -65,6 +65,7 @@ def meaning_of(terms: Sequence[Term], setting: Setting, ranks: Ranks) -> Meaning
     entries = [reader.value(term, _Scope()).entry for term in terms]
     assumed = [reader.value(a, _Scope()).entry for a in reader.assumptions]
     sizes = reader.named_sizes()
+    assumed += reader.fixed_sizes
     groups = [tuple(substitute(t, sizes) for t in g) for g in (entries, reader.equations, assumed)]
     if clash := reader.sizes.clash:
         raise Unclear(f"the shapes agree only if {shown(clash[0])} = {shown(clash[1])}")
@@ -83,6 +84,7 @@ class _Interpreter:
         self.letters: dict[Term, Term] = {}  # the indices that no sum binds
         self.unstated: list[tuple[Term, Term]] = []  # a sum's letter, and its size
         self.unknown: dict[str, str] = {}  # values of functions that were never defined
+        self.fixed_sizes: list[Term] = []
         self.doubts: list[str] = []
         self.provisos: list[str] = []
 
@@ -319,10 +321,29 @@ class _Interpreter:
             if not self.sizes.is_named(size) and (letter in stated or counts):
                 stated.setdefault(letter, counts.pop(0) if letter not in stated else letter)
                 self.sizes.unite(size, stated[letter])
+        self._name_axes(
+            used
+            - {str(self.sizes.find(size).value) for size in (*self.sizes.unknown, *stated.values())}
+        )
         for size in self.sizes.unknown:
             if not self.sizes.is_named(size):
                 self.sizes.unite(size, symbol(f"size#{size.value[1:]}"))
         return {size: self.sizes.find(size) for size in self.sizes.unknown}
+
+    def _name_axes(self, unused: set[str]) -> None:
+        """By `w ∈ R^d`, or else by custom: n counts the rows of X, and d a lone vector's entries."""
+        unused -= {base(head) for head in self.setting.heads}
+        declared = {name.lower(): sizes for name, sizes in self.setting.sizes.items()}
+        is_lone = len({self.sizes.find(size) for size in self.axes.values()}) == 1
+        for (stem, arity, position), size in self.axes.items():
+            letters = (declared.get(stem.lower()) or ())[position - arity :][:1]
+            if letters and letters[0] in ("2", "3") and not self.sizes.is_named(size):
+                self.sizes.unite(size, fixed := symbol(f"size#is{letters[0]}"))
+                self.fixed_sizes.append(call("==", fixed, int(letters[0])))
+            if not letters and (is_lone or (stem, arity, position) == ("x", 2, 0)):
+                letters = (*_COUNTS, "d") if is_lone else _COUNTS
+            for letter in [letter for letter in letters if letter in unused][:1]:
+                self.sizes.unite(size, symbol(letter), must=False)
 
     # Names
 

@@ -170,10 +170,15 @@ class Operators:
             position = closing(inside, position) + 1
         if position >= len(inside) - 1:
             return None
-        limits = self.text[inside[position].end : inside[-1].end].strip()
+        limits, body = self.text[inside[position].end : inside[-1].end].strip(), inside[:position]
+        if any(t.kind == "RELATION" for t in body[:2]):  # the limits come first
+            limits, body = (
+                self.text[inside[0].start : inside[position].start],
+                inside[position + 1 :],
+            )
         limits = re.sub(r"^\((.*)\)$", r"\1", limits)
         limits = re.sub(r"^(\w+)\s*(?:,|in\b)\s*(\w+)\s*(?:,|\.\.+)", r"\1=\2..", limits)
-        return self._builder(token.value, limits, UNSTATED)(self.of_tokens(inside[:position]))
+        return self._builder(token.value, limits, UNSTATED)(self.of_tokens(body))
 
     def _builder(self, op: str, below: str, above: Term) -> Callable[[Term], Term]:
         if op == "gradient":

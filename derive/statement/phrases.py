@@ -27,12 +27,11 @@ from derive.statement.syntax import (
     ONES,
     UNSTATED,
     base,
-    has,
     is_name,
     without_dots,
 )
-from derive.statement.usage import KNOWN_FUNCTIONS, Usage
-from derive.term import Term, call, is_condition, subterms, symbol
+from derive.statement.usage import KNOWN_FUNCTIONS, USUAL_FUNCTIONS, Usage
+from derive.term import ZERO, Term, call, has, is_condition, subterms, symbol
 
 MAX_LENGTH = 4000
 
@@ -42,12 +41,25 @@ _GIVEN = re.compile(
 )
 
 
+_SIDE = re.compile(r""",\s*(?:dir\s*=\s*)?['"]([-+])['"]""")  # of SymPy's limit
+
+
 def read_expression(text: str, usage: Usage) -> Term:
     if len(text) > MAX_LENGTH:
         raise BadInput(f"a formula may have {MAX_LENGTH} characters; this one has {len(text)}")
     for given in _GIVEN.finditer(text):
         text = text[: given.start(1)] + ",".ljust(len(given[1])) + text[given.end(1) :]
-    tokens = [token for token in tokenize(text, statement=True) if token.kind != "NEWLINE"]
+    text = _SIDE.sub(lambda m: f", {m[1]}1".ljust(len(m[0])), text)
+    try:
+        tokens = tokenize(text, statement=True)
+    except BadInput:
+        if "||" not in text:
+            raise
+        tokens = tokenize(text.replace("||", "|∣"), statement=True)  # as in ||a| - |b||
+    tokens = [token for token in tokens if token.kind != "NEWLINE"]
+    for k, token in enumerate(tokens if usage.primes_transpose else ()):
+        if token.kind == "PRIME" and k and tokens[k - 1].value not in USUAL_FUNCTIONS | {"sigma"}:
+            tokens[k] = replace(token, kind="TRANSPOSE")
     term = without_dots(_Reader(text, usage).term(with_names(text, tokens, usage)))
     if DOTS in subterms(term):
         position = next(token.start for token in tokens if token.kind == "DOTS")
@@ -127,6 +139,8 @@ class _Reader:
         order = tokens.pop(after)
         if order.value not in ("1", "2", "F"):
             raise bad_notation(self.text, order.start, "the norms are ‖w‖_1, ‖w‖_2 and ‖A‖_F")
+        if order.value == "F":
+            yield _suffix(order, lambda norm: Term("norm2", norm.args, "F"))
         if order.value == "1":
             yield _suffix(order, lambda norm: call("norm1", *norm.args))
         return position
@@ -139,7 +153,14 @@ class _Reader:
             return replace(token, kind="VALUE", value=INFINITY if word == "∞" else ONES)
         if word not in KNOWN_FUNCTIONS:
             raise bad_notation(self.text, token.start, "this is not part of a derivative")
-        return replace(token, kind="FUNCTION", value=(word, KNOWN_FUNCTIONS[word]))
+        return replace(
+            token,
+            kind="FUNCTION",
+            value=(
+                "\\" * self.usage.tex + word if word in ("log", "ln") else word,
+                KNOWN_FUNCTIONS[word],
+            ),
+        )
 
     def _named(self, tokens: Tokens, start: int) -> tuple[Token, int]:
         token, position, primes = tokens[start], start + 1, 0
@@ -162,9 +183,18 @@ class _Reader:
         if inside and (primes or self._is_called(token, inside)):
             build = partial(_applied, name, primes, word in usage.bare and word != "sigma")
             return replace(token, kind="FUNCTION", value=(base(name), build)), position
+        neighbours = (*tokens[max(start - 1, 0) : start], *tokens[position : position + 1])
+        if (
+            len(word) > 3
+            and word not in usage.words
+            and any(
+                t.kind in ("NAME", "VALUE", "WORD") for t in neighbours if t.value not in KEYWORDS
+            )
+        ):
+            raise bad_notation(self.text, token.start, f"the word {word!r} has no meaning here")
         if primes:
             name = Term("apply", (name,), primes)
-        elif name.value in ("e", "pi") and name.value not in usage.heads:
+        elif name.value in ("e", "pi", "True", "False") and name.value not in usage.heads:
             name = CONSTANTS[name.value]
         return replace(token, kind="VALUE", value=name), position
 
@@ -184,10 +214,10 @@ def _suffix(token: Token, build: Any, *more: Term) -> Token:
     return replace(token, kind="SUFFIX", value=lambda term: build(term, *more))
 
 
-def _limit(body: Term, variable: Term, point: Term) -> Term:
-    if variable.op != "sym":
+def _limit(body: Term, variable: Term, point: Term, side: Term = ZERO) -> Term:
+    if variable.op != "sym" or side.rational not in (-1, 0, 1):
         raise TypeError
-    return Term("lim", (body, variable, point), 0)
+    return Term("lim", (body, variable, point), int(side.rational))
 
 
 def _applied(name: Term, primes: int, is_also_bare: bool, *arguments: Term) -> Term:
@@ -237,7 +267,12 @@ class _Statement(Build):
 
     def power(self, base: Phrase, exponent: Phrase) -> Phrase:
         made = super().power(base, exponent)
-        if base.term.op == "log" and base.token.kind == "FUNCTION" and base.apart:
+        if (
+            base.term.op == "log"
+            and base.token.kind == "FUNCTION"
+            and base.apart
+            and base.token.value[0][0] == "\\"
+        ):
             inside = call("log", call("pow", base.term.args[0], exponent.term))
             both = (made.term, inside) if exponent.term.op == "num" else (inside, made.term)
             return replace(made, term=_choice(*both))

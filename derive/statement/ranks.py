@@ -120,7 +120,8 @@ class Ranks:
                 self.form(a)
                 return MATRIX
             case Term(op, (a, *_)) if op in (*_REDUCING, "diag", "softmax"):
-                self.demand(a, MATRIX if op == "trace" or term.args[2:] else None, insist=True)
+                is_matrix = op == "trace" or term.args[2:] or term.value == "F"
+                self.demand(a, MATRIX if is_matrix else None, insist=True)
                 return SCALAR if op in _REDUCING else MATRIX if op == "diag" else COLUMN
             case Term("mul", factors):
                 return self._of_product(factors)
@@ -194,8 +195,16 @@ class Ranks:
         for position, factor in enumerate(factors):
             later = [*map(self.form, factors[position + 1 :])]
             inner = factor.args[0] if factor.op == "pow" else factor
-            if _is_capital(inner) and (result[1] or any(form[0] for form in later)):
-                self.demand(inner, MATRIX)
+            # A letter such as C is a number only as the first factor.
+            is_capital = _is_capital(inner) or (
+                inner.op == "sym"
+                and inner.value in tuple("CKLN")
+                and position > 0
+                and factor is inner
+                and _is_capital(factors[position - 1])
+            )
+            if is_capital and (result[1] or any(form[0] for form in later)):
+                self.demand(inner, MATRIX, insist=True)
             elif result[1] and not any(map(any, later)):
                 if not is_outer or (is_name(factor) and _letter(factor) in _USUALLY_VECTOR):
                     self.demand(factor)

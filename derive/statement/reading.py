@@ -8,15 +8,16 @@ from dataclasses import dataclass
 
 from derive.errors import BadInput
 from derive.notation.lexer import without_fonts
-from derive.statement.conditions import Conditions, clauses
+from derive.statement.conditions import MEMBERSHIP, Conditions, clauses
 from derive.statement.phrases import MAX_LENGTH, read_expression
 from derive.statement.setting import Setting
 from derive.statement.syntax import mentioned, readings, with_sums_extended
 from derive.statement.usage import Usage
-from derive.term import Term, is_condition
+from derive.term import Term, call, connect, is_condition, negation
 
 MAX_ASSUMPTIONS = 24
 _QUANTIFIER = r"\\forall|∀|\bfor\s+(?:all|any|every)\b"
+_IFF = r"<=+>|[⇔⟺]|\\?\biff\b|\\(?:Longleftr|Leftr)ightarrow|if and only if"
 _SIDE = re.compile(rf",?\s*(?:{_QUANTIFIER}|\b(?:where(?!\()|with|for|when|assuming|given)\b)")
 
 
@@ -36,7 +37,7 @@ def read_statement(text: str, assume: Sequence[str] = ()) -> Statement:
         raise BadInput("the statement is empty")
     sides = [clause for side in (*sides, *assume) for clause in clauses(side)]
     usage, conditions = Usage.of([main, *sides]), Conditions()
-    claim = with_sums_extended(read_expression(main, usage))
+    claim = _claim(main, usage)
     if not is_condition(claim):
         raise BadInput("this is an expression, not a statement; it needs an =, <, <=, > or >=")
     for side in sides:
@@ -49,11 +50,25 @@ def read_statement(text: str, assume: Sequence[str] = ()) -> Statement:
     return Statement(tuple(readings(claim)), setting)
 
 
+def _claim(text: str, usage: Usage) -> Term:
+    if iff := re.search(_IFF, text):
+        halves = text[: iff.start()], " " * iff.end() + text[iff.end() :]
+        a, b = (_claim(half, usage) for half in halves)
+        if not (is_condition(a) and is_condition(b)):
+            raise BadInput(f"{iff[0]} must stand between two statements")
+        return call("and", call("or", negation(a), b), call("or", negation(b), a))
+    if MEMBERSHIP.search(text) and not re.search(r"[=<>]|\bfor\b", text):
+        (conditions := Conditions()).read(text, usage)
+        if conditions.terms:
+            return connect("and", *conditions.terms)
+    return with_sums_extended(read_expression(text, usage))
+
+
 def _parts(text: str) -> tuple[str, list[str]]:
     """The claim, in its place in the text, and the conditions before and after it."""
-    plain = without_fonts(text)
+    plain = without_fonts(text).replace("if and only if", "iff".ljust(14))
     before = re.match(r"\s*(?:[Ii]f|[Ff]or(?: all)?|[Ll]et)\s(.+?)(?:,?\s*\bthen\b|:(?!=))", plain)
-    before = before or re.match(r"(.+?)(?:=>|⇒|⟹|\\implies|\\Rightarrow)", plain)
+    before = before or re.match(r"(.+?)(?:(?<![<=])=+>|⇒|⟹|\\?\bimplies|\\Rightarrow)", plain)
     start = before.end() if before else 0
     marks, depth = [], 0
     for mark in re.finditer(

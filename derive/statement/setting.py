@@ -20,6 +20,7 @@ class Setting:
     diagonal: frozenset[str] = frozenset()
     seen: tuple[Term, ...] = ()  # the names and calls that the author uses
     ranks: Mapping[str, int] = field(default_factory=dict)  # as declared
+    sizes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     bold: frozenset[str] = frozenset()
     # How one vector's derivative in another is laid out. "transposed" makes ∂(Xw)/∂w be Xᵀ, not X,
     # and "entrywise" makes ∂σ(z)/∂z a vector.
@@ -50,10 +51,16 @@ class Setting:
     def declaring(self, conditions: Conditions) -> Setting:
         """`p = σ(z)` defines p, unless p has a meaning already. `y = 1` only assumes."""
         setting = replace(self, ranks={**self.ranks, **conditions.ranks})
+        setting = replace(setting, sizes={**self.sizes, **conditions.sizes})
         setting = replace(setting, diagonal=self.diagonal | set(conditions.diagonal))
         for term in conditions.expanded(self.seen):
             new = Definition(*term.args) if term.op == "==" and is_head(term.args[0]) else None
-            if new is None or setting.definition(new.name) or setting.depends(new.body, new.name) or (new.head.value in ("i", "j", "k") and new.body.value in ("i", "j", "k", "y")):
+            if (
+                new is None
+                or setting.definition(new.name)
+                or setting.depends(new.body, new.name)
+                or (new.head.value in ("i", "j", "k") and new.body.value in ("i", "j", "k", "y"))
+            ):
                 setting = setting.assuming(term)
             else:
                 setting = (

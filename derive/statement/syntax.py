@@ -20,7 +20,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice, product
 
-from derive.term import Term, as_term, call, rewrite, substitute, subterms, symbol
+from derive.term import Term, as_term, call, has, rewrite, substitute, subterms, symbol
 
 UNSTATED, INFINITY, ONES = Term("unstated"), Term("infinity"), Term("ones")
 DOTS = Term("dots")
@@ -76,10 +76,6 @@ def names_in(*terms: Term) -> Iterator[Term]:
 
 def mentioned(*terms: Term) -> tuple[Term, ...]:
     return tuple(part for part in subterms(*terms) if part.op in ("sym", "sub", "apply"))
-
-
-def has(term: Term, *ops: str) -> bool:
-    return any(part.op in ops for part in subterms(term))
 
 
 def loose_indices(term: Term) -> set[Term]:

@@ -7,10 +7,12 @@ import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial, reduce
 
 from derive.errors import BadInput
 from derive.notation.lexer import Token, scan
 from derive.notation.vocabulary import FUNCTIONS, GREEK, Builder, canonical_name
+from derive.statement.syntax import UNSTATED
 from derive.term import Term, call
 
 _ONLY_IN_LOSSES = ("S", "I", "Rational", "psi")
@@ -24,6 +26,18 @@ def _norm(a: Term, order: Term | None = None) -> Term:
     if order is not None and order.rational not in (1, 2):
         raise TypeError
     return call(f"norm{order.value if order else 2}", a)
+
+
+def _derivative(body: Term, first: Term, *more: Term) -> Term:
+    """As in SymPy, a number repeats the variable before it."""
+    variables: list[Term] = []
+    for item in (
+        part for arg in (first, *more) for part in (arg.args if arg.op == "tuple" else [arg])
+    ):
+        if item.op == "num" and not (variables and item.value in range(1, 9)):
+            raise TypeError
+        variables += variables[-1:] * int(item.value - 1) if item.op == "num" else [item]
+    return reduce(partial(call, "diff"), variables, body)
 
 
 def _unary(op: str) -> Builder:
@@ -45,13 +59,27 @@ KNOWN_FUNCTIONS: dict[str, Builder] = {
     "logsumexp": lambda z: call("log", call("total", call("exp", z))),
     "Rational": lambda a, b: call("div", a, b),
 }
-KNOWN_FUNCTIONS["Derivative"] = KNOWN_FUNCTIONS["diff"]
+KNOWN_FUNCTIONS |= dict.fromkeys(["diff", "Derivative", "derivative", "jacobian"], _derivative)
+KNOWN_FUNCTIONS["gradient"] = lambda body, variable=UNSTATED: call("gradient", body, variable)
+KNOWN_FUNCTIONS["hessian"] = lambda body, variable=UNSTATED: call("hessian", body, variable)
 
 # Letters that are functions only where the author puts a bracket or a prime after them.
 LETTER_FUNCTIONS = {"sigma", "phi", "Phi", "Gamma", "gamma"}
 _COMMON_NAMES = {"eps", "lr", "lam", "lmbda", "loss", "cost", "obj", "reg", "pred", "const", "Pr"}
-_COMMON_NAMES |= {"Sigma", "y_hat", "y_bar", "w_hat", "∂", "∞", "𝟙", "limit", "top"}
-_USUAL_FUNCTIONS = {*"fghFGJLPQR", "ell", "Pr", "loss", "cost"}
+_COMMON_NAMES |= {
+    "Sigma",
+    "y_hat",
+    "y_bar",
+    "w_hat",
+    "∂",
+    "∞",
+    "𝟙",
+    "limit",
+    "top",
+    "True",
+    "False",
+}
+USUAL_FUNCTIONS = {*"fghFGJLPQR", "ell", "Pr", "loss", "cost"}
 _BOLD = (
     r"\\(?:mathbf|boldsymbol|bm|pmb|vec|bf)(?![a-zA-Z])[\s{]*(?:\\hat[\s{]*)?(\\[a-zA-Z]+|[a-zA-Z])"
 )
@@ -62,6 +90,7 @@ _SIMPLE = ("WORD", "LETTER", "SUBSCRIPT", "SAMPLE", "COMMA", "ACCENT", "BAR")
 class Usage:
     tex: bool = False  # letters side by side are a product, and a bare subscript is one letter
     starred: bool = False  # products are written with *
+    primes_transpose: bool = False  # as in X'X
     words: set[str] = field(default_factory=lambda: {*GREEK, *_COMMON_NAMES})
     letters: set[str] = field(default_factory=set)  # those seen alone
     heads: set[str] = field(default_factory=set)  # names seen alone on the left of =
@@ -76,6 +105,7 @@ class Usage:
         for text in formulas:
             usage.tex |= bool(re.search(r"\\[a-zA-Z]", text))
             usage.starred |= bool(re.search(r"[\w)]\s*\*\s*[\w(]", text))
+            usage.primes_transpose |= bool(re.search(r"X\}?(?:['′]|\^\{?\\prime)", text))
             usage.bold |= set(map(canonical_name, re.findall(_BOLD, text)))
             usage.bold |= {
                 canonical_name(unicodedata.normalize("NFKC", letter))
@@ -86,6 +116,8 @@ class Usage:
             usage.words |= {word for word in re.findall(upright, text) if word[0] != "d"}
             with suppress(BadInput):  # it is reported when the formula is read
                 usage._learn(list(scan(text, statement=True)))
+        last = r"(?:dots|\.\.\.|[…⋯])[^,]*?,?[^,]*?[_^]\{?\(?([a-zA-Z])\b"
+        usage.indices |= {letter for text in formulas for letter in re.findall(last, text)}
         # The c of s_c is an index for an author who also writes s_j.
         pairs = set(re.findall(r"([a-zA-Z])\}?_\{?([a-z])\b", " ".join(formulas)))
         indexed = {name for name, letter in pairs if letter in usage.indices}
@@ -118,7 +150,7 @@ class Usage:
             is_simple = all(t.kind in _SIMPLE and t.value != word for t in inside)
             is_head = is_first and kinds[length + 2] == "RELATION"
             is_listed = any(t.kind in ("COMMA", "BAR", "RELATION") for t in inside[:3])
-            if (is_simple and (is_head or word in _USUAL_FUNCTIONS)) or word in LETTER_FUNCTIONS:
+            if (is_simple and (is_head or word in USUAL_FUNCTIONS)) or word in LETTER_FUNCTIONS:
                 self.functions.add(word)
             elif is_listed and len(word) == 1 and inside[0].kind != "BAR" and inside[1:]:
                 self.functions |= {word} if inside[1].kind != "OPEN" and word in "pPfq" else set()

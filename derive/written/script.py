@@ -11,14 +11,13 @@ from derive.statement.conditions import MEMBERSHIP, Conditions
 from derive.statement.phrases import read_expression
 from derive.statement.syntax import (
     DERIVATIVES,
-    has,
     loose_indices,
     mentioned,
     readings,
     with_sums_extended,
 )
 from derive.statement.usage import Usage
-from derive.term import Term, call, is_condition
+from derive.term import Term, call, has, is_condition
 from derive.written import cues
 from derive.written.passages import passages
 from derive.written.plain import found_in

@@ -8,13 +8,12 @@ from derive.statement.syntax import (
     DERIVATIVES,
     Definition,
     base,
-    has,
     is_head,
     is_name,
     key,
     names_in,
 )
-from derive.term import Term, subterms, symbol
+from derive.term import Term, has, subterms, symbol
 from derive.written import cues
 from derive.written.sources import HEADING
 from proofs.derivation.chains import Link, free_letters

@@ -12,9 +12,9 @@ from itertools import islice, product
 from derive.errors import BadInput
 from derive.statement.display import shown
 from derive.statement.setting import Setting
-from derive.statement.syntax import DERIVATIVES, MAX_READINGS, has
+from derive.statement.syntax import DERIVATIVES, MAX_READINGS
 from derive.statement.tensors import Misshapen, Unclear
-from derive.term import FALSE, RELATIONS, ZERO, Term, call, subterms
+from derive.term import FALSE, RELATIONS, ZERO, Term, call, has, subterms
 from proofs.derivation.posing import Posed, pose, pose_step, settings
 from proofs.findings import Outcome
 from proofs.prover import Counterexample, Verdict, find_example, judge, proves

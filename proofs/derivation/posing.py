@@ -12,7 +12,7 @@ from derive.statement.display import shown
 from derive.statement.meaning import Meaning, meaning_of
 from derive.statement.samples import with_samples
 from derive.statement.setting import Setting
-from derive.statement.syntax import DERIVATIVES, base, has, names_in
+from derive.statement.syntax import DERIVATIVES, base, names_in
 from derive.statement.tensors import Misshapen, Unclear
 from derive.term import (
     Term,
@@ -20,6 +20,7 @@ from derive.term import (
     connect,
     fold,
     free_indices,
+    has,
     index,
     negation,
     substitute,

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from derive.errors import BadInput
 from derive.statement.conditions import Conditions
 from derive.statement.setting import Setting
-from derive.statement.syntax import Definition, base, has, is_name, names_in
-from derive.term import FALSE, RELATIONS, TRUE, Term, call, connect, negation, subterms
+from derive.statement.syntax import Definition, base, is_name, names_in
+from derive.term import FALSE, RELATIONS, TRUE, Term, call, connect, has, negation, subterms
 from derive.written import cues
 from derive.written.script import Line, Script
 from proofs.derivation.chains import is_derivative

@@ -8,8 +8,8 @@ from itertools import islice
 from derive.errors import BadInput
 from derive.functions import exp, log
 from derive.statement.setting import Setting
-from derive.statement.syntax import BIG, DERIVATIVES, has, is_name, loose_indices, names_in
-from derive.term import ONE, Term, as_term, call, substitute, subterms
+from derive.statement.syntax import BIG, DERIVATIVES, is_name, loose_indices, names_in
+from derive.term import ONE, Term, as_term, call, has, substitute, subterms
 from proofs.derivation.posing import pose, settings
 from proofs.prover.witness import seems_true
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from derive.statement.setting import Setting
-from derive.statement.syntax import Definition, base, has, is_head, is_name, names_in
-from derive.term import RELATIONS, ZERO, Term, call, connect, substitute, subterms, symbol
+from derive.statement.syntax import Definition, base, is_head, is_name, names_in
+from derive.term import RELATIONS, ZERO, Term, call, connect, has, substitute, subterms, symbol
 from derive.written import cues
 from proofs.derivation.chains import Chain, Link, free_letters, is_slope, respelled
 from proofs.derivation.equations import judge_step

@@ -9,9 +9,9 @@ from dataclasses import replace
 from derive.statement.conditions import Conditions
 from derive.statement.display import shown
 from derive.statement.setting import Setting
-from derive.statement.syntax import DERIVATIVES, Definition, base, has, is_head, is_name, names_in
+from derive.statement.syntax import DERIVATIVES, Definition, base, is_head, is_name, names_in
 from derive.statement.usage import Usage
-from derive.term import ZERO, Term, substitute, subterms, symbol
+from derive.term import ZERO, Term, has, substitute, subterms, symbol
 from derive.written import cues
 from derive.written.script import Line, Script, Side
 from derive.written.sources import Place

@@ -32,6 +32,9 @@ Status = Literal["proved", "refuted", "undecided"]
 _METHODS = {
     "limits": "the laws of limits",
     "slope": "the mean value theorem",
+    "monotone": "applying an increasing function",
+    "induction": "induction",
+    "intervals": "interval arithmetic",
     "sums": "the standard inequalities for sums",
     "terms": "comparing sums term by term",
     "cases": "taking cases",

@@ -7,13 +7,14 @@ claim itself, by splitting into cases until `NormalForm` or `Signs` closes each 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import product
 
 from derive.algebra import Units, with_units
 from derive.calculus import first_comparison, general_indices, outside_sums
 from derive.context import Context, Lowering
-from derive.functions import log
+from derive.functions import exp, log
 from derive.kinks import across_kinks
 from derive.ratio import GENERATORS, Ratio, TooLarge, collect
 from derive.term import (
@@ -32,12 +33,12 @@ from derive.term import (
     substitute,
     subterms,
 )
-from proofs.prover.normal_form import Impossible, NormalForm, Split
+from proofs.prover.normal_form import Impossible, NormalForm, Split, with_canonical_indices
 from proofs.prover.rules import reductions
 from proofs.prover.sums import general_term
 
 MAX_CASES = 600
-MAX_RULES = 3  # applied one within another
+RULE_DEPTHS = (1, 3)  # how many rules may be applied one within another, at each attempt
 
 Facts = tuple[Term, ...]
 
@@ -58,14 +59,16 @@ def methods_of_proof(claim: Term, context: Context, thorough: bool) -> tuple[str
             # To assume something is to assume that it is defined.
             given += [connect("or", *map(negation, n.guards), n.condition) for n in needs] + [fact]
     goal, needs = lowering.lower(claim)
-    proof = _Proof(_conjuncts(given), MAX_RULES if thorough else 0)
-    try:
-        if all(proof.begin(need.condition, need.guards) for need in needs):
-            proof.methods.clear()
-            if proof.begin(goal, ()):
-                return tuple(dict.fromkeys(proof.methods))
-    except (TooLarge, RecursionError):
-        pass
+    indices = (t for t in subterms(goal, *(need.condition for need in needs)) if t.op == "index")
+    given[:0] = [call(">=", index.args[0], 1) for index in indices]
+    for depth in RULE_DEPTHS if thorough else (0,):
+        proof = _Proof(_conjuncts(given), depth)
+        proof.sizes.update(t.args[0] for t in subterms(goal) if t.op == "index")
+        with suppress(TooLarge, RecursionError):
+            if all(proof.begin(need.condition, need.guards) for need in needs):
+                proof.methods.clear()
+                if proof.begin(goal, ()):
+                    return tuple(dict.fromkeys(proof.methods))
     return None
 
 
@@ -89,6 +92,7 @@ class _Proof:
         self.methods: list[str] = []
         self.sizes: set[Term] = set()
         self.forms: dict[Facts, NormalForm] = {}  # kept, since one set of facts serves many goals
+        self.simplified: dict[tuple[Term, Facts], Term] = {}  # the gap of a goal left open
         self.cases_left = MAX_CASES
 
     def begin(self, goal: Term, guards: Facts) -> bool:
@@ -137,20 +141,31 @@ class _Proof:
             return self._by_alternatives(goal, facts, waiting[0])
         return goal is not FALSE and self.rules_left > 0 and self._by_rules(goal, facts)
 
+    def _with_rules(self, depth: int, goal: Term, facts: Facts) -> bool:
+        outer, self.rules_left = self.rules_left, depth
+        try:
+            return self.show(goal, facts)
+        finally:
+            self.rules_left = outer
+
     def _by_rules(self, goal: Term, facts: Facts) -> bool:
-        known, rules_left = len(self.methods), self.rules_left
+        known = len(self.methods)
+        has_sums = any(part.op == "sum" for part in subterms(goal))
 
         def holds(part: Term, *more: Term, rules: int = 0) -> bool:
-            self.rules_left = rules
-            try:
-                return self.show(part, (*facts, *self._instances(part, *more), *more))
-            finally:
-                self.rules_left = rules_left
+            return self._with_rules(rules, part, (*facts, *self._instances(part, *more), *more))
 
-        for method, parts in reductions(goal, facts, self.sizes, holds):
+        original, stated = goal, facts
+        goal, *same = map(with_canonical_indices, (goal, *facts))
+        facts = tuple(same)
+        gap = self.simplified.get((original, stated)) if has_sums else None
+        tidy = [call(goal.op, gap, 0)] if gap else []
+        for method, parts in (
+            r for g in (goal, *tidy) for r in reductions(g, facts, self.sizes, holds)
+        ):
             del self.methods[known:]
             self.methods.append(method)
-            if all(holds(p.goal, *p.facts, rules=(rules_left - 1) * p.is_hard) for p in parts):
+            if all(holds(p.goal, *p.facts, rules=(self.rules_left - 1) * p.is_hard) for p in parts):
                 return True
         del self.methods[known:]
         return False
@@ -182,6 +197,7 @@ class _Proof:
                 return self.show(*_replaced(goal, before + after, {solved.unknown: solved.value}))
             return self.show(goal, (*before, call("==", solved.unknown, solved.value), *after))
         if left is not None:
+            self.simplified[goal, facts] = left
             return self._by_indices(goal, left, facts)
         self.methods.append("algebra" if goal.op == "==" else "signs")
         return True
@@ -227,7 +243,7 @@ class _Proof:
         for whole, nested in ways if goal.op != "!=" else ():
             if (term := general_term(whole, nested)) is not None:
                 claim = call(goal.op, term, 0)
-                if self.show(claim, (*facts, *self._instances(claim))):
+                if self._with_rules(0, claim, (*facts, *self._instances(claim))):
                     self.methods.append("terms")
                     return True
         return False
@@ -261,6 +277,14 @@ def _solve(form: NormalForm, zero: Ratio, sizes: set[Term]) -> None:
         if slope is None or parts or 0 in form.signs.evident(Ratio(slope)):
             continue
         value = form.term(-Ratio(rest, slope)) if rest is not None else ZERO
+        if atom.kind == "log" and atom.argument and Ratio(slope).rational is not None:
+            others = Ratio(rest).generators if rest is not None else []
+            if (
+                others
+                and all(form.atoms[k].kind == "log" for k in others)
+                and rest.total_degree() == 1
+            ):
+                raise _Solved(call("add", atom.term.args[0], 0), exp(value))
         if atom.term.names & value.names or not atom.term.names:
             continue
         if atom.term.op in ("sym", "at") and atom.term not in sizes:

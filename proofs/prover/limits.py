@@ -6,13 +6,16 @@ sign can be read from a limit or a slope, and why L'Hôpital's rule needs no fur
 
 from __future__ import annotations
 
-from derive.algebra import with_units
-from derive.calculus import differentiate, first_comparison, needs
+from collections.abc import Sequence
+
+from derive.algebra import Units, with_units
+from derive.calculus import Need, differentiate, first_comparison, needs
 from derive.context import Context, Lowering
 from derive.functions import GAMMAS, exp, log
-from derive.ratio import TooLarge
+from derive.ratio import Ratio, TooLarge
 from derive.term import (
     FALSE,
+    ONE,
     PI,
     RELATIONS,
     TRUE,
@@ -20,8 +23,12 @@ from derive.term import (
     Term,
     as_term,
     call,
+    cases,
+    connect,
     fold,
+    has,
     negation,
+    relation,
     rewrite,
     substitute,
     subterms,
@@ -33,7 +40,8 @@ from proofs.prover.normal_form import Impossible, NormalForm, Split
 INFINITY = Term("infinity")
 MAX_STEPS = 400
 MAX_DEPTH = 6
-_T = symbol("t#far")
+MAX_ASSUMPTIONS = 8
+_T, _EPSILON = symbol("t#far"), symbol("t#near")
 _ENDS = {  # at -∞ and +∞
     "exp": (ZERO, INFINITY),
     "atan": (-PI / 2, PI / 2),
@@ -44,6 +52,11 @@ _ENDS = {  # at -∞ and +∞
 
 class Unknown(Exception):
     """A limit was not found."""
+
+
+class _NeedsSign(Unknown):
+    def __init__(self, term: Term) -> None:
+        self.term = term
 
 
 class NoLimit(Exception):
@@ -95,6 +108,27 @@ def _limit(term: Term, context: Context) -> Term:
     else:
         raise Unknown
     inner, required = lowering.lower(body)
+    try:
+        return _along(paths, variable, inner, required, context)
+    except _NeedsSign as asked:
+        if len(context.assumptions) > MAX_ASSUMPTIONS or any(
+            t.op == "index" for t in subterms(asked.term)
+        ):
+            raise Unknown from None
+        branches = [call(op, asked.term, 0) for op in (">", "<", "==")]
+        branches = [b for b in branches if not proves(FALSE, context.assuming(b))]
+        try:
+            values = [_limit(term, context.assuming(branch)) for branch in branches]
+        except NoLimit:
+            raise Unknown from None
+        if not values or (any(map(_direction, values)) and len(set(values)) > 1):
+            raise Unknown from None
+        return cases(*[part for pair in zip(values, branches, strict=True) for part in pair][:-1])
+
+
+def _along(
+    paths: list[Term], variable: Term, inner: Term, required: Sequence[Need], context: Context
+) -> Term:
     values = []
     for path in paths:
         far = _Far(context)
@@ -103,7 +137,8 @@ def _limit(term: Term, context: Context) -> Term:
             if all(map(far.holds, need.guards)) and not far.holds(need.condition):
                 break  # a side on which the term is undefined is not approached
         else:
-            values.append(far.limit(far.settled(substitute(inner, {variable: path}))))
+            settled = far.settled(substitute(inner, {variable: path}))
+            values.append(far.by_taylor(settled) or far.limit(settled))
     if not values:
         raise Unknown
     left, right = values[0], values[-1]
@@ -121,6 +156,9 @@ class _Far:
     def __init__(self, context: Context) -> None:
         self.context = context
         self.steps = 0
+        lowered = connect("and", *(Lowering(context).lower(a)[0] for a in context.assumptions))
+        stated = lowered.args if lowered.op == "and" else (lowered,)
+        self.facts = [f for f in stated if f.op in RELATIONS and not has(f, "cases", "index")]
 
     def holds(self, condition: Term) -> bool:
         if condition.op in ("and", "or"):
@@ -151,8 +189,8 @@ class _Far:
         for sign, op in ((1, ">"), (-1, "<"), (0, "==")):
             if proves(call(op, term, 0), self.context.assuming(call(">", _T, 1))):
                 return sign
-        if _T.value not in term.names or depth > MAX_DEPTH:
-            raise Unknown
+        if _T.value not in term.names:
+            raise _NeedsSign(term) if term.names else Unknown
         value = self.limit(term, depth)
         found = _direction(value) or self.sign(value)
         return found or -self.sign(self._tidy(differentiate(term, _T)), depth + 1)
@@ -238,17 +276,50 @@ class _Far:
             if above := _direction(top) or self.sign(top):
                 return INFINITY if above == (below or self.sign(b, depth)) else -INFINITY
         tidy = self._tidy(a / b)
-        if tidy.size < a.size + b.size - 2:
+        if tidy.size < a.size + b.size - 2 and not has(tidy, "log"):
             return self.limit(tidy, depth + 1)
         return self.limit(self._tidy(differentiate(a, _T) / differentiate(b, _T)), depth + 1)
 
-    def _tidy(self, term: Term) -> Term:
-        def normal(units: dict) -> Term:  # type: ignore[type-arg]
-            form = NormalForm(units, ())
-            form.assume(call(">", _T, 1))
-            return form.term(form.ratio(term))
+    def by_taylor(self, term: Term) -> Term | None:
+        """L'Hôpital's rule at ε = 1/t = 0, where the numerator and denominator are smooth."""
+        top, bottom = self._fraction(substitute(term, {_T: 1 / _EPSILON}))
+        if has(top - bottom, "sum", "prod"):
+            return None
+        for _ in range(MAX_DEPTH):
+            smooth = [n for t in (top, bottom) for n in (*needs(t), *needs(t, _EPSILON))]
+            if not all(
+                proves(substitute(n.condition, {_EPSILON: ZERO}), self.context) for n in smooth
+            ):
+                return None
+            above, below = (substitute(t, {_EPSILON: ZERO}) for t in (top, bottom))
+            if proves(call("!=", below, 0), self.context):
+                return call("div", above, below)
+            if not all(proves(call("==", value, 0), self.context) for value in (above, below)):
+                return None
+            top, bottom = (differentiate(t, _EPSILON) for t in (top, bottom))
+        return None
 
-        try:
-            return with_units(normal)
-        except (Split, Impossible, TooLarge, ZeroDivisionError):
-            return term
+    def _tidy(self, term: Term) -> Term:
+        top, bottom = self._fraction(term)
+        return top / bottom
+
+    def _fraction(self, term: Term) -> tuple[Term, Term]:
+        def normal(units: Units) -> tuple[Term, Term]:
+            form = NormalForm(units, ())
+            for fact in (*self.facts, call(">", _T, 1), call(">", _EPSILON, 0)):
+                form.assume(fact)
+            ratio = form.ratio(term)
+            return form.term(Ratio(ratio.top)), form.term(Ratio(ratio.bottom))
+
+        # A sign that depends on t is one that it has at last.
+        for _ in range(MAX_DEPTH):
+            try:
+                return with_units(normal)
+            except Split as split:
+                if not split.signs or not {_T.value, _EPSILON.value} & split.term.names:
+                    break
+                sign = self.sign(substitute(split.term, {_EPSILON: 1 / _T}), MAX_DEPTH - 2)
+                self.facts.append(relation({sign}, split.term))
+            except (Impossible, TooLarge, ZeroDivisionError):
+                break
+        return term, ONE

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 
 from derive.algebra import Algebra, Atom, Units
 from derive.calculus import general_indices
@@ -23,6 +24,7 @@ from derive.term import (
 from proofs.prover.signs import Signs
 
 MAX_GAMMA_SHIFT = 20
+MAX_ANGLES = 6
 _POWER_SUMS: dict[int, Callable[[Term], Term]] = {
     1: lambda n: n * (n + 1) / 2,
     2: lambda n: n * (n + 1) * (2 * n + 1) / 6,
@@ -87,7 +89,7 @@ class NormalForm(Algebra):
             case Term("sum" | "prod"):
                 return self._big_operator(term)
             case Term("cases"):  # only from a sum's body, where no one case can be chosen
-                return self.variable(rewrite(term, _canonical_binder))
+                return self.variable(with_canonical_indices(term))
             case Term("nan"):
                 raise Impossible  # the term was shown to be defined
             case Term(op, (a,)) if op in GAMMAS:
@@ -100,6 +102,8 @@ class NormalForm(Algebra):
         """erfc, atan, sin and cos, by their values at 0 and under x -> -x."""
         if x.rational == 0:
             return Ratio.of(int(kind in ("erfc", "cos")))
+        if kind in ("sin", "cos") and (expanded := self._angle_sum(kind, x)):
+            return expanded
         if mirrored := self.find(kind, -x):
             return mirrored if kind == "cos" else -mirrored + (2 if kind == "erfc" else 0)
         if kind == "atan" and abs(x.rational or 0) == 1:
@@ -114,6 +118,20 @@ class NormalForm(Algebra):
             square = -(self._symmetric("sin", x) ** 2) + 1
             return self.add_atom(Atom(call(kind, self.term(x)), kind, x, (2, square)))
         return self.apply(kind, x)
+
+    def _angle_sum(self, kind: str, x: Ratio) -> Ratio | None:
+        """The addition formulas, down to single angles and right angles."""
+        (multiple, angle), *others = self.summands(x)
+        unit = Fraction(1, 2) if self.term(angle) is PI else Fraction(1)
+        if not others and self.term(angle) is PI and abs(multiple) == unit:
+            return Ratio.of(multiple * 2 if kind == "sin" else 0)
+        if not others and not (unit < abs(multiple) <= MAX_ANGLES and angle.rational is None):
+            return None
+        a = angle * (multiple if others else unit if multiple > 0 else -unit)
+        (sin_a, cos_a), (sin_b, cos_b) = (
+            [self._symmetric(k, t) for k in ("sin", "cos")] for t in (a, x - a)
+        )
+        return sin_a * cos_b + cos_a * sin_b if kind == "sin" else cos_a * cos_b - sin_a * sin_b
 
     def _gamma(self, kind: str, x: Ratio) -> Ratio:
         """Gamma(x + 1) = x Gamma(x), and the derivatives of that."""
@@ -149,11 +167,17 @@ class NormalForm(Algebra):
                 return self._sum(ratio, bound)
             if self.signs.follows(ratio, {1}):
                 return self.exp(self._sum(self.log(ratio), bound))
+            scale, factors = ratio.factors()
+            parts = [(Ratio(p), k) for p, k in factors] + [(Ratio.of(scale), 1)] * (scale != 1)
+            if len(parts) > 1 or parts[0][1] != 1:  # a product of products
+                each = (self.ratio(call("prod", self.term(p), bound)) ** k for p, k in parts)
+                return math.prod(each, start=Ratio.of(1))
+            term = call("prod", self.term(ratio), bound)
         except Split as split:
             # One case cannot be chosen for every index at once.
             if bound.value not in split.term.names:
                 raise
-        return self.variable(rewrite(term, _canonical_binder))
+        return self.variable(with_canonical_indices(term))
 
     def _instantiate(self, bound: Term) -> None:
         if bound in self.instantiated:
@@ -199,15 +223,16 @@ class NormalForm(Algebra):
         return self.find(kind, body) or self.add_atom(Atom(total, kind, body))
 
 
+def with_canonical_indices(term: Term) -> Term:
+    """Sums that differ only in the name of their index become one term."""
+    return rewrite(term, lambda part: _canonical(part) if part.op in BINDERS else part)
+
+
 def _height(term: Term) -> int:
     heights: dict[Term, int] = {}
     for part in subterms(term):
         heights[part] = (part.op in BINDERS) + max((heights[a] for a in part.args), default=0)
     return heights[term]
-
-
-def _canonical_binder(term: Term) -> Term:
-    return _canonical(term) if term.op in BINDERS else term
 
 
 def _canonical(binder: Term) -> Term:

@@ -6,12 +6,16 @@ A reduction's parts are shown in order, so a part may rely on the earlier ones f
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
 from itertools import combinations, count, permutations
 from typing import NamedTuple
 
-from derive.calculus import differentiate, needs, outside_sums
+from derive.calculus import differentiate, is_whole, needs, outside_sums, with_fresh_index
+from derive.functions import exp, log
 from derive.term import (
+    NAMED,
     ONE,
+    RELATIONS,
     ZERO,
     Term,
     as_term,
@@ -20,14 +24,20 @@ from derive.term import (
     fold,
     free_indices,
     fresh_index,
+    has,
+    negation,
     substitute,
     subterms,
     symbol,
 )
+from proofs.prover.intervals import holds_between
+from proofs.prover.normal_form import with_canonical_indices
+from proofs.prover.solving import solutions
 from proofs.prover.sums import general_term, regrouped
 
 MAX_SUMS = 5
 MAX_ANCHORS = 4
+FAR = Fraction(17)
 Holds = Callable[..., bool]  # whether a goal follows without these rules, given more facts
 _serial = count()
 
@@ -51,6 +61,12 @@ def reductions(
     ]
     if lemmas := [f for f in _about_sums(sums[:MAX_SUMS], goal, holds) if fold(f) not in facts]:
         yield "sums", [Part(goal, tuple(lemmas))]
+    yield from _induction(gap, op, sums, facts)
+    if op == "==":
+        for fact in [fact for fact in facts if fact.op == "==" and sums][:3]:
+            zero = fact.args[0] - fact.args[1]
+            yield from (("algebra", [Part(call("==", gap, same))]) for same in (zero, -zero))
+    yield from _monotone(left, op, right, facts)
     if op in ("==", "!="):
         for side in (">", "<") if op == "!=" else ():
             yield "signs", [Part(call(side, gap, 0), is_hard=True)]
@@ -64,7 +80,94 @@ def reductions(
                 if term := general_term(gap + multiple, nested=False):
                     parts = [Part(n.condition, n.guards) for n in needs(zero)]
                     yield "terms", [*parts, Part(call("==", zero, 0)), Part(call(op, term, 0))]
+        yield from _jensen(goal, sums)
+        if term := general_term(gap, nested=False):
+            yield "terms", [Part(call(op, term, 0), is_hard=True)]
     yield from _mean_value(gap, op, facts, sizes, holds)
+    yield from _covered(goal, facts, holds)
+
+
+def _jensen(goal: Term, sums: list[Term]) -> Iterator[Reduction]:
+    """If f lies above its tangent at the mean m of the u_i, then Σ f(u_i) ≥ n f(m)."""
+    for total in sums[:MAX_SUMS]:
+        body, k = with_fresh_index(total).args
+        entries = {t for t in subterms(body) if t.op == "at" and k.value in t.names}
+        t, size = symbol(f"t#{next(_serial)}"), k.args[0]
+        f = substitute(body, dict.fromkeys(entries, t))
+        if len(entries) == 1 and k.value not in f.names and f is not t and not has(f, "cases"):
+            (u,) = entries
+            mean = with_canonical_indices(call("sum", u, k)) / size
+            there, slope = (substitute(g, {t: mean}) for g in (f, differentiate(f, t)))
+            defined = [Part(n.condition, n.guards) for n in needs(there) + needs(slope)]
+            for op in (">=", "<="):
+                tangent = Part(call(op, body, there + slope * (u - mean)))
+                yield "sums", [*defined, tangent, Part(goal, (call(op, total, size * there),))]
+
+
+def _induction(gap: Term, op: str, sums: list[Term], facts: Sequence[Term]) -> Iterator[Reduction]:
+    """On the length of sums whose terms depend only on their index."""
+    sums = [total for total in sums if total in subterms(gap)]
+    n = sums[0].args[1].args[0] if sums else ZERO
+    if (
+        not sums
+        or free_indices(gap) or has(gap, "at", "prod")
+        or any(n.names & f.names for f in facts if f is not call(">=", n, 1))
+    ):
+        return
+    terms = {s: substitute(s.args[0], {s.args[1]: n + 1}) for s in sums}
+    if all(
+        s.args[1].args[0] is n and not n.names & substitute(s.args[0], {s.args[1]: ONE}).names
+        for s in sums
+    ):
+        first = substitute(
+            gap, {n: ONE} | {s: substitute(s.args[0], {s.args[1]: ONE}) for s in sums}
+        )
+        later = substitute(gap, {n: n + 1} | {s: s + terms[s] for s in sums})
+        if not has(first, "sum"):
+            steps = [Part(call(op, later, 0), (call(op, gap, 0),)), Part(call("==", later, gap))]
+            for step in steps[:: -1 if op == "==" else 1]:
+                yield "induction", [Part(call(op, first, 0)), step]
+
+
+def _covered(goal: Term, facts: Sequence[Term], holds: Holds) -> Iterator[Reduction]:
+    """Ball arithmetic for the middle of one variable's range, and other rules for its ends."""
+    variables = {t for t in subterms(goal) if t.op in NAMED}
+    if len(variables) != 1 or (x := variables.pop()).op != "sym":
+        return
+    own = [fact for fact in facts if fact.names == x.names and not has(fact, "sum", "prod")]
+    if any(t.op in ("<", ">") and abs(t.args[1].rational or 0) in (FAR, 1 / FAR) for t in own):
+        return  # this is an end already
+    low = 1 / FAR if holds(call(">", x, 0)) else -FAR
+    if holds_between(connect("or", goal, *map(negation, own)), x, low, FAR):
+        yield (
+            "intervals",
+            [Part(goal, (end,), True) for end in (call("<", x, low), call(">", x, FAR))],
+        )
+
+
+def _monotone(left: Term, op: str, right: Term, facts: Sequence[Term]) -> Iterator[Reduction]:
+    """exp keeps order, as do the log and the square of what is positive."""
+
+    raised = [
+        f.with_args(tuple(map(exp, f.args))) for f in facts if f.op in RELATIONS and has(f, "log")
+    ]
+    raised = [fact for fact in raised if fact not in facts]
+    if raised:
+        yield "monotone", [Part(call(op, left, right), tuple(raised))]
+    if any(part.op == "log" for part in outside_sums(left - right)):
+        yield "monotone", [Part(call(op, exp(left), exp(right)), tuple(raised))]
+    powers = [
+        t.args[1] for t in outside_sums(left - right) if t.op == "pow" and not is_whole(t.args[1])
+    ]
+    for degree in {p.value.denominator for p in map(fold, powers) if p.op == "num"} & {2, 3}:
+        if op != "!=":
+            signs = [
+                Part(call(">=", side, 0)) for side in ((left, right) if op == "==" else (left,))
+            ]
+            yield "monotone", [*signs, Part(call(op, left**degree, right**degree), is_hard=True)]
+    if any(power.names for power in powers) or (left.op == "exp" or right.op == "exp"):
+        signs = [Part(call(">", side, 0)) for side in (left, right)]
+        yield "monotone", [*signs, Part(call(op, log(left), log(right)), is_hard=True)]
 
 
 def _about_sums(sums: list[Term], goal: Term, holds: Holds) -> Iterator[Term]:
@@ -144,12 +247,14 @@ def _mean_value(
     anchors = dict.fromkeys([*unknowns, ZERO, ONE, as_term(1) / 2, *numbers[:8]])
     touching, clear = [], []
     for unknown in unknowns:
-        for anchor in (a for a in anchors if a is not unknown):
+        t = symbol("t#level")
+        level = [v for u, v in solutions(differentiate(substitute(gap, {unknown: t}), t)) if u is t]
+        for anchor in (a for a in dict.fromkeys([*anchors, *level[:2]]) if a is not unknown):
             there = substitute(gap, {unknown: anchor})
             if all(holds(need.condition, *need.guards) for need in needs(there)):
                 if holds(call("==", there, 0)):
                     touching.append((unknown, anchor, there))
-                elif any({unknown, anchor} <= set(fact.args) for fact in facts):
+                elif anchor in level or any({unknown, anchor} <= set(fact.args) for fact in facts):
                     clear.append((unknown, anchor, there))
     for unknown, anchor, there in (*touching, *clear)[:MAX_ANCHORS]:
         t, slope, smooth = _between(gap, unknown, anchor)

@@ -8,19 +8,21 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
+from functools import lru_cache
 from itertools import combinations
 
 import z3
 from flint import arb
 
 from derive.algebra import Algebra
-from derive.ratio import Polynomial, Ratio, generators, monomials
+from derive.ratio import Polynomial, Ratio, collect, generators, monomials
 from derive.term import PI, RELATIONS
 
 ANY = {-1, 0, 1}
 # Work, not time, so that verdicts do not depend on the machine's load. The clock is a backstop.
 Z3_WORK = 300_000
 Z3_MILLISECONDS = 4_000
+MAX_DEGREE = 48  # beyond it, Z3 runs long without counting its work
 
 
 def _product(factors: Iterable[tuple[set[int], int]]) -> set[int]:
@@ -109,12 +111,72 @@ class Signs:
 
     def _contradicts(self, ratio: Ratio, signs: set[int], lemmas: bool = True) -> bool:
         facts, atoms = self._related(ratio)
+        if any(
+            max(r.top.total_degree(), r.bottom.total_degree()) > MAX_DEGREE
+            for r, _ in (*facts, (ratio, ANY))
+        ):
+            return False
         script = [self._has_sign(r, s) for r, s in (*facts, (ratio, signs))]
         script += [line for g in atoms for line in self._meaning(g)]
-        if _unsatisfiable(atoms, script):
+        ratios = [r for r in (ratio, *(fact for fact, _ in facts)) if r.rational is None]
+        polynomials = [polynomial for r in ratios for polynomial, _ in r.factors()[1]]
+        script += [line for polynomial in polynomials for line in self._monotone(polynomial)]
+        if _unsatisfiable(tuple(atoms), tuple(script)):
             return True
-        bounds = list(self._bounds(atoms)) if lemmas else []
-        return bool(bounds) and _unsatisfiable(atoms, script + bounds)
+        for lemma in (self._tangents(polynomials[:4]), self._bounds(atoms)) if lemmas else ():
+            if (lines := [*lemma]) and _unsatisfiable(tuple(atoms), (*script, *lines)):
+                return True
+        return False
+
+    def _logarithms(self, polynomial: Polynomial) -> list[tuple[Ratio, Ratio]]:
+        """Pairs (a, log a), for the logs that stand in it with one coefficient, up to its sign."""
+        logs = {
+            g: a.argument
+            for g in generators(polynomial)
+            if (a := self.algebra.atoms[g]).kind == "log"
+        }
+        groups: dict[str, tuple[Ratio, Ratio]] = {}
+        for monomial, coefficient in collect(polynomial, logs).items():
+            if len(monomial) == 1 and monomial[0][1] == 1 and (argument := logs[monomial[0][0]]):
+                sign = 1 if coefficient.leading_coefficient() > 0 else -1
+                a, log_a = groups.get(key := str(coefficient * sign), (Ratio.of(1), Ratio.of(0)))
+                groups[key] = a * argument**sign, log_a + Ratio.generator(monomial[0][0]) * sign
+        return [pair for pair in groups.values() if len(pair[1].generators) > 1]
+
+    def _exponentials(self, polynomial: Polynomial) -> list[tuple[Ratio, Ratio]]:
+        """The pair (a, log a) for the quotient of its two terms, if they are products of exps."""
+        terms, atoms = (
+            monomials(polynomial),
+            {g: self.algebra.atoms[g] for g in generators(polynomial)},
+        )
+        if (
+            len(terms) != 2
+            or len(atoms) < 2
+            or any(a.kind != "exp" or a.root for a in atoms.values())
+        ):
+            return []
+        a, log_a = Ratio.of(1), Ratio.of(0)
+        for (monomial, _), side in zip(terms, (1, -1), strict=True):
+            for g, power in monomial:
+                a *= Ratio.generator(g) ** (power * side)
+                log_a += Ratio.of(atoms[g].argument or 0) * (power * side)
+        return [(a, log_a)]
+
+    def _monotone(self, polynomial: Polynomial) -> Iterator[str]:
+        """log a has the sign of a - 1."""
+        for a, log_a in (*self._logarithms(polynomial), *self._exponentials(polynomial)):
+            for sign in (-1, 0, 1):
+                yield f"(= {self._has_sign(a - 1, {sign})} {self._has_sign(log_a, {sign})})"
+
+    def _tangents(self, polynomials: list[Polynomial]) -> Iterator[str]:
+        for a, log_a in (pair for p in polynomials for pair in self._logarithms(p)):
+            yield from (self._below_tangent(a, log_a), self._below_tangent(a**-1, -log_a))
+
+    def _below_tangent(self, a: Ratio, log_a: Ratio) -> str:
+        """log a < a - 1, unless a = 1."""
+        touching = f"(and {self._has_sign(a - 1, {0})} {self._has_sign(log_a, {0})})"
+        apart = f"(and {self._has_sign(a - 1, {-1, 1})} {self._has_sign(a - 1 - log_a, {1})})"
+        return f"(or {touching} {apart})"
 
     def _related(self, ratio: Ratio) -> tuple[list[tuple[Ratio, set[int]]], list[int]]:
         """The facts and atoms that can bear on a ratio. All of them bear on a constant."""
@@ -157,6 +219,8 @@ class Signs:
         yield _relation(f"g{generator}", self._of_atom(generator))
         if atom.root:
             yield self._has_sign(g ** atom.root[0] - atom.root[1], {0})
+        if atom.term.op == "index":
+            yield self._has_sign(g - 1, {0, 1})
         if atom.term is PI:
             yield from self._enclosed(g, arb.pi())
         if (x := atom.argument) is None:
@@ -197,10 +261,7 @@ class Signs:
                     yield self._has_sign(self.algebra.reduce(gap), {1})
         for first, second in combinations(points[:6], 2):
             for (a, log_a), (b, log_b) in ((first, second), (second, first)):
-                gap = a / b - 1 - (log_a - log_b)  # log u < u - 1, unless u = 1
-                touching = f"(and {self._has_sign(a - b, {0})} {self._has_sign(gap, {0})})"
-                apart = f"(and {self._has_sign(a - b, {-1, 1})} {self._has_sign(gap, {1})})"
-                yield f"(or {touching} {apart})"
+                yield self._below_tangent(a / b, log_a - log_b)
 
     def _mills(self, x: Ratio) -> tuple[Ratio, Ratio]:
         algebra = self.algebra
@@ -227,7 +288,8 @@ def _relation(expression: str, signs: set[int]) -> str:
     return "true" if signs else "false"
 
 
-def _unsatisfiable(atoms: list[int], lines: list[str]) -> bool:
+@lru_cache(maxsize=4096)
+def _unsatisfiable(atoms: tuple[int, ...], lines: tuple[str, ...]) -> bool:
     solver = z3.Tactic("qfnra-nlsat").solver()
     solver.set("rlimit", Z3_WORK, "timeout", Z3_MILLISECONDS)
     declarations = "".join(f"(declare-const g{g} Real)" for g in atoms)

@@ -9,7 +9,7 @@ import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice, pairwise, product
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from flint import ctx
 
 from derive.calculus import Need, general_indices
 from derive.context import SCALAR, Context, Lowering, shape
-from derive.kinks import at_kinks
+from derive.kinks import across_kinks, at_kinks
 from derive.term import (
     BINDERS,
     FALSE,
@@ -64,7 +64,11 @@ class Counterexample:
 def find_counterexample(
     claim: Term, context: Context, preferred: Point | None = None, thorough: bool = False
 ) -> Counterexample | None:
-    lowering = Lowering(context, smooth=at_kinks) if thorough else Lowering(context)
+    lowering = (
+        Lowering(context, smooth=partial(_at_true_kinks, context))
+        if thorough
+        else Lowering(context)
+    )
     goal, needs = lowering.lower(claim)
     if claim.op in RELATIONS and shape(claim.args[1]) == SCALAR:
         # The right side may be undefined at a point where the left one's slope is in doubt.
@@ -76,7 +80,27 @@ def find_counterexample(
         required = [
             (n, _everywhere(_implication(n), choice, fixed=True)) for n in dict.fromkeys(needs)
         ]
-        for way in islice(_ways(_everywhere(condition, choice), {}), MAX_SOLUTIONS):
+        assumed = _everywhere(condition, choice)
+        ways = list(islice(_ways(assumed, {}), MAX_SOLUTIONS))
+        # What fails only on an edge, as 1/(x² - 2) does, or far away, is found by solving.
+        edges = [
+            c
+            for c in (*(c for n, c in required if not n.for_slope), stated)
+            if c.op in ("!=", "<", ">", "<=", ">=")
+        ]
+        for edge in (
+            edges[-MAX_SOLUTIONS:] if thorough and _variables(*edges) and not _sizes(goal) else ()
+        ):
+            on_edge = _ways(
+                connect(
+                    "and",
+                    call("==", edge.args[0] + {"<=": -1, ">=": 1}.get(edge.op, 0), edge.args[1]),
+                    assumed,
+                ),
+                {},
+            )
+            ways += [way for way in islice(on_edge, MAX_SOLUTIONS) if way.solved]
+        for way in ways:
             with ctx.workprec(_PRECISION):
                 search = _Search(
                     way, [stated, *(c for _, c in required)], preferred or {}, thorough
@@ -85,6 +109,16 @@ def find_counterexample(
                     point = {t: Fraction(v) for t, v in choice.items()} | dict(found.point)
                     return replace(found, point=point)
     return None
+
+
+def _at_true_kinks(context: Context, term: Term, variable: Term) -> list[Need]:
+    """A kink that is proved smooth hides nothing, so a second derivative can be asked about."""
+    lowered = (Lowering(context).lower(assumption)[0] for assumption in context.assumptions)
+    fixed = Context((), tuple(a for a in lowered if variable.value not in a.names))
+    has_cases = any(part.op == "cases" for part in subterms(term))
+    if has_cases and all(proves(_implication(n), fixed) for n in across_kinks(term, variable)):
+        return []
+    return at_kinks(term, variable)
 
 
 def is_certain(claim: Term, context: Context) -> bool:
@@ -187,7 +221,11 @@ class _Search:
         for row in np.flatnonzero(allowed & (truths == 0))[:4]:
             if all(proves(self._at(e, row), Context()) for e in self.way.equations):
                 yield int(row)
-        for row in np.flatnonzero(allowed & np.isnan(truths))[:4] if condition.op != "==" else ():
+        for row in (
+            np.flatnonzero(allowed & np.isnan(truths))[:4]
+            if condition.op not in ("==", "<=", ">=")
+            else ()
+        ):
             if self.exact_left > 0:
                 self.exact_left -= 1
                 facts = (negation(condition), *self.way.equations)

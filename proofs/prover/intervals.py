@@ -1,0 +1,27 @@
+"""Shows an inequality in one variable on a whole interval, by covering that with balls."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+
+import numpy as np
+from flint import ctx
+
+from derive.term import Term
+from numeric.balls import Balls, ball
+
+MAX_PIECES = 4096
+MAX_ROUNDS = 24
+
+
+def holds_between(condition: Term, variable: Term, low: Fraction, high: Fraction) -> bool:
+    pieces = [(low, high)]
+    with ctx.workprec(64):
+        for _ in range(MAX_ROUNDS):
+            covers = np.array([ball(a).union(ball(b)) for a, b in pieces], dtype=object)
+            truths = Balls({variable: covers}, len(pieces))(condition)
+            pieces = [piece for piece, truth in zip(pieces, truths, strict=True) if truth != 1]
+            if not pieces or (truths == 0).any() or len(pieces) > MAX_PIECES:
+                break
+            pieces = [half for a, b in pieces for half in ((a, (a + b) / 2), ((a + b) / 2, b))]
+    return not pieces
