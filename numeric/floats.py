@@ -68,10 +68,10 @@ def is_computable(term: Term) -> bool:
 
 
 class Floats:
-    """Results too small to be normal become 0, as they do under XLA."""
+    """Results too small to be normal become 0, as under XLA, unless `gradual`, as in NumPy."""
 
-    def __init__(self, known: Mapping[Term, Array], dtype: Any) -> None:
-        self.values = dict(known)
+    def __init__(self, known: Mapping[Term, Array], dtype: Any, gradual: bool = False) -> None:
+        self.values, self.gradual = dict(known), gradual
         self.dtype = np.dtype(dtype).type
         self.info = np.finfo(dtype)
 
@@ -82,7 +82,7 @@ class Floats:
     def _value(self, term: Term) -> Any:
         if term not in self.values:
             value = self._compute(term)
-            if term.op in ("mul", "div", "exp", "pow"):
+            if term.op in ("mul", "div", "exp", "pow") and not self.gradual:
                 value = value * (abs(value) >= self.info.tiny)
             self.values[term] = value
         return self.values[term]
@@ -105,7 +105,7 @@ class Floats:
                 other = term.with_args(tuple(rest)) if rest[1:] else rest[0]
                 return np.where(self._value(test), self._value(value), self._value(other))
             case Term("helper", (a,)):
-                inner = Floats({term.value.variable: self._value(a)}, self.dtype)
+                inner = Floats({term.value.variable: self._value(a)}, self.dtype, self.gradual)
                 return inner._value(term.value.body)
             case Term("horner", (a,)):
                 x = self._value(a)

@@ -128,7 +128,7 @@ def _measure(form: Term, points: Points, given: Mapping[Term, float]) -> Truth:
     return result
 
 
-def suspects(program: Term, points: Points, computed: Array, count: int) -> Array:
+def suspects(program: Term, points: Points, computed: Sequence[Array], count: int) -> Array:
     """The rows likeliest to be inaccurate, found by running the program in a wider float."""
     wide: Any = np.float64 if points.dtype == np.float32 else np.longdouble
     points.evaluate(program)
@@ -148,6 +148,6 @@ def suspects(program: Term, points: Points, computed: Array, count: int) -> Arra
         rough = Truth(
             high, (value - high).astype(float), (scale * np.finfo(points.dtype).eps).astype(float)
         )
-    errors = np.where(np.isnan(computed), np.inf, rough.errors(computed))
+    errors = np.max([np.where(np.isnan(c), np.inf, rough.errors(c)) for c in computed], axis=0)
     worst = np.argsort(-errors, kind="stable")[:count]
     return worst[errors[worst] > 2]

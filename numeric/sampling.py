@@ -45,6 +45,14 @@ class Points:
     def evaluate(self, term: Term) -> Array:
         return np.broadcast_to(self.floats(term), len(self))
 
+    @cached_property
+    def _gradual(self) -> Floats:
+        return Floats(self.columns, self.dtype, gradual=True)
+
+    def outcomes(self, term: Term) -> tuple[Array, Array]:
+        """The term's values under each way of underflowing."""
+        return self.evaluate(term), np.broadcast_to(self._gradual(term), len(self))
+
     def row(self, number: int) -> dict[Term, float]:
         return {variable: float(values[number]) for variable, values in self.columns.items()}
 

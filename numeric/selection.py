@@ -16,6 +16,7 @@ from numeric.merging import merge
 
 MAX_DEPTH = 10
 _BEAM = (3, 2, 1)
+_WIDE_NODES = 200  # after this many, the search is greedy
 _BOUNDS = [Fraction(2) ** k for k in (-24, -10, -6, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 6, 9, 24)]
 
 
@@ -87,7 +88,8 @@ class Selector:
         self.fails = fails[order].astype(np.float32)
         self.tests = [test for family in families for test in family]
         self.family = np.repeat(np.arange(len(families)), [len(family) for family in families])
-        self.outcomes = outcomes.astype(np.float32)
+        self.starts = np.flatnonzero(np.diff(self.family, prepend=-1))
+        self.outcomes = outcomes.T.astype(np.float32, order="C")
         self.prices = np.array([cost(test) for test in self.tests])
         self.solved: dict[bytes, Choice | None] = {}
 
@@ -106,11 +108,12 @@ class Selector:
         if depth == MAX_DEPTH or (options and (depth or cost(options[0].term) < 8)):
             return options[0] if options else None
         finishing, others = self._promising(rows)
-        splits = [(self.tests[n], self.outcomes[n, rows] > 0) for n in finishing]
+        splits = [(self.tests[n], self.outcomes[rows, n] > 0) for n in finishing]
         if not finishing and not options:
             splits = self._exception(rows)
-            beam = _BEAM[depth] if depth < len(_BEAM) else 0 if splits else 1
-            splits += [(self.tests[n], self.outcomes[n, rows] > 0) for n in others[:beam]]
+            is_wide = depth < len(_BEAM) and len(self.solved) < _WIDE_NODES
+            beam = _BEAM[depth] if is_wide else 0 if splits else 1
+            splits += [(self.tests[n], self.outcomes[rows, n] > 0) for n in others[:beam]]
         for test, holds in splits:
             sides: list[Sequence[Choice | None]] = [
                 self._leaves(part) or [self.choose(part, depth + 1)]
@@ -125,29 +128,28 @@ class Selector:
 
     def _exception(self, rows: Array) -> list[tuple[Term, Array]]:
         """A few tests that fence in one form, and many failures of the best overall form."""
-        fails, outcomes = self.fails[:, rows], self.outcomes[:, rows]
+        fails = self.fails[:, rows] > 0
         hard = fails[np.argmin(fails.sum(axis=1))]
-        literals = np.concatenate([outcomes, 1 - outcomes])
+
+        def counts(among: Array) -> Array:
+            """Of these rows, how many pass each test, and then how many fail it."""
+            passing = self.outcomes[rows[among]].sum(axis=0)
+            return np.concatenate([passing, among.sum() - passing])
+
         boxes = []
-        for form in np.argsort(fails @ hard, kind="stable")[:4]:
-            inside = np.ones(len(rows), np.float32)
-            chosen: list[int] = []
-            while len(chosen) < 3 and fails[form] @ inside:
-                kept, wrong = (
-                    literals @ (inside * hard * (1 - fails[form])),
-                    literals @ (inside * fails[form]),
-                )
-                score = kept / (1 + wrong) ** 0.25 * (wrong < fails[form] @ inside)
-                if len(chosen) == 2:
+        for form in np.argsort(fails[:, hard].sum(axis=1), kind="stable")[:4]:
+            inside = np.ones(len(rows), bool)
+            tests: list[Term] = []
+            while len(tests) < 3 and (failing := inside & fails[form]).any():
+                kept, wrong = counts(inside & hard & ~fails[form]), counts(failing)
+                score = kept / (1 + wrong) ** 0.25 * (wrong < failing.sum())
+                if len(tests) == 2:
                     score *= wrong == 0
-                chosen.append(self._middle(np.flatnonzero(score == score.max())))
-                inside = inside * literals[chosen[-1]]
-            if not fails[form] @ inside and hard @ inside:
-                tests = [
-                    self.tests[n] if n < len(outcomes) else negation(self.tests[n - len(outcomes)])
-                    for n in chosen
-                ]
-                boxes.append((hard @ inside, connect("and", *tests), inside > 0))
+                negated, n = divmod(self._middle(np.flatnonzero(score == score.max())), len(self.tests))
+                tests.append(negation(self.tests[n]) if negated else self.tests[n])
+                inside &= self.outcomes[rows, n] != negated
+            if not (inside & fails[form]).any() and (inside & hard).any():
+                boxes.append(((inside & hard).sum(), connect("and", *tests), inside))
         return [box[1:] for box in sorted(boxes, key=lambda box: -box[0])[:1]]
 
     def _middle(self, ties: Array) -> int:
@@ -158,16 +160,16 @@ class Selector:
 
     def _promising(self, rows: Array) -> tuple[list[int], list[int]]:
         """Tests with one accurate form on each side, and then those that come nearest to that."""
-        fails, outcomes = self.fails[:, rows], self.outcomes[:, rows]
-        on_true = fails @ outcomes.T
+        fails, outcomes = self.fails[:, rows], self.outcomes[rows]
+        on_true = fails @ outcomes
         on_false = fails.sum(axis=1, keepdims=True) - on_true
         left = np.array([on_true.min(axis=0), on_false.min(axis=0)])
-        sizes = outcomes.sum(axis=1)
+        sizes = outcomes.sum(axis=0)
         score = np.where((sizes > 0) & (sizes < len(rows)), np.sqrt(left).sum(axis=0), np.inf)
-        best = []
-        for family in np.unique(self.family[np.isfinite(score)]):
-            members = np.flatnonzero(self.family == family)
-            best.append(self._middle(members[score[members] == score[members].min()]))
+        least = np.minimum.reduceat(score, self.starts)[self.family]
+        ties = np.flatnonzero((score == least) & np.isfinite(score))
+        _, first, count = np.unique(self.family[ties], return_index=True, return_counts=True)
+        best = ties[first + count // 2].tolist()
         best.sort(key=lambda number: (score[number], self.prices[number]))
         # A split at 0 often pays later, when the two sides merge.
         signs = [

@@ -16,7 +16,7 @@ from itertools import islice
 import numpy as np
 
 from derive.printing import plain
-from derive.term import NAN, Term, Z, call, cases, connect, substitute
+from derive.term import NAN, RELATIONS, Term, Z, call, cases, connect, substitute
 from numeric.balls import Array
 from numeric.fitting import Helper, X, fit_between
 from numeric.floats import cost, is_computable
@@ -63,12 +63,13 @@ class Stabiliser:
         self.aims = [aim - strictness for aim in AIMS] + [AIMS[-1]] * bool(strictness)
         self.seed = 1000 * strictness
 
-    def find(self, accept: Callable[[tuple[Term, ...], Form], bool]) -> Term:
+    def find(
+        self, accept: Callable[[tuple[Term, ...], Form], bool], last_resorts: Iterator[Form]
+    ) -> Term:
         """`accept` may veto a form on the branch that some tests lead to."""
-        if not self.batches:
-            self._start()
+        self._start()
         for _ in range(_ROUNDS):
-            choice, aim = self._choose()
+            choice, aim = self._choose(last_resorts)
             if rejected := [f for path, f in choice.leaves if not accept(path, f)]:
                 self.forms |= dict.fromkeys(rejected)
                 self.vetoed.update(rejected)
@@ -118,7 +119,7 @@ class Stabiliser:
             for form in forms:
                 self.forms.setdefault(form)
                 served = served or (
-                    known is not None and known.errors(point.evaluate(form.term))[0] < 3
+                    known is not None and _errors(form.term, _Batch(point, known))[0] < 3
                 )
             spent += max((cost(form.term) for form in forms), default=_EFFORT / 8)
             if spent > (_EFFORT if served else 4 * _EFFORT) or (served and number >= _VARIANTS):
@@ -186,7 +187,7 @@ class Stabiliser:
                 return
             self._add_forms(*self._at(row))
 
-    def _choose(self) -> tuple[Choice, float]:
+    def _choose(self, last_resorts: Iterator[Form]) -> tuple[Choice, float]:
         def unserved(aim: float) -> Array:
             return self._errors().min(axis=0, initial=np.inf) > aim
 
@@ -197,6 +198,8 @@ class Stabiliser:
         for row in np.flatnonzero(unserved(AIMS[-1]))[:40]:
             if unserved(AIMS[-1])[row]:
                 self.forms |= dict.fromkeys(_fitted(self.subject.formula, self._row(row)))
+        if self._is_patchwork():
+            self.forms |= dict.fromkeys(last_resorts)
         while self.aims:
             if not unserved(self.aims[0]).any() and (choice := self._select(self.aims[0])):
                 if len(choice.leaves) not in (4, 5) or len(self.aims) == 1:
@@ -210,6 +213,13 @@ class Stabiliser:
             np.flatnonzero(best > AIMS[-1]) if (best > AIMS[-1]).any() else np.argsort(-best)[:1]
         )
         raise NoAccurateForm([self._row(row) for row in worst])
+
+    def _is_patchwork(self) -> bool:
+        """Whether the three forms that serve the most points still leave some."""
+        fails = self._errors() > self.aims[0]
+        for _ in range(min(3, len(fails))):
+            fails = fails[:, fails[np.argmin(fails.sum(axis=1))]]
+        return fails.shape[1] > 0
 
     def _dearest(self) -> Array:
         """The points that only the costliest forms serve."""
@@ -238,7 +248,7 @@ class Stabiliser:
         found = False
         for dtype in DTYPES:
             points = self._sample(_SCREENED, dtype)
-            points = points[suspects(program, points, points.evaluate(program), 60)]
+            points = points[suspects(program, points, points.outcomes(program), 60)]
             known = truth([self.subject.formula, program], points, PRECISIONS[:3])
             if (_errors(program, _Batch(points, known)) > limit).any():
                 self.include(points)
@@ -246,8 +256,19 @@ class Stabiliser:
         return found
 
 
+def is_sharp(test: Term, space: Space) -> bool:
+    """Whether floats decide a comparison rightly, except within rounding of its turning."""
+    for dtype in DTYPES:
+        points = space.sample(_POINTS, dtype, 0)
+        gap = truth([test.args[0] - test.args[1]], points, PRECISIONS[:2])
+        wrong = points.evaluate(test) != np.isin(np.sign(gap.high), list(RELATIONS[test.op]))
+        if (wrong & (abs(gap.high) > 2 * gap.unit + np.finfo(dtype).tiny)).any():
+            return False
+    return True
+
+
 def _errors(term: Term, batch: _Batch) -> Array:
-    return batch.truth.errors(batch.points.evaluate(term))
+    return np.maximum(*map(batch.truth.errors, batch.points.outcomes(term)))
 
 
 def _oddness(points: Points) -> Array:

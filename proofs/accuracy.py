@@ -90,7 +90,7 @@ class Oracle:
                 # One call on all points, so that a compiler sees a single shape.
                 many = self.space.sample(_SCREENED, dtype, _SEED + 1)
                 computed = compute(order, fresh + many)
-                rows = suspects(self.proved_equal[order], many, computed[len(fresh) :], 100)
+                rows = suspects(self.proved_equal[order], many, [computed[len(fresh) :]], 100)
                 points = fresh + many[rows]
                 computed = np.concatenate([computed[: len(fresh)], computed[len(fresh) :][rows]])
                 errors = self.errors(order, points, computed, known + self.truth(order, many[rows]))

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 from derive.context import Context, Lowering
 from derive.labels import LABEL_SETS
+from derive.likelihood import summands
 from derive.loss import Loss
-from derive.pieces import cut
+from derive.pieces import cut, slope_of
 from derive.term import (
     ONE,
     ZERO,
@@ -27,7 +29,7 @@ from derive.term import (
 from numeric.forms import Form, Subject, anchors, written_sums
 from numeric.merging import merge, signs_outward
 from numeric.sampling import Space, gaps
-from numeric.stabiliser import Stabiliser
+from numeric.stabiliser import NoAccurateForm, Stabiliser, is_sharp
 from proofs.domain import unmet
 from proofs.equivalence import guarded, is_proved_equal
 from proofs.prover import proves
@@ -136,29 +138,44 @@ def _by_piece(loss: Loss, effort: Effort, shared: Orders = ()) -> Orders:
     )
     done = list(shared)
 
-    def stable(term: Term, path: tuple[Term, ...]) -> Term:
+    def stable(term: Term, path: tuple[Term, ...], parts: Sequence[Term] = ()) -> Term:
+        """`parts` add up to the term, and may be easier to compute one by one."""
         if term.op == "cases":
             then, test, otherwise = term.args
-            return merge(
-                test, stable(then, (*path, test)), stable(otherwise, (*path, negation(test)))
-            )
+            sides = stable(then, (*path, test)), stable(otherwise, (*path, negation(test)))
+            return merge(sharpened(test, path), *sides)
         if not term.names:
             return term
+
+        def by_parts() -> Iterator[Form]:
+            with suppress(NoAccurateForm):
+                if len(parts) > 1:
+                    yield Form(call("add", *(stable(part, path) for part in parts)))
+
         subject = Subject(term, written_sums(loss.formula), minima)
         search = Stabiliser(subject, space, connect("and", *path), done, effort.strictness)
         piece = context.assuming(*path)
         accept = partial(
             _is_equal, term, piece.assuming(*unmet(Lowering(piece).lower(term)[1], piece))
         )
-        done.append(guarded(search.find(accept), piece))
+        done.append(guarded(search.find(accept, by_parts()), piece))
         return done[-1]
 
+    @cache
+    def sharpened(test: Term, path: tuple[Term, ...]) -> Term:
+        """Rounding hides which side of 0 a tiny z lies on from a test such as 1 - z <= 1."""
+        if "z" not in test.names or is_sharp(test, space):
+            return test
+        return call(test.op, stable(test.args[0] - test.args[1], path), 0)
+
+    parts = [] if pieces.orders[0].op == "cases" else summands(pieces.orders[0])
     orders = []
     for name, term in zip(
         ("value", "slope", "curvature"), pieces.orders[: effort.orders], strict=False
     ):
         effort.progress(f"searching for a stable form of the {name}")
-        orders.append(stable(term, ()))
+        orders.append(stable(term, (), parts))
+        parts = [slope for part in parts if (slope := slope_of(part)) is not ZERO]
     return tuple(orders)
 
 

@@ -180,9 +180,11 @@ class _Reference:
         return self.values(1, z, y)
 
     def predictions(self, z: Array) -> Array:
+        if self.suite.loss.link is None:
+            return z
         if z.ndim == 2:
             return np.exp(z) / np.exp(z).sum(axis=1, keepdims=True)
-        values = truth([self.suite.loss.link or Z], self.points({Z: z})).high
+        values = truth([self.suite.loss.link], self.points({Z: z})).high
         assume(np.isfinite(values).all())
         return values
 
