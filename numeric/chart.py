@@ -16,7 +16,7 @@ from flint import arb
 from derive.algebra import Algebra, Atom, Units
 from derive.functions import ROOT_PI
 from derive.ratio import Monomial, Polynomial, Ratio, collect, expand, generators, monomials
-from derive.term import Term, Z, call, substitute
+from derive.term import PI, Term, Z, call, substitute
 from numeric import expansions
 from numeric.balls import Balls, ball
 from numeric.expansions import POLES, STIRLING, Series
@@ -150,9 +150,9 @@ class Chart(Algebra):
             tail = self.exp(-x * x) * self.apply("erfcx", x * side)
             return -tail + 2 if side < 0 else tail
         if term.op == "atan" and abs(value) > 1 and self.ask("invert"):
-            return self.variable(Term("pi")) * int(value.sgn().unique_fmpz()) / 2 - self.apply(
-                "atan", x**-1
-            )
+            side = 1 if value > 0 else -1
+            self.signs_taken[self.term(x)] = side
+            return self.variable(PI) * side / 2 - self.apply("atan", x**-1)
         if term.op in STIRLING and not 1 / _FAR < value < _FAR and self.ask("far"):
             return self._gamma(term.op, x) or self.apply(term.op, x)
         if term.op in STIRLING and len((x - 1).top) < len(x.top) and value >= 1:

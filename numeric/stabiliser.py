@@ -16,7 +16,7 @@ from itertools import islice
 import numpy as np
 
 from derive.printing import plain
-from derive.term import NAN, RELATIONS, Term, Z, call, cases, connect, substitute
+from derive.term import NAN, RELATIONS, Term, Z, call, cases, connect, substitute, subterms
 from numeric.balls import Array
 from numeric.fitting import Helper, X, fit_between
 from numeric.floats import cost, is_computable
@@ -34,6 +34,7 @@ _SCREENED = 12_000
 _ROUNDS = 10
 _SEEDS = 18
 _VARIANTS = 10
+_INTRICATE = ("exp", "expm1", "log", "log1p", "atan", "sqrt")
 _EFFORT = 800  # the summed cost of the forms made for one point
 
 
@@ -57,6 +58,7 @@ class Stabiliser:
         self.shared = shared
         self.witnesses: list[Form] = []  # forms that ball arithmetic can evaluate far out
         self.vetoed: set[Form] = set()
+        self.shunned: set[Term] = set()  # what no test may contain
         self.forms: dict[Form, Array | None] = {}  # with their errors at the points so far
         self.seeds: set[tuple[float, ...]] = set()
         self.batches: list[_Batch] = []
@@ -70,10 +72,15 @@ class Stabiliser:
         self._start()
         for _ in range(_ROUNDS):
             choice, aim = self._choose(last_resorts)
-            if rejected := [f for path, f in choice.leaves if not accept(path, f)]:
-                self.forms |= dict.fromkeys(rejected)
-                self.vetoed.update(rejected)
-            elif not self._finds_failures(choice.term, aim + _SLACK):
+            rejected = [(path, form) for path, form in choice.leaves if not accept(path, form)]
+            for path, form in rejected:
+                # From an intricate test the prover may not see that the form is defined.
+                intricate = {part for part in subterms(*path) if part.op in _INTRICATE}
+                self.shunned |= intricate
+                if not intricate:
+                    self.forms[form] = None
+                    self.vetoed.add(form)
+            if not rejected and not self._finds_failures(choice.term, aim + _SLACK):
                 break
         return choice.term
 
@@ -232,7 +239,7 @@ class Stabiliser:
         forms, fails = list(self.forms), self._errors() > aim
         useful = sorted({*_undominated(forms, fails), *range(self.ordinary)})
         forms = [forms[k] for k in useful]
-        families = test_families(forms)
+        families = [f for f in test_families(forms) if self.shunned.isdisjoint(subterms(f[0]))]
         outcomes = np.array(
             [
                 np.concatenate([b.points.evaluate(test) for b in self.batches])

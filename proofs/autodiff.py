@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Mapping
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import jax
@@ -67,7 +67,8 @@ def derivatives(loss: Loss) -> Callable[..., tuple[Any, ...]]:
         losses = jax.vmap(each, (0, 0, None))(X @ weights[:-1] + weights[-1:], y, parameters)
         return losses.mean() + l2 / 2 * jnp.sum(weights[:-1] ** 2)
 
-    @jax.jit
+    # It runs on a few tiny arrays, so optimising would cost more than it saves.
+    @partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})
     def all_of_them(
         weights: Any, X: Any, y: Any, l2: float, parameters: list[float]
     ) -> tuple[Any, ...]:
