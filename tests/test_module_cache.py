@@ -2,6 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 
@@ -21,14 +22,15 @@ def verifications(monkeypatch):
     """Stands in for the worker, and lists what it was asked for."""
     asked = []
 
-    def run(task, request, backends, **options):
+    @contextmanager
+    def started(task, request, backends, **options):
         asked.append((request, *backends))
         time.sleep(0.05)
         module = VerifiedModule("name", backends[0], repr(request), [], [], {}, [])
         remember_module(request, module)
-        return [module]
+        yield lambda progress: [module]
 
-    monkeypatch.setattr(modules.worker, "run", run)
+    monkeypatch.setattr(modules.worker, "started", started)
     return asked
 
 
