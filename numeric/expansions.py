@@ -170,12 +170,6 @@ def fixed_power(exponent: Fraction) -> Helper:
 
 
 @cache
-def safe_log1p() -> Helper:
-    body = cases(log(1 + X), call("<", X, -_ONE / 4), call("log1p", X))
-    return Helper("log1p", log(1 + X), body, "XLA's own loses two digits near -0.4 in float64.")
-
-
-@cache
 def safe_expm1() -> Helper:
     body = cases(X + X**2 * tail(EXP, 1)(X), call("<=", call("abs", X), 1), exp(X) - 1)
     return Helper("expm1", exp(X) - 1, body, "XLA's own is off by up to three roundings.")

@@ -14,13 +14,13 @@ import secrets
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
 import platformdirs
 
-_LIBRARIES = ("hypothesis", "jax", "jaxlib", "numpy", "python-flint", "sympy", "z3-solver")
+_LIBRARIES = "hypothesis jax jaxlib llvmlite numba numpy python-flint sympy z3-solver"
 _LONGEST_WAIT = 600  # seconds
 
 
@@ -76,10 +76,16 @@ def _entry(key: str) -> Path:
     return cache_folder() / "verified" / digest.hexdigest()[:32]
 
 
+def _version(library: str) -> str | None:
+    with suppress(PackageNotFoundError):  # Numba is an extra
+        return version(library)
+    return None
+
+
 @cache
 def _installation() -> bytes:
     machine = (platform.system(), platform.machine(), platform.python_version())
-    digest = hashlib.sha256(repr((machine, [*map(version, _LIBRARIES)])).encode())
+    digest = hashlib.sha256(repr((machine, [*map(_version, _LIBRARIES.split())])).encode())
     for package in ("derive", "numeric", "proofs", "lossproof"):
         for path in sorted((Path(__file__).parents[1] / package).rglob("*")):
             if path.suffix in (".py", ".jinja", ".lark"):

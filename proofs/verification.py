@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec
 from types import ModuleType
 
 import numpy as np
@@ -51,6 +52,8 @@ def verify(request: Request, backends: Sequence[str], progress: Progress) -> lis
     for backend in backends:
         if backend not in BACKENDS:
             raise BadInput(f"no back end is called {backend!r}; choose from {', '.join(BACKENDS)}")
+        if not find_spec(backend):
+            raise BadInput(f"the {backend} back end needs: pip install 'lossproof[{backend}]'")
     found = {backend: recall_module(request, backend) for backend in backends}
     if missing := [backend for backend in backends if found[backend] is None]:
         for module in verified_modules(analyse(request), missing, progress):

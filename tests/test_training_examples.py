@@ -2,6 +2,8 @@
 
 import re
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -25,3 +27,23 @@ def test_a_typed_focal_loss_trains_on_imbalanced_data(capsys):
     assert len(boosted) == 2
     assert chance < 0.05
     assert min(boosted) > 0.8
+
+
+@pytest.mark.slow
+def test_a_jax_loss_trains_a_network_with_optax(capsys):
+    runpy.run_path(str(ROOT / "examples/optax_network.py"))
+    first, *_, last, accuracy = map(float, re.findall(r"(\S+)\n", capsys.readouterr().out))
+    assert last < first / 50
+    assert accuracy > 0.97
+
+
+@pytest.mark.slow
+def test_sharded_rows_give_the_same_result_and_only_sums_travel():
+    # In a process of its own, since JAX fixes its devices when it starts.
+    output = subprocess.check_output([sys.executable, ROOT / "examples/sharded_rows.py"], text=True)
+    assert "4 devices, each with (25000, 20) of X" in output
+    differences = re.findall(r"one device by (\S+)", output)
+    assert len(differences) == 2
+    assert max(map(float, differences)) < 1e-13
+    assert set(re.findall(r"  (\S+) of", output)) == {"all-reduce"}
+    assert set(re.findall(r"f64\[(.*?)]", output)) == {"", "20", "20,20"}

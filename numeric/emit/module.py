@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import keyword
 import textwrap
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import replace
 
 import jinja2
 import numpy as np
@@ -14,23 +14,16 @@ from derive.loss import Loss
 from derive.printing import plain
 from derive.term import NAN, TRUE, Term, Y, Z, call, connect, rewrite, subterms
 from numeric import expansions
-from numeric.emit.python import WIDTH, Block
+from numeric.emit import elementary
+from numeric.emit.python import WIDTH, Backend, Block
 from numeric.fitting import Helper
 from numeric.floats import Floats
 from numeric.program import Program
 
-
-@dataclass(frozen=True)
-class Backend:
-    title: str
-    library: str  # the name of its array namespace
-    # Stand-ins for those of its functions that are not accurate enough.
-    replacements: Mapping[str, Callable[[], Helper]] = field(default_factory=dict)
-
-
 BACKENDS = {
-    "numpy": Backend("NumPy", "np"),
-    "jax": Backend("JAX", "jnp", {"log1p": expansions.safe_log1p, "expm1": expansions.safe_expm1}),
+    "numpy": Backend("NumPy", "np", "_where"),
+    "jax": Backend("JAX", "jnp", "jnp.where", {"expm1": expansions.safe_expm1}, ("log", "log1p")),
+    "numba": Backend("Numba", "np", None, own_functions=elementary.FUNCTIONS),
 }
 
 _TEMPLATES = jinja2.Environment(
@@ -40,11 +33,10 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-# The public functions' own arguments, and the built-ins that generated code calls.
-_RESERVED = """w b X v l l1 l2 sample_weight np jnp jax params float len int max min range sum tuple
-    enumerate any data total dw db rows block inputs slopes losses result change d K k A s q each
-    values dtype rounded allowed value validity ridge identity direction slope curvature along other
-    centred complement column diagonal curvatures"""
+# The names that a template's code uses while a loss's parameters are still needed beside them.
+_RESERVED = """w b X v l l1 l2 sample_weight np jnp jax abs all float len range sum tuple zip
+    allowed dtype params rounded value values i losses gradients hessians predictions
+    odds direction rivals complement powers rest pointwise_gradient pointwise_hessian"""
 
 
 def formula_text(loss: Loss) -> str:
@@ -67,6 +59,7 @@ def emit(program: Program, backend: str) -> str:
         xp=writer.backend.library,
         loss=program.loss,
         code=writer,
+        elementary=elementary,
         params=list(writer.names.values()),
         defaults={writer.names[p]: float(value) for p, value in program.loss.parameters.items()},
         signature=_signature,
@@ -92,7 +85,10 @@ def _wrap(*paragraphs: str) -> str:
     if not rest and len(first) + 10 <= WIDTH:
         return f'    """{first}"""'
     fill = textwrap.TextWrapper(WIDTH, "    ", "    ", break_on_hyphens=False).fill
-    return "\n\n".join(map(fill, (f'"""{first}', *rest))) + '\n    """'
+    text = "\n\n".join(map(fill, (f'"""{first}', *rest)))
+    if "\n" not in text:  # the closing quotes would not fit, so the last word goes with them
+        text = "\n    ".join(text.rsplit(" ", 1))
+    return text + '\n    """'
 
 
 class _Writer:
@@ -102,16 +98,16 @@ class _Writer:
         self.program, self.backend = program, backend
         self.names = parameter_names(program.loss)
         names = ("loss", "gradient", "hessian", "link", "link_slope", "link_curvature")
-        terms = [*map(self._guarded, program.orders), *program.link]
+        link = program.link if backend.library == "jnp" else program.link[:1]  # for autodiff
+        terms = [*map(self._guarded, program.orders), *link]
         self.terms = dict(zip(names, map(self._native, terms), strict=False))
 
     def _native(self, term: Term) -> Term:
-        def replace(part: Term) -> Term:
+        def native(part: Term) -> Term:
             helper = self.backend.replacements.get(part.op)
-            harmless = part.op == "log1p" and part.args[0].op == "exp"
-            return helper()(part.args[0]) if helper and not harmless else part
+            return helper()(part.args[0]) if helper else part
 
-        return rewrite(term, replace)
+        return rewrite(term, native)
 
     def _guarded(self, term: Term) -> Term:
         """NaN for a score that is NaN or outside the domain."""
@@ -127,7 +123,7 @@ class _Writer:
 
     def body(self, *outputs: str) -> str:
         inputs = {Z: "z", Y: "y"} | self.names
-        block = Block(self.backend.library, inputs, bool(self.program.kinks))
+        block = Block(self.backend, inputs, bool(self.program.kinks))
         return block.body(
             {f"{name}es" if name == "loss" else f"{name}s": self.terms[name] for name in outputs}
         )
@@ -136,32 +132,42 @@ class _Writer:
         """Each test of the labels, or of the parameters alone, in words and as code."""
         labels = self.program.loss.labels
         if of_labels and self.program.loss.is_multiclass:
-            return [
-                (
-                    labels.words,
-                    f"(y >= 0) & (y < z.shape[-1]) & (y == {self.backend.library}.floor(y))",
-                )
-            ]
+            whole = f"y == {self.backend.library}.floor(y)"
+            return [(labels.words, f"(y >= 0) & (y < len(z)) & ({whole})")]
         tests = [(labels.words, labels.condition)] * (of_labels and labels.condition is not TRUE)
         for condition in self.program.restrictions:
             if "z" not in condition.names and ("y" in condition.names) == of_labels:
                 tests.append((f"such that {plain(condition)}", condition))
         return [(words, self._inline(test)) for words, test in tests]
 
+    def labels_depend_on_parameters(self) -> bool:
+        return any(c.names > {"y"} and "z" not in c.names for c in self.program.restrictions)
+
     def _inline(self, term: Term) -> str:
-        block = Block(self.backend.library, {Y: "y"} | self.names, inline=True)
+        """For arrays, in any back end."""
+        library = self.backend.library
+        arrays = replace(self.backend, select=f"{library}.where", own_functions=())
+        block = Block(arrays, {Y: "y"} | self.names, inline=True)
         return block.expression(term)
 
     def link(self) -> str:
         return plain(self.program.loss.link or Z)
 
-    def helpers(self, *outputs: str) -> list[tuple[str, str, str]]:
-        """The name, docstring and body of each helper that these outputs need."""
+    def operations(self) -> set[str]:
+        """All those that the loss, its derivatives, the link and their helpers use."""
+        terms = [*self.terms.values()]
+        terms += map(self._body_of, self._helpers_in(*terms[:]))
+        found = {part.op for part in subterms(*terms) if part.names or part.op == "log_largest"}
+        return found | ({"exp", "log1p", "cases"} if self.program.loss.is_multiclass else set())
+
+    def own_functions(self) -> set[str]:
+        return self.operations() & set(self.backend.own_functions)
+
+    def helpers(self) -> list[tuple[str, str, str]]:
+        """The name, docstring and body of each."""
         found = []
-        for helper in dict.fromkeys(
-            self._helpers_in(*(self.terms[o] for o in outputs if o in self.terms))
-        ):
-            block = Block(self.backend.library, {helper.variable: "x"})
+        for helper in dict.fromkeys(self._helpers_in(*self.terms.values())):
+            block = Block(self.backend, {helper.variable: "x"})
             meaning = helper.meaning.args[-1] if helper.meaning.op == "cases" else helper.meaning
             body = block.body({"value": self._body_of(helper)})
             found.append((helper.name, _wrap(plain(meaning) + ".", helper.remark), body))

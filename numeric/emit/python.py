@@ -5,19 +5,35 @@ from __future__ import annotations
 import re
 import textwrap
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from fractions import Fraction
 
 from derive.printing import plain
-from derive.term import NAN, ONE, RELATIONS, ZERO, Term, Y, Z, is_condition, subterms
+from derive.term import NAN, ONE, RELATIONS, ZERO, Term, Y, Z, is_condition, relation, subterms
 from numeric.balls import nearest_float
+from numeric.fitting import Helper
 from numeric.floats import FUNCTIONS, small_power
 
 WIDTH = 88
 _LONGEST = 44  # characters in an expression, before it gets a line of its own
-_COMPARISON, _SUM, _PRODUCT, _SIGN, _ATOM = range(5)
+_CHOICE, _COMPARISON, _SUM, _PRODUCT, _SIGN, _ATOM = range(6)
 
 Code = tuple[str, int]  # an expression, and how tightly it binds
+
+
+@dataclass(frozen=True)
+class Backend:
+    title: str
+    library: str  # the name of its array namespace
+    select: str | None  # its `where`; with none, kernels take one float64 sample at a time
+    # Stand-ins for those of its functions that are not accurate enough.
+    replacements: Mapping[str, Callable[[], Helper]] = field(default_factory=dict)
+    own_functions: tuple[str, ...] = ()  # those that its template defines
+
+    @property
+    def is_scalar(self) -> bool:
+        return self.select is None
 
 
 def _is_constant(term: Term) -> bool:
@@ -29,15 +45,16 @@ class Block:
 
     def __init__(
         self,
-        library: str,
+        backend: Backend,
         inputs: Mapping[Term, str],
         has_kinks: bool = False,
         inline: bool = False,
     ) -> None:
-        self.library, self.has_kinks, self.inline = library, has_kinks, inline
+        self.backend, self.library = backend, backend.library
+        self.has_kinks, self.inline = has_kinks, inline
         self.array = next(iter(inputs.values()))  # an input with the shape and type of the result
         self.code: dict[Term, Code] = {term: (name, _ATOM) for term, name in inputs.items()}
-        self.taken = {*inputs.values(), library}
+        self.taken = {*inputs.values(), self.library}
         self.lines: list[str] = []
         self.uses: Counter[Term] = Counter()
         self.explained: set[Term] = set()
@@ -51,7 +68,7 @@ class Block:
         results = []
         for name, term in outputs.items():
             text = self.expression(term)
-            if not term.names & {"z", "y", "x"}:
+            if not (term.names & {"z", "y", "x"} or self.backend.is_scalar):
                 text = f"{self.library}.full_like({self.array}, {text})"
             if len(outputs) > 1:
                 self.lines.append(f"{name} = {text}")
@@ -101,6 +118,8 @@ class Block:
         match term:
             case Term("nan"):
                 return f"{library}.nan", _ATOM
+            case Term("log_largest") if self.backend.is_scalar:
+                return "_LOG_LARGEST", _ATOM
             case Term("log_largest"):
                 return f"_log_largest({self.array}.dtype)", _ATOM
             case Term("neg", (a,)):
@@ -130,6 +149,8 @@ class Block:
                 return self._call(f"{library}.power", a, b)
             case Term("!=", (a, b)) if a is b:
                 return self._call(f"{library}.isnan", a)
+            case Term(op, (a, b)) if op in RELATIONS and _is_constant(a) and not _is_constant(b):
+                return self._write(relation({-sign for sign in RELATIONS[op]}, b, a))
             case Term(op, args) if op in RELATIONS:
                 return f" {op} ".join(self._operands(args, [_SUM, _SUM])), _COMPARISON
             case Term("and" | "or", args):
@@ -145,11 +166,14 @@ class Block:
                 (variable,) = self._operands([a], [0])
                 self.lines += ["coefficients = (", *(f"    {c!r}," for c in term.value), ")"]
                 return f"_polynomial(coefficients, {variable})", _ATOM
+            case Term(op, args) if op in self.backend.own_functions:
+                return self._call(f"_{op}", *args)
         return self._call(f"{library}.{FUNCTIONS[term.op][0]}", *term.args)
 
     def _constant(self, term: Term) -> Code:
         value = nearest_float(term)
-        text = str(int(value)) if value.is_integer() and abs(value) < 1000 else repr(value)
+        is_short = value.is_integer() and abs(value) < 1000 and not self.backend.is_scalar
+        text = str(int(value)) if is_short else repr(value)
         self.code[term] = text, _ATOM if value >= 0 else _SIGN
         if len(text) > 12:
             meaning = plain(term)
@@ -169,10 +193,12 @@ class Block:
                 initial_indent="# ",
                 subsequent_indent="# ",
             )
-        first, second, third = self._operands([test, then, otherwise], [0, 0, 0])
+        first, second, third = self._operands([test, then, otherwise], [_COMPARISON] * 3)
+        if self.backend.is_scalar:
+            return f"{second} if {first} else {third}", _CHOICE
         if _is_constant(then) and _is_constant(otherwise):
             second = f"{self.array}.dtype.type({second})"
-        return f"{self.library}.where({first}, {second}, {third})", _ATOM
+        return f"{self.backend.select}({first}, {second}, {third})", _ATOM
 
     def _reason(self, then: Term, test: Term, otherwise: Term) -> str:
         left, right = test.args[0], test.args[-1]

@@ -1,0 +1,40 @@
+"""The constants of the exp and log that modules carry where the back end's own are scalar."""
+
+from __future__ import annotations
+
+import math
+from fractions import Fraction
+from functools import cache
+
+from derive.functions import exp, log
+from derive.term import as_term
+from numeric.balls import nearest_float
+from numeric.fitting import Fit, X, fit_between
+
+FUNCTIONS = ("exp", "expm1", "log", "log1p")
+
+_LOG2 = log(as_term(2))
+LOG2 = nearest_float(_LOG2)
+LOG2_HEAD = math.floor(LOG2 * 2**32) / 2**32
+LOG2_TAIL = nearest_float(_LOG2 - Fraction(LOG2_HEAD))
+OVER_LOG2 = nearest_float(1 / _LOG2)
+
+_LARGEST_R = Fraction(35, 100)  # just over log(2)/2
+_LARGEST_S = Fraction(11, 64)  # just over (sqrt(2) - 1)/(sqrt(2) + 1)
+LOG_MIDDLE = float(_LARGEST_S**2 / 2)
+
+
+@cache
+def exp_remainder() -> Fit:
+    fit = fit_between((exp(X) - 1 - X) / X**2, -_LARGEST_R, _LARGEST_R)
+    assert fit is not None
+    return fit
+
+
+@cache
+def log_remainder() -> Fit:
+    """A polynomial in x^2 - LOG_MIDDLE."""
+    function = (log(1 + X) - log(1 - X) - 2 * X) / X**3
+    fit = fit_between(function, -_LARGEST_S, _LARGEST_S, even=True)
+    assert fit is not None
+    return fit
