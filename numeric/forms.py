@@ -135,7 +135,7 @@ class _Care(IntEnum):
 
     PLAIN = 0
     ORDERED = 1  # unbounded factors come singly and last, and nothing multiplies an exp that is 0
-    HALVED = 2  # and exp(a) comes as two halves, first and last
+    HALVED = 2  # and exp(a) comes as two halves, first and last, and no exponent is rounded
 
 
 @dataclass(frozen=True)
@@ -288,7 +288,7 @@ class _Writer:
             exponent -= power * Ratio.generator(g)
             last = max(base.generators, key=lambda h: "z" in self.chart.atoms[h].term.names)
             count, left = divmod(_powers(monomial).get(last, 0), _powers(base)[last])
-            if count and not left and not self.ask("powers apart"):
+            if count and not left and self.care != _Care.HALVED and not self.ask("powers apart"):
                 power, monomial = power + count, monomial / base**count
             value = self.chart.value(base) ** self.chart.value(power)
             factors.append(_Factor(call("pow", self.product(base), self.product(power)), 1, value))

@@ -8,7 +8,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from derive.term import ONE, ZERO, Term, Y, Z, call, connect, negation, subterms
+from derive.term import ONE, ZERO, Term, Y, Z, call, connect, negation, subterms, symbol
 from numeric.balls import Array
 from numeric.floats import cost, is_computable
 from numeric.forms import Form
@@ -33,6 +33,8 @@ def test_families(forms: Sequence[Form]) -> list[list[Term]]:
     families = [[c] for c in dict.fromkeys(c for form in forms for c in form.conditions)]
     if any("y" in form.term.names for form in forms):
         families += [[call("==", Y, 0)], [call(">=", Y, 0)]]
+    for name in sorted({name for form in forms for name in form.term.names} - {"y", "z"}):
+        families.append([call(">=", symbol(name), bound) for bound in _BOUNDS])
     for top, bottom in simplest:
         size = bottom if bottom is ONE else call("abs", bottom)
         families.append([call("<=", call("abs", top), bound * size) for bound in _BOUNDS])
@@ -145,7 +147,9 @@ class Selector:
                 score = kept / (1 + wrong) ** 0.25 * (wrong < failing.sum())
                 if len(tests) == 2:
                     score *= wrong == 0
-                negated, n = divmod(self._middle(np.flatnonzero(score == score.max())), len(self.tests))
+                negated, n = divmod(
+                    self._middle(np.flatnonzero(score == score.max())), len(self.tests)
+                )
                 tests.append(negation(self.tests[n]) if negated else self.tests[n])
                 inside &= self.outcomes[rows, n] != negated
             if not (inside & fails[form]).any() and (inside & hard).any():
