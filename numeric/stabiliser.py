@@ -15,6 +15,7 @@ from itertools import islice
 
 import numpy as np
 
+from derive.calculus import domain_conditions
 from derive.printing import plain
 from derive.term import NAN, RELATIONS, Term, Z, call, cases, connect, substitute, subterms
 from numeric.balls import Array
@@ -34,7 +35,7 @@ _SCREENED = 12_000
 _ROUNDS = 10
 _SEEDS = 18
 _VARIANTS = 10
-_INTRICATE = ("exp", "expm1", "log", "log1p", "atan", "sqrt")
+_INTRICATE = ("exp", "expm1", "log", "log1p", "atan", "sqrt", "helper", "cases")
 _EFFORT = 800  # the summed cost of the forms made for one point
 
 
@@ -74,15 +75,21 @@ class Stabiliser:
             choice, aim = self._choose(last_resorts)
             rejected = [(path, form) for path, form in choice.leaves if not accept(path, form)]
             for path, form in rejected:
-                # From an intricate test the prover may not see that the form is defined.
-                intricate = {part for part in subterms(*path) if part.op in _INTRICATE}
-                self.shunned |= intricate
-                if not intricate:
-                    self.forms[form] = None
-                    self.vetoed.add(form)
+                self._reject(path, form)
             if not rejected and not self._finds_failures(choice.term, aim + _SLACK):
                 break
         return choice.term
+
+    def _reject(self, path: tuple[Term, ...], form: Form) -> None:
+        """The usual cause is that the tests do not show the form to be defined, as 1/z is not."""
+        if intricate := _intricate(*path):
+            self.shunned |= intricate
+            return
+        self.forms[form] = None
+        self.vetoed.add(form)
+        needed = (c for part in subterms(form.term) for c in domain_conditions(part))
+        plain_needs = [c for c in needed if c.names and c.op in RELATIONS and not _intricate(c)]
+        self.forms.setdefault(Form(form.term, tuple(dict.fromkeys([*form.conditions, *plain_needs]))))
 
     def include(self, points: Points) -> None:
         """Add points to those that a choice must serve."""
@@ -261,6 +268,10 @@ class Stabiliser:
                 self.include(points)
                 found = True
         return found
+
+
+def _intricate(*terms: Term) -> set[Term]:
+    return {part for part in subterms(*terms) if part.op in _INTRICATE}
 
 
 def is_sharp(test: Term, space: Space) -> bool:

@@ -12,6 +12,7 @@ from derive.labels import LABEL_SETS
 from derive.likelihood import summands
 from derive.loss import Loss
 from derive.pieces import cut, slope_of
+from derive.symbolic import over_one_denominator
 from derive.term import (
     ONE,
     ZERO,
@@ -23,6 +24,7 @@ from derive.term import (
     connect,
     fold,
     negation,
+    rewrite,
     substitute,
     subterms,
 )
@@ -61,7 +63,7 @@ def space_of(loss: Loss, *landmarks: Term) -> Space:
 
 def stable_orders(loss: Loss, effort: Effort) -> Orders:
     """Terms that compute a scalar loss and its derivatives in the score."""
-    loss = replace(loss, formula=loss.unfolded, definitions=())
+    loss = replace(loss, formula=rewrite(loss.unfolded, _as_one_fraction), definitions=())
     if "y" not in loss.formula.names:
         return _unlabelled(loss, effort)
     if loss.labels.values:
@@ -69,6 +71,13 @@ def stable_orders(loss: Loss, effort: Effort) -> Orders:
     if _holds(loss, loss.formula, substitute(loss.formula, {Z: Z - Y, Y: ZERO})):
         return _put(_unlabelled(_at_label(loss, 0), effort), call("add", Z, -Y))
     return _by_piece(loss, effort)
+
+
+def _as_one_fraction(term: Term) -> Term:
+    """(a - 1)/a keeps the digits that 1 - 1/a loses."""
+    divides = any(part.op == "div" and part.args[1].names for part in subterms(term))
+    is_fixed_sum = term.op == "add" and "z" not in term.names
+    return over_one_denominator(term) if is_fixed_sum and divides else term
 
 
 def _holds(loss: Loss, left: Term, right: Term) -> bool:
