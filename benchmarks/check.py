@@ -30,7 +30,7 @@ from scipy.optimize import check_grad
 import lossproof
 from lossproof.modules import verified_module
 from lossproof.requests import as_request
-from proofs.checker.functions import Finder
+from proofs.checker.finder import Finder
 from proofs.checker.groups import aligned, grouped
 from proofs.checker.readings import Crash
 from proofs.checker.source import load

@@ -88,7 +88,8 @@ def _counts(key: str, model: Model, group: Sequence[Model], settled: Facts) -> b
     """Whether this is a value that the others could be held to."""
     value, function = model.facts[key], model.caller.function
     if key == "sign":
-        return model is group[0] and (value == "loss" or function.speaks_of_likelihood)
+        is_ascent = model.part != "loss" and "ascent" in model.caller.submission.code.lower()
+        return model is group[0] and (value == "loss" or function.speaks_of_likelihood or is_ascent)
     if key in ("factor", "reduction"):
         if any(mistake.name == "broadcasting" for mistake in model.mistakes):
             return False
@@ -103,6 +104,8 @@ def _counts(key: str, model: Model, group: Sequence[Model], settled: Facts) -> b
                 other.facts.get(name, settled.get(name)) != settled.get(name) for other in alike
             ):
                 return False
+    if key == "penalty scale" and "lambda" not in value:
+        return "l2" not in function.roles.values()
     if value.endswith("lambda*n"):  # in a mean, this is `lam / 2 * m` for `lam / (2 * m)`
         return settled.get("reduction") == "sum"
     return value in _LAWFUL.get(key, (value,))

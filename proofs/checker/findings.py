@@ -7,6 +7,7 @@ from typing import Any
 
 KINDS = ("error", "wrong-value", "side-effect", "unstable")  # the gravest first
 PARTS = ("loss", "gradient", "hessian", "prediction", "training")
+CORE = set(PARTS) - {"prediction"}
 _GOES_WITHOUT_SAYING = (("sign", "loss"), ("factor", "1"))
 TESTS = ("code runs", *(f"{part} is right" for part in PARTS), "is stable", "has no side effects")
 

@@ -6,6 +6,7 @@ compared with the true term and with every mistaken one, up to a constant and a 
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -90,17 +91,19 @@ class Fitter:
 
     @cached_property
     def _unpenalised(self) -> Outputs:
-        is_fixed = "C" in self.inputs  # C cannot be turned off
-        return self._outputs([p if is_fixed else p.unpenalised() for p in self.problems])
+        return self._outputs([self._turned_off(problem) for problem in self.problems])
+
+    def _turned_off(self, problem: Problem) -> Problem:
+        return replace(problem, l1=0.0) if "C" in self.inputs else problem.unpenalised()
 
     @cached_property
     def _built_in(self) -> Outputs | None:
         """A penalty that no argument turns off: what the weights change when X is 0."""
-        if "w" not in self.inputs or "l2" in self.inputs or self.caller.function.is_pointwise:
+        if "w" not in self.inputs or self.caller.function.is_pointwise:
             return None
         differences = []
         for problem in self.problems:
-            blank = replace(problem, X=0 * problem.X, l1=0.0)
+            blank = replace(self._turned_off(problem), X=0 * problem.X)
             try:
                 some, none = self._outputs([blank, replace(blank, w=0 * blank.w)])
             except Crash:
@@ -119,7 +122,11 @@ class Fitter:
                     replace(p.unpenalised(), **{field: getattr(p, field)}) for p in self.problems
                 ]
                 pairs = zip(self._outputs(alone), self._unpenalised, strict=True)
-                found[name] = [{q: on[q] - off[q] for q in on} for on, off in pairs]
+                fixed = found.get(name) or [defaultdict(int)] * len(alone)
+                found[name] = [
+                    {q: on[q] - off[q] + always[q] for q in on}
+                    for (on, off), always in zip(pairs, fixed, strict=True)
+                ]
         return found
 
     def data(self, quantity: str) -> list[Array]:

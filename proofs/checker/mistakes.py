@@ -11,6 +11,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -212,6 +213,13 @@ MISTAKES = (
       lambda s: s.f(order=2), "order1"),
     V("wrong-derivative", "it is the loss, not its derivative", "values", lambda s: s.f(order=0),
       "order1 scalar"),
+    *(V("exponent", f"each sample's term is raised to the power {Fraction(*power)}", "values",
+        lambda s, k=power[0] / power[1]: np.sign(s.values) * abs(s.values) ** k, _TRAINED)  # type: ignore[misc]
+      for power in ((2, 1), (1, 2), (2, 3), (1, 3), (4, 3))),
+    V("exponent", "a square is missing, as with 1 - tanh in place of 1 - tanh^2", "values",
+      lambda s: 1 - s.f(order=1), "order2 real"),
+    V("exponent", "a square root is missing from its denominator", "values",
+      lambda s: s.values * np.cbrt(s.f(order=2)), "order1 real"),
     V("label-as-probability", "the label is used in place of the prediction", "values",
       lambda s: s.p * (1 - s.y), "order2 binary link"),
     V("sign", "it has 1 + p in place of 1 - p", "values", lambda s: s.p * (1 + s.p),
@@ -227,6 +235,15 @@ MISTAKES = (
       lambda s: _linear_in_label(s, 0 * s.y), f"scalar {_TRAINED}"),
     V("missing-term", "the label's term is missing: every label counts as 1", "y",
       lambda s: np.ones_like(s.y), f"scalar {_TRAINED}"),
+    *(V(name, f"the sigmoid is computed as {text}", "values",
+        lambda s, p=p: _as_prediction(s, p(np.exp(-s.z))), "binary link")  # type: ignore[misc]
+      for name, text, p in (
+          ("misplaced-bracket", "1/1 + exp(-z)", lambda e: 1 + e),
+          ("sign", "1/(1 - exp(-z))", lambda e: 1 / (1 - e)),
+          ("sign", "1/(1 - exp(z))", lambda e: e / (e - 1)),
+          ("missing-term", "exp(z), with no denominator", lambda e: 1 / e),
+          ("wrong-link", "tanh(z)", lambda e: (1 - e * e) / (1 + e * e)),
+      )),
     V("missing-term", "1 is not subtracted at the true class", "values", lambda s: s.p,
       "classes order1"),
     V("label-coding", "the labels are converted to -1 and +1, but the formula is for 0 and 1",
@@ -292,6 +309,9 @@ MISTAKES = (
       lambda s: s.f(0.0) - s.values, "binary unlinked order1"),
     V("missing-term", "the constant that joins the two branches is missing", "values",
       lambda s: np.where(s.f(order=2) == 0, s.f(order=1) * (s.z - s.y), s.values), "order0 real"),
+    V("wrong-branch", "the constant that joins the two branches is doubled", "values",
+      lambda s: np.where(s.f(order=2) == 0, 2 * s.values - s.f(order=1) * (s.z - s.y), s.values),
+      "order0 real"),
     V("wrong-branch", "the branch is chosen by the residual, not by its absolute value", "values",
       lambda s: np.where(s.z < s.y, _inner_branch(s), s.values), "parameter"),
     V("wrong-branch", "the branch is chosen by the residual, not by its absolute value", "values",

@@ -49,7 +49,7 @@ _OTHER_JOBS = re.compile(
     r"main|tests?|check(er|ing)?|gradcheck|plot|show|print|report|load|read|demo|run|train(ing)?"
     r"|fit|descent|ascent|step|update|optimi[sz]e|minimi[sz]e|learn(ing)?|sgd|gd|newton|solve"
     r"|numeric(al)?|finite|approx|fd|accuracy|eval|feval|metric|init(iali[sz]e)?|history|curve"
-    r"|clip|norm|product|hvp|hessp|vector_product|cv|stoch(astic)?|validation|search"
+    r"|clip|norm|product|hvp|hessp|vector_product|cv|minibatch|stoch(astic)?|validation|search"
 )
 _LOSS_WORDS = {
     "logistic": "logistic logreg bce entropy logloss",
@@ -63,7 +63,9 @@ _LOSS_WORDS = {
 
 
 def words(name: str) -> list[str]:
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
+    return re.findall(
+        r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z])", "_", name).lower()
+    )
 
 
 def role_of(name: str) -> str | None:
@@ -75,6 +77,8 @@ def parts_of(name: str) -> list[str]:
     """What a function of this name says that it computes, the most specific first."""
     if is_link(name):
         return ["prediction"]
+    if re.search(r"log_?prob", name.lower()):
+        name = re.sub(r"(?i)predict|prob\w*", "", name)
     return [
         part
         for part, pattern in _PARTS.items()
@@ -120,11 +124,29 @@ def is_penalty_switch(name: str) -> bool:
     return bool(re.search(r"reg|penal|norm|kind|mode", name.lower()))
 
 
+def is_a_relative(name: str) -> bool:
+    """Of a name with a part in it, whether it also says that it is not quite that part."""
+    said = " ".join(words(name))
+    is_product = re.search(r"likelihood", said) and not re.search(r"log|neg", said)
+    others = r"\b(diag\w*|zero one|01|misclass\w*|brier|exp|inv\w*|penalty|prior|term|batch|mini)\b"
+    return bool(is_product or re.search(others, said)) or is_per_sample(name)
+
+
 def is_per_sample(text: str) -> bool:
     said = " ".join(words(text))
     return bool(
         re.search(r"point ?wise|element ?wise|residual|(per|each) (samp|exam|row|obs)", said)
     )
+
+
+def is_for_one(name: str) -> bool:
+    return bool({"sample", "single", "point", "example", "one", "i"} & set(words(name)))
+
+
+def variable_of(key: str) -> str | None:
+    """For a key such as `dw` or `grad_bias`, the variable that it is a derivative in."""
+    said = {role_of(re.sub(r"^(d[jl]?d|d|g)(?=.)", "", word)) for word in words(key)}
+    return next((role for role in ("w", "b") if role in said), None)
 
 
 def promises_probabilities(name: str) -> bool:

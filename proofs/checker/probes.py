@@ -16,7 +16,7 @@ from proofs.checker.truth import Array, Problem, Truth
 # There are only two sizes because JAX compiles anew for each.
 SIZE, OTHER_SIZE = (7, 3), (12, 2)
 ALIKE = 4  # the first probes share their size and strength
-SCORES = (1e-9, 0.25, 1, 2, 4, 7, 10, 14, 18, 22, 26, 30, 34, 38, 45, 60, 100, 300, 720, 800, 1000)
+SCORES = (1e-9, 0.25, 1, 2, 4, 7, 10, 14, 19, 22, 26, 30, 34, 38, 45, 60, 100, 300, 720, 800, 1000)
 
 
 def draw(truth: Truth, n: int, d: int, seed: int = 0, narrow: bool = False) -> Problem:

@@ -21,7 +21,7 @@ from proofs.checker.formula import QUANTITIES
 from proofs.checker.functions import Function
 from proofs.checker.layouts import Dataset, Layout
 from proofs.checker.limits import TooSlow, cpu_limit
-from proofs.checker.names import parts_of, role_of, words
+from proofs.checker.names import parts_of, variable_of, words
 from proofs.checker.source import MODULE, Submission, described
 from proofs.checker.truth import Array, Problem, Truth
 
@@ -153,6 +153,12 @@ class Caller:
         return {}
 
     def read(self, result: Result, problem: Problem) -> dict[str, Array]:
+        if (
+            len(result.pieces) == 2
+            and {(q, i) for q, i, _ in self.reading} <= {("dw", 0), ("db", 0)}
+            and not any(piece.ndim for _, piece in result.pieces)
+        ):  # a tuple of two numbers, which was first read when it held more
+            result = replace(result, pieces=[("", np.array([p for _, p in result.pieces]))])
         try:
             return {
                 quantity: self._extract(quantity, result.pieces[index][1], place, problem)
@@ -244,10 +250,11 @@ class Caller:
 def _key_allows(key: str, quantity: str) -> bool:
     if not key:
         return True
-    said = {role_of(word.removeprefix("d") or word) for word in words(key)} & {"w", "b"}
-    if said:
-        return quantity == "db" or (quantity == "dw" and "w" in said)
-    return QUANTITIES[quantity][1] in parts_of(key) or key.lower() in ("value", "f", "g", "h", "l")
+    if variable := variable_of(key):
+        return quantity == "db" or (quantity == "dw" and variable == "w")
+    if parts := parts_of(key):
+        return QUANTITIES[quantity][1] in parts
+    return quantity == "dw" or key.lower() in ("value", "f", "g", "h", "l")
 
 
 def _without_weights(function: Function) -> Function:

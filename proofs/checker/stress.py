@@ -78,6 +78,12 @@ class Stress:
 
     def faults(self, model: Model) -> Iterator[Fault]:
         """The first of the ordinary ones, since it may cause the others, and then the far ones."""
+        if model.mistakes:  # a mistaken formula is not always accurate enough to say more
+            is_exact = all(mistake.stage in ("z", "y", "X") for mistake in model.mistakes)
+            far = self._far(model)
+            if far and far.mistake in ("overflow", "clipping", "epsilon")[: 3 if is_exact else 1]:
+                yield far
+            return
         ordinary = self._ordinary(model) or self._edges(model)
         far = self._far(model)
         if not ordinary or not far:

@@ -84,6 +84,9 @@ class Subject:
             # Another container only helps where the usual one broke.
             if batch and batch[0][1].arrays != self.submission.containers[0]:
                 batch = [way for way in batch if self._may_need_container(*way)]
+            # A single sample would hide most mistakes of code that was meant for many.
+            if any(not attempt.crash for attempt in tried) and not names.is_for_one(self.name):
+                batch = [way for way in batch if way[1].samples != "one sample"]
             batch.sort(key=lambda way: way[1].intercept != intercept)
             for function, layout in batch:
                 tried.append(attempt := self._attempt(function, layout, deeply=False))

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from proofs.checker import names, probes
+from proofs.checker.finder import Finder
 from proofs.checker.findings import Example, Finding
-from proofs.checker.functions import Finder, Roles, apply, arguments
+from proofs.checker.functions import Roles, apply, arguments
 from proofs.checker.layouts import Layout
 from proofs.checker.limits import TooSlow, cpu_limit
 from proofs.checker.readings import reseed

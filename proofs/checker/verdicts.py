@@ -110,9 +110,12 @@ class Verdict:
             yield "wrong-value", departure.mistake, departure.text, problem, expected
         for name in fit.unexplained if fit.is_explained else ():
             problem = self._counterexample(expected, self.problems)
-            yield "wrong-value", None, f"the {name} in {{0}} is not right", problem, expected
-        if fit.is_explained and not model.mistakes and not fit.unexplained:
-            is_sound = True
+            label, text = None, f"the {name} in {{0}} is not right"
+            if model.quantity == "db" and expected.facts.get(f"{name} covers") != "every weight":
+                label, text = "penalised-coordinates", "the weights' penalty is added to {0}"
+            yield "wrong-value", label, text, problem, expected
+        if fit.is_explained and not fit.unexplained:
+            is_sound = not model.mistakes
             for fault in self.stress.faults(model):
                 is_sound = False
                 problem = self._shrunk_fault(model, fault.problem)

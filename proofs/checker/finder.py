@@ -1,0 +1,244 @@
+"""Finds the functions and methods to check, and what each of their arguments might be."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+
+from proofs.checker import names
+from proofs.checker.functions import Function, Roles, apply, arguments, code_of, stored_by
+from proofs.checker.source import Submission
+from proofs.checker.truth import Truth
+
+_MAX_GUESSED = 5
+_KEPT = ("w", "b", "X", "y", "n", "d", "classes")  # what an instance may hold
+
+
+def _methods(owner: type) -> list[str]:
+    bases = [base for base in owner.__mro__ if base.__module__ == owner.__module__]
+    found = dict.fromkeys(name for base in bases for name in vars(base))
+    return [name for name in found if inspect.isroutine(getattr(owner, name, None))]
+
+
+def _other_readings(roles: Roles) -> Iterator[Roles]:
+    """Of names that are used in two ways."""
+    taken = set(roles.values())
+    if "batch" in taken:
+        yield {name: "pairs" if role == "batch" else role for name, role in roles.items()}
+    if {"w", "weights"} <= taken and "sample" not in "".join(roles):
+        yield {n: {"w": "weights", "weights": "w"}.get(str(r), r) for n, r in roles.items()}
+    for name in ("c", "alpha"):
+        if roles.get(name) in ("C", "l2") and {"w", "X"} <= taken and "b" not in taken:
+            yield {**roles, name: "b"}
+
+
+class Finder:
+    def __init__(self, submission: Submission, truth: Truth, given: Roles) -> None:
+        self.submission, self.truth, self.given = submission, truth, given
+
+    def candidates(self) -> Iterator[list[Function]]:
+        """For each function, the ways to fill its arguments: one if their names settle it."""
+        seen: list[Any] = []
+        for name, target in self.submission.objects.items():
+            if not callable(target) or any(target is other for other in seen):
+                continue
+            seen += [] if "." in name else [target]
+            if inspect.isclass(target):
+                owner, _, only = name.partition(".")
+                for method in [only] if only else _methods(target):
+                    if only or self._is_worth_trying(method):
+                        yield self._of_method(f"{owner}.{method}", target, method, bool(only))
+            elif made := self._of_factory(name, target):
+                yield made
+            elif self.submission.is_chosen or not names.has_another_job(name):
+                base = Function(name, target, {}, is_chosen=self.submission.is_chosen)
+                base = replace(base, attributes=self._global_data(base))
+                yield self._bindings(base, arguments(target))
+
+    def _global_data(self, function: Function) -> Roles:
+        """For a function of the weights alone, as in a notebook, the globals that hold its data."""
+        taken = {self.role(name) for name in arguments(function.target)}
+        if "w" not in taken or taken & {"X", "y", "dataset"}:
+            return {}
+        space = getattr(inspect.unwrap(function.target), "__globals__", {})
+        used = function.calls | {
+            name
+            for callee in function.calls
+            for code in code_of(space.get(callee))
+            for name in code.co_names
+        }
+        roles = {name: self.role(name) for name in sorted(used - {"T", "size"})}
+        return {n: r for n, r in roles.items() if r in ("X", "y", "n") and space}
+
+    def _is_worth_trying(self, method: str) -> bool:
+        is_special = method.startswith("__") and method != "__call__"
+        return not is_special and not names.has_another_job(method)
+
+    def role(self, name: str) -> str | float | None:
+        if name in self.given:
+            return self.given[name]
+        plain = name.strip("_").lower()
+        known = {parameter.strip("_").lower(): parameter for parameter in self.truth.parameters}
+        return f"={known[plain]}" if plain in known else names.role_of(name)
+
+    def setup(self, maker: Any, skip: int = 0) -> dict[str, str | float]:
+        """Arguments for a constructor. Its settings for training keep their defaults.
+
+        There, `alpha` is more often a learning rate than a penalty.
+        """
+        wanted = dict(list(arguments(maker).items())[skip:])
+        found: dict[str, str | float] = {}
+        for name, role in self._named(wanted, is_linear=True).items():
+            is_count = role == "n" and wanted[name].default is not wanted[name].empty
+            if not is_count and not (name == "alpha" and role == "l2"):
+                found[name] = "d" if role == "n" else role
+        for name, argument in wanted.items():
+            if name not in found and argument.default is argument.empty:
+                found[name] = 200 if names.is_iterations(name) else 0.1
+        return {n: r for n, r in found.items() if r not in ("scores", "outputs", "dataset")}
+
+    def _named(self, wanted: Mapping[str, inspect.Parameter], is_linear: bool) -> dict[str, Any]:
+        roles: dict[str, Any] = {}
+        # Of two names for a penalty, `alpha` is the one that may be something else.
+        for name in sorted(wanted, key=lambda n: n in ("alpha", "weights", "weight")):
+            role, default = self.role(name), wanted[name].default
+            if name in self.given:
+                roles[name] = role
+            elif isinstance(default, bool | str):
+                continue
+            elif role == "w" and "w" in roles.values():
+                roles[name] = "weights"
+            elif role and role not in roles.values():
+                roles[name] = role
+        if len(self.truth.parameters) == 1:
+            own = f"={next(iter(self.truth.parameters))}"
+            spare = [
+                name
+                for name, argument in wanted.items()
+                if names.PARAMETER.fullmatch(name.lower()) and name not in self.given
+                if roles.get(name) not in ("outputs", "l2", "C")
+                or (isinstance(argument.default, float) and not (is_linear and name == "C"))
+                or (name == "alpha" and not is_linear)
+            ]
+            if spare and own not in roles.values():
+                roles[spare[0]] = own
+        return roles
+
+    def _of_method(self, name: str, owner: type, method: str, chosen: bool) -> list[Function]:
+        wanted = arguments(getattr(owner, method))
+        if inspect.isfunction(inspect.getattr_static(owner, method)):
+            wanted = dict(list(wanted.items())[1:])
+        setup = self.setup(owner)
+        read, settings = self._reached(owner, method), arguments(owner)
+        if "alpha" in read & settings.keys() and not {"l2", "C"} & set(setup.values()):
+            if not str(setup.get("alpha")).startswith("="):
+                setup["alpha"] = self.given.get("alpha", "l2")
+        stored = set(getattr(owner, "__annotations__", ()))
+        stored = stored.union(*(stored_by(getattr(owner, other)) for other in _methods(owner)))
+        # What the constructor is given it may transform, so that is left as it stores it.
+        told = {*setup.values(), *["n", "d"] * ("X" in setup.values())}
+        attributes = {
+            attribute: role
+            for attribute in sorted(stored & read)
+            if (role := self.role(attribute)) in _KEPT and role not in told
+            if attribute not in settings or attribute in setup
+        }
+        if "m" in stored and "n" in attributes:
+            attributes["n"] = "d"
+        if method == "backward" and "w" not in attributes.values() and hasattr(owner, "forward"):
+            earlier = {name: self.role(name) for name in arguments(owner.forward)}
+            attributes |= {n: r for n, r in earlier.items() if r in ("scores", "outputs", "y")}
+        base = Function(name, owner, {}, method, setup, attributes, is_chosen=chosen)
+        # A penalty that the constructor takes belongs only to the methods that could use it.
+        if not {"w"} & {*attributes.values(), *setup.values(), *map(self.role, wanted)}:
+            base = replace(
+                base, setup={n: 0.0 if r in ("l2", "l1") else r for n, r in setup.items()}
+            )
+        return self._bindings(base, wanted)
+
+    def _reached(self, owner: type, method: str) -> set[str]:
+        """The names that a method uses, itself or through the others."""
+        methods, reached, size = _methods(owner), {method}, 0
+        if "backward" in method:
+            reached.add("forward")
+        while size < len(reached):
+            size = len(reached)
+            for name in reached & set(methods):
+                reached |= {n for code in code_of(getattr(owner, name)) for n in code.co_names}
+        return reached
+
+    def _of_factory(self, name: str, maker: Any) -> list[Function]:
+        """Such as `focal_objective(gamma)`, which returns the function to check."""
+        is_nested = len(list(code_of(maker))) > 1
+        roles = {self.role(argument) for argument in arguments(maker)}
+        if not is_nested or roles & {"w", "scores", "outputs"} or names.has_another_job(name):
+            return []
+        setup = self.setup(maker)
+        values: dict[str, Any] = {"X": np.ones((2, 2)), "y": np.ones(2), "d": 2, "classes": 2}
+        values |= {f"={key}": value for key, value in self.truth.parameters.items()}
+        try:
+            made = apply(maker, setup, dict.fromkeys(names.ROLES, 1.0) | values)
+        except (Exception, SystemExit):
+            return []
+        base = Function(name, maker, {}, setup=setup, is_chosen=self.submission.is_chosen)
+        made = made if isinstance(made, tuple) and made else (made,)
+        return self._bindings(base, arguments(made[0])) if all(map(callable, made)) else []
+
+    def _bindings(self, base: Function, wanted: Mapping[str, inspect.Parameter]) -> list[Function]:
+        required = [name for name, a in wanted.items() if a.default is a.empty]
+        base = replace(
+            base, optional=frozenset(wanted.keys() - required), required=frozenset(required)
+        )
+        if base.is_link:
+            return [self._link(base, required[0])] if len(required) == 1 else []
+        present = {*base.inputs, *map(self.role, wanted)}
+        is_linear = {"w", "X"} <= present or {"w", "dataset"} <= present
+        roles = self._named(wanted, is_linear)
+        if not is_linear and "X" not in present:
+            roles = {n: "weights" if r == "w" else r for n, r in roles.items() if r != "l2"}
+            if self.truth.is_binary:
+                roles = {n: "balance" for n in wanted if names.is_balance(n)} | roles
+                if base.setup is not None:
+                    weighs = {n: "balance" for n in arguments(base.target) if names.is_balance(n)}
+                    base = replace(base, setup={**base.setup, **weighs})
+        elif is_linear:
+            roles = {n: r for n, r in roles.items() if n in required or r not in ("outputs", "n")}
+            if "X" not in present and "y" in present:
+                roles = {n: "X" if r == "dataset" else r for n, r in roles.items()}
+            elif "X" not in present:
+                roles = {n: "batch" if r == "dataset" else r for n, r in roles.items()}
+        roles = {n: r for n, r in roles.items() if r != "threshold" or n in required}
+        roles |= {
+            n: True
+            for n, a in wanted.items()
+            if a.default is False and names.asks_for_derivatives(n)
+        }
+        named = replace(base, roles=roles)
+        if named.is_complete:
+            others = (replace(base, roles=other) for other in _other_readings(roles))
+            return [named, *(other for other in others if other.is_complete)]
+        guesses = list(self._guesses(base, roles, required))
+        kept = {n: r for n, r in roles.items() if n in self.given or str(r).startswith("=")}
+        guesses += self._guesses(base, kept, required)
+        distinct = {tuple(sorted(guess.roles.items())): guess for guess in guesses}
+        return list(distinct.values()) or [replace(named, is_guessed=True)]
+
+    def _link(self, base: Function, argument: str) -> Function:
+        setup = base.setup and {n: 1 if isinstance(r, str) else r for n, r in base.setup.items()}
+        return replace(base, roles={argument: "scores"}, attributes={}, setup=setup)
+
+    def _guesses(self, base: Function, known: Roles, required: list[str]) -> Iterator[Function]:
+        unknown = [name for name in required if name not in known]
+        taken = {*known.values(), *base.attributes.values()}
+        parameters = [f"={name}" for name in self.truth.parameters]
+        for pool in (("w", "X", "y", "b", "l2"), ("outputs", "y", "dataset")):
+            free = [role for role in (*pool, *parameters) if role not in taken]
+            for choice in permutations(free, len(unknown)) if len(unknown) <= _MAX_GUESSED else ():
+                roles = {**known, **dict(zip(unknown, choice, strict=True))}
+                if (guess := replace(base, roles=roles, is_guessed=True)).is_complete:
+                    yield guess

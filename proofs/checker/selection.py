@@ -1,0 +1,143 @@
+"""Decides which of a submission's functions are judged.
+
+A function whose name claims a part is held to it. One whose name says nothing is judged only if
+its output shows what it was meant to be, and a helper only through the function that calls it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from proofs.checker import names
+from proofs.checker.finder import Finder
+from proofs.checker.findings import CORE
+from proofs.checker.functions import Roles
+from proofs.checker.groups import is_called_by
+from proofs.checker.source import Submission
+from proofs.checker.subjects import Attempt, Subject
+from proofs.checker.truth import Truth
+
+_DOUBTFUL = 2  # mistakes: with so many, a guess at the arguments may be what is wrong
+
+
+class Selection:
+    def __init__(self, submission: Submission, truth: Truth, given: Roles) -> None:
+        self.submission, self.truth, self.given = submission, truth, given
+        self.obstacles: list[tuple[str | None, str]] = []  # a part left unchecked, and why
+        self._known: dict[Any, Any] = {}
+
+    def judged(self) -> dict[Subject, Attempt]:
+        """Each with its best attempt by itself."""
+        subjects = self._subjects(self.given)
+        tried = _tried(subjects)
+        # Names that were worked out for one function hold for the others too.
+        learnt = {
+            name: role
+            for attempt in sorted(tried.values(), key=lambda attempt: -attempt.cost)
+            if attempt.cost < _DOUBTFUL and attempt.caller.function.is_guessed
+            for name, role in attempt.caller.function.roles.items()
+        }
+        if learnt:
+            settled = {s.name: s for s in subjects if s in tried and tried[s].cost < 1}
+            subjects = [settled.get(s.name, s) for s in self._subjects({**learnt, **self.given})]
+            tried = _tried(subjects)
+        claimed = [a for s, a in tried.items() if s.function.claims]
+        found = {s: tried[s] for s in subjects if self._is_judged(s, tried.get(s), claimed)}
+        return {s: a for s, a in found.items() if not _is_helper(a, list(found.values()))}
+
+    def _subjects(self, given: Roles) -> list[Subject]:
+        ways = Finder(self.submission, self.truth, given).candidates()
+        return [Subject(way, self.truth, self.submission, self._known) for way in ways if way]
+
+    def _is_judged(
+        self, subject: Subject, attempt: Attempt | None, claimed: Sequence[Attempt]
+    ) -> bool:
+        function = subject.function
+        if not function.claims and not function.is_chosen:
+            return attempt is not None and _shows_its_purpose(attempt, claimed)
+        if attempt and attempt.cost < 1:
+            return True
+        part: str | None = [*function.claims, ""][0]
+        own = subject.name.rpartition(".")[2]
+        crash = attempt.crash if attempt else None
+        if not function.is_chosen and names.names_another_loss(subject.name, self.truth.name):
+            why, part = "it seems to be for another loss; give that one as --loss", ""
+        elif attempt is None or _is_a_poor_guess(attempt, claimed):
+            why = "what its arguments are is not clear; give each as --argument NAME=ROLE"
+            is_minor = len(function.required) < 3 or part == "prediction" or own.startswith("_")
+            if is_minor and not function.is_chosen:
+                return False
+        elif crash and "ModuleNotFound" in str(crash):
+            why = f"it {crash}"
+        elif crash and _may_need_more(attempt):
+            why, part = f"called by itself, it {crash}", None
+        elif not attempt.is_explained and not function.is_chosen and names.is_a_relative(own):
+            why, part = "it seems to compute something else", None
+        else:
+            return True
+        self.obstacles.append((part, f"{subject.name} was not checked: {why}"))
+        return False
+
+
+def _tried(subjects: Sequence[Subject]) -> dict[Subject, Attempt]:
+    """If nothing is missing, functions that say nothing at all about themselves are left alone."""
+    usable = [s for s in subjects if s.function.is_complete]
+    tried = {
+        s: s.best({})
+        for s in usable
+        if s.function.claims
+        or s.function.is_chosen
+        or not (s.function.is_guessed or s.function.is_pointwise)
+    }
+    parts = {part for attempt in tried.values() if attempt.is_explained for part in attempt.parts}
+    if not {"loss", "gradient"} <= parts:
+        tried |= {s: s.best({}) for s in usable if s not in tried}
+    return tried
+
+
+def _shows_its_purpose(attempt: Attempt, claimed: Sequence[Attempt]) -> bool:
+    function, is_several = attempt.caller.function, len(attempt.fits) > 1
+    if attempt.crash or "another-loss" in attempt.mistakes:
+        return False
+    if set(attempt.parts) & {part for other in claimed for part in other.parts}:
+        is_partly_right = any(fit.is_explained and not fit.model.mistakes for fit in attempt.fits)
+        return attempt.cost < 1 or (is_partly_right and is_several and not function.is_guessed)
+    if function.is_guessed or function.is_pointwise:
+        return attempt.cost < (_DOUBTFUL if is_several or not function.is_pointwise else 1)
+    return attempt.is_explained or "gradient" in attempt.parts
+
+
+def _is_a_poor_guess(attempt: Attempt, claimed: Sequence[Attempt]) -> bool:
+    function = attempt.caller.function
+    is_spare = function.is_pointwise and any(not other.cost for other in claimed)
+    return function.is_guessed and (attempt.cost >= _DOUBTFUL or is_spare)
+
+
+def _may_need_more(attempt: Attempt) -> bool:
+    """Whether a crash may only mean that the function is not meant to be called this way."""
+    function, crash = attempt.caller.function, attempt.crash
+    assert crash
+    if attempt.parts == ["prediction"] and not function.is_link:
+        return bool(function.method) or "y" in function.inputs
+    if not function.method:
+        return False
+    if crash.mistake == "no-result":
+        return function.stores
+    return isinstance(crash.cause, AttributeError | KeyError) or "None" in str(crash.cause or "")
+
+
+def _is_helper(attempt: Attempt, everything: Sequence[Attempt]) -> bool:
+    """A piece of another function, which may be anything so long as that one is right."""
+    function = attempt.caller.function
+    if function.is_chosen or function.is_link:
+        return False
+    for other in everything:
+        if is_called_by(attempt, other) and not other.crash and CORE & set(other.parts):
+            is_prediction = attempt.parts == ["prediction"]
+            if function.is_pointwise and not other.caller.function.is_pointwise:
+                return True
+            if is_prediction or function.is_pointwise or set(attempt.parts) <= set(other.parts):
+                if other.cost < attempt.cost:
+                    return True
+    return False
