@@ -51,7 +51,7 @@ class Finder:
             if inspect.isclass(target):
                 owner, _, only = name.partition(".")
                 for method in [only] if only else _methods(target):
-                    if only or self._is_worth_trying(method):
+                    if (only and only not in ("fit", "train")) or self._is_worth_trying(method):
                         yield self._of_method(f"{owner}.{method}", target, method, bool(only))
             elif made := self._of_factory(name, target):
                 yield made
@@ -212,6 +212,8 @@ class Finder:
                 roles = {n: "X" if r == "dataset" else r for n, r in roles.items()}
             elif "X" not in present:
                 roles = {n: "batch" if r == "dataset" else r for n, r in roles.items()}
+        if "get_label" in base.calls and "dataset" not in roles.values() and not is_linear:
+            roles = {n: "dataset" if r == "y" else r for n, r in roles.items()}
         roles = {n: r for n, r in roles.items() if r != "threshold" or n in required}
         roles |= {
             n: True

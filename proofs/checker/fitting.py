@@ -26,7 +26,7 @@ from proofs.checker.formula import (
     begin,
     finish,
 )
-from proofs.checker.mistakes import COMMON, FORMS, MISTAKES
+from proofs.checker.mistakes import COMMON, FORMS, MISTAKES, NARROW
 from proofs.checker.model import CONSTANT, FLOOR, PENALISED, STRENGTHS, Model
 from proofs.checker.penalties import COVERS, LAWFUL_COVERS, PENALTIES, penalty
 from proofs.checker.readings import Caller, Crash
@@ -310,14 +310,10 @@ def fit(caller: Caller, known: dict[Any, Any], deeply: bool) -> list[Fit]:
                 raise
         if deeply and not found.is_explained:
             again = narrow.fit(quantity, deeply)
-            if any(m.name in _NARROW for m in again.model.mistakes):
+            if any(m.name in NARROW for m in again.model.mistakes):
                 found = again
         fits.append(_with_sample_weights(found))
     return fits
-
-
-# These leave the formula's domain at ordinary scores, so only narrow ones can show them.
-_NARROW = ("score-as-probability", "intercept-misplaced")
 
 
 def _with_sample_weights(found: Fit) -> Fit:
@@ -330,7 +326,7 @@ def _with_sample_weights(found: Fit) -> Fit:
         got = caller.read(result, problem)[model.quantity]
     except Crash:
         return found
-    for share in ("as given", "normalised", "ignored") if result.used_weights else ():
+    for share in ("as given", "normalised", "ignored") if result.used_weights and got.any() else ():
         trial = replace(model, facts={**model.facts, "sample weights": share})
         if trial.matches(problem, got, LIKENESS):
             return replace(found, model=trial)

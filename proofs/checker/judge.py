@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,7 +20,7 @@ from proofs.checker.model import STRENGTHS, Facts
 from proofs.checker.selection import Selection
 from proofs.checker.source import Submission
 from proofs.checker.subjects import Attempt, Subject
-from proofs.checker.training import Training
+from proofs.checker.training import Training, training_method
 from proofs.checker.truth import Truth
 from proofs.checker.verdicts import Verdict, finding
 
@@ -103,16 +102,11 @@ class _Judge:
     def _judge_training(self) -> None:
         finder = Finder(self.submission, self.truth, self.demands.arguments)
         for name, owner in self.submission.objects.items():
-            if (
-                inspect.isclass(owner)
-                and hasattr(owner, "fit")
-                and name.partition(".")[2] in ("", "fit")
-            ):
-                if not self.submission.is_chosen and not names.is_model(
-                    name, owner, self.truth.name
-                ):
-                    continue
-                training = Training(name.partition(".")[0], owner, finder)
+            name, _, only = name.partition(".")
+            method = training_method(owner)
+            is_wanted = self.submission.is_chosen or names.is_model(name, owner, self.truth.name)
+            if method and only in ("", method) and is_wanted:
+                training = Training(name, owner, method, finder)
                 self.result.findings += training.findings()
                 self.result.checked[training.name] = ["training"]
                 self.result.notes += training.notes

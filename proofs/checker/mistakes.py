@@ -20,6 +20,8 @@ from proofs.checker.formula import Variation as V
 from proofs.checker.formula import Work
 from proofs.checker.truth import BALANCE, Array
 
+# These leave the formula's domain at ordinary scores, so only scores from 0 to 1 can show them.
+NARROW = ("score-as-probability", "intercept-misplaced")
 _SUMMED = "loss|dw|db|hessian"
 _TRAINED = "order0|order1|order2"
 _SLOPED = "order1|order2"
@@ -85,7 +87,7 @@ def _factors() -> Iterator[V]:
         "1/(1 + exp(-yz))": (lambda s: s.f(s.signs * s.z, order=-1), "binary link"),
         "1 + z": (lambda s: 1 + s.z, "scalar"),
         "z": (lambda s: s.z, "scalar"),
-        "the loss's parameter": (lambda s: math.prod(s.parameters.values()), "parameter"),
+        "given by the loss's parameter": (lambda s: math.prod(s.parameters.values()), "parameter"),
     }
     for text, (factor, needs) in factors.items():
         for power, verb in ((-1, "lacks the"), (1, "has an extra")):

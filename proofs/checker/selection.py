@@ -12,7 +12,7 @@ from typing import Any
 from proofs.checker import names
 from proofs.checker.finder import Finder
 from proofs.checker.findings import CORE
-from proofs.checker.functions import Roles
+from proofs.checker.functions import Function, Roles
 from proofs.checker.groups import is_called_by
 from proofs.checker.source import Submission
 from proofs.checker.subjects import Attempt, Subject
@@ -35,7 +35,7 @@ class Selection:
         learnt = {
             name: role
             for attempt in sorted(tried.values(), key=lambda attempt: -attempt.cost)
-            if attempt.cost < _DOUBTFUL and attempt.caller.function.is_guessed
+            if attempt.cost < 1 and attempt.caller.function.is_guessed
             for name, role in attempt.caller.function.roles.items()
         }
         if learnt:
@@ -72,7 +72,7 @@ class Selection:
             why = f"it {crash}"
         elif crash and _may_need_more(attempt):
             why, part = f"called by itself, it {crash}", None
-        elif not attempt.is_explained and not function.is_chosen and names.is_a_relative(own):
+        elif not attempt.is_explained and _may_be_something_else(function, own):
             why, part = "it seems to compute something else", None
         else:
             return True
@@ -114,12 +114,17 @@ def _is_a_poor_guess(attempt: Attempt, claimed: Sequence[Attempt]) -> bool:
     return function.is_guessed and (attempt.cost >= _DOUBTFUL or is_spare)
 
 
+def _may_be_something_else(function: Function, name: str) -> bool:
+    is_score = function.claims == ["prediction"] and "y" in function.inputs  # such as an accuracy
+    return not function.is_chosen and (is_score or names.is_a_relative(name))
+
+
 def _may_need_more(attempt: Attempt) -> bool:
     """Whether a crash may only mean that the function is not meant to be called this way."""
     function, crash = attempt.caller.function, attempt.crash
     assert crash
     if attempt.parts == ["prediction"] and not function.is_link:
-        return bool(function.method) or "y" in function.inputs
+        return bool(function.method)
     if not function.method:
         return False
     if crash.mistake == "no-result":

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from proofs.checker import probes
+from proofs.checker.mistakes import NARROW
 from proofs.checker.model import Model
 from proofs.checker.readings import Caller, Crash
 from proofs.checker.truth import Array, Problem
@@ -80,7 +81,7 @@ class Stress:
         """The first of the ordinary ones, since it may cause the others, and then the far ones."""
         if model.mistakes:  # a mistaken formula is not always accurate enough to say more
             is_exact = all(mistake.stage in ("z", "y", "X") for mistake in model.mistakes)
-            far = self._far(model)
+            far = None if any(m.name in NARROW for m in model.mistakes) else self._far(model)
             if far and far.mistake in ("overflow", "clipping", "epsilon")[: 3 if is_exact else 1]:
                 yield far
             return

@@ -85,7 +85,8 @@ class Subject:
             if batch and batch[0][1].arrays != self.submission.containers[0]:
                 batch = [way for way in batch if self._may_need_container(*way)]
             # A single sample would hide most mistakes of code that was meant for many.
-            if any(not attempt.crash for attempt in tried) and not names.is_for_one(self.name):
+            is_for_many = self.function.inputs.get("X") == "X" or any(not a.crash for a in tried)
+            if is_for_many and not names.is_for_one(self.name):
                 batch = [way for way in batch if way[1].samples != "one sample"]
             batch.sort(key=lambda way: way[1].intercept != intercept)
             for function, layout in batch:

@@ -33,23 +33,28 @@ class Run:
     changed: bool
 
 
+def training_method(owner: Any) -> str | None:
+    found = (name for name in ("fit", "train") if callable(getattr(owner, name, None)))
+    return next(found, None) if isinstance(owner, type) else None
+
+
+def _required(roles: Roles, function: Any) -> dict[str, str | float]:
+    wanted = arguments(function)
+    return {n: role for n, role in roles.items() if wanted[n].default is wanted[n].empty}
+
+
 class Training:
-    def __init__(self, name: str, owner: type, finder: Finder) -> None:
-        self.name, self.owner, self.truth = f"{name}.fit", owner, finder.truth
-        self.setup = {n: r for n, r in finder.setup(owner).items() if not self._has_default(n)}
-        self.roles = finder.setup(owner.fit, skip=1)  # type: ignore[attr-defined]
-        first, second, *_ = [*list(arguments(owner.fit))[1:], "X", "y"]  # type: ignore[attr-defined]
-        wanted = arguments(owner.fit)  # type: ignore[attr-defined]
-        self.roles = {n: r for n, r in self.roles.items() if wanted[n].default is wanted[n].empty}
+    def __init__(self, name: str, owner: type, method: str, finder: Finder) -> None:
+        self.name, self.owner, self.method = f"{name}.{method}", owner, method
+        self.truth, fit = finder.truth, getattr(owner, method)
+        # Whatever has a default keeps it.
+        self.setup = _required(finder.setup(owner), owner)
+        self.roles = _required(finder.setup(fit, skip=1), fit)
         if not {"X", "y"} <= set(self.roles.values()):
-            self.roles |= {first: "X", second: "y"}
+            self.roles |= dict(zip(list(arguments(fit))[1:], "Xy", strict=False))
         self.X, self.y = _data(self.truth)
         self.facts: dict[str, str] = {}
         self.notes: list[str] = []
-
-    def _has_default(self, name: str) -> bool:
-        argument = arguments(self.owner)[name]
-        return argument.default is not argument.empty
 
     def findings(self) -> list[Finding]:
         """Under the first layout that leaves none, or else the first that runs."""
@@ -133,7 +138,7 @@ class Training:
         return float(minimize(objective, np.zeros(shape).ravel(), jac=True).fun)
 
     def _iterations(self) -> dict[str, int]:
-        everything = {**arguments(self.owner), **arguments(self.owner.fit)}  # type: ignore[attr-defined]
+        everything = {**arguments(self.owner), **arguments(getattr(self.owner, self.method))}
         given = {name: a.default for name, a in everything.items()} | self.setup | self.roles
         return {n: v for n, v in given.items() if names.is_iterations(n) and type(v) is int}
 
@@ -149,7 +154,8 @@ class Training:
         reseed()
         with cpu_limit(_SECONDS):
             model = apply(self.owner, lengthened(self.setup, self.owner), values)
-            apply(model.fit, lengthened(self.roles, model.fit), values)
+            fit = getattr(model, self.method)
+            apply(fit, lengthened(self.roles, fit), values)
         changed = not all(map(np.array_equal, before, (values["X"], values["y"])))
         return Run(*self._outputs(model, before[0], layout), changed)
 
