@@ -7,6 +7,7 @@ import json
 import re
 import textwrap
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from derive.request import Request
 from proofs import properties
@@ -36,9 +37,10 @@ for_all = examples_for(
 
 
 def pytest_file(request: Request, modules: Mapping[str, VerifiedModule]) -> str:
+    first, *others = modules.values()
+    request = replace(request, labels=first.narrowed_to or request.labels)
     paths = ", ".join(f"HERE / {_quoted(name)}" for name in modules)
     arguments = "".join(f"    {text},\n" for text in (*_arguments(request), f"modules=[{paths}]"))
-    first, *others = modules.values()
     tests = [
         _test(name, theorem)
         for name, theorem in first.properties.items()

@@ -16,7 +16,16 @@ from flint import arb, ctx
 
 from derive.algebra import Units, with_units
 from derive.functions import exp, in_primitives, log
-from derive.ratio import Polynomial, Ratio, TooLarge, collect, expand, generators, monomials
+from derive.ratio import (
+    Monomial,
+    Polynomial,
+    Ratio,
+    TooLarge,
+    collect,
+    expand,
+    generators,
+    monomials,
+)
 from derive.term import ONE, Term, Z, as_term, call, fold, relation, substitute, subterms
 from numeric import expansions
 from numeric.chart import Ask, Chart, size
@@ -207,11 +216,11 @@ class _Writer:
         leading = self.chart.leading_atoms(polynomial)
         ((monomial, _),) = collect(largest.top, leading).items()
         has_exp = not flat and any(self._is_exp(g) for g in generators(polynomial))
-        kept = (
-            tuple((g, k) for g, k in monomial if self._is_exp(g))
-            if has_exp and self.ask("scale")
-            else ()
-        )
+        kept: Monomial = ()
+        if has_exp and self.ask("scale"):
+            terms = (Ratio(expand(m)) for m, _ in monomials(largest.top))
+            greatest = max(terms, key=lambda term: size(self.chart.value(term)))
+            kept = tuple((g, k) for g, k in _powers(greatest).items() if self._is_exp(g))
         extreme = any(not 1 / _LARGE < size(self.chart.atom_value(g)) < _LARGE for g, _ in monomial)
         if extreme and not flat and "z" in self.chart.term(largest).names and self.ask("divide"):
             kept = tuple((g, k) for g, k in monomial if not self.chart.atom_value(g).is_zero())

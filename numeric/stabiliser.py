@@ -32,6 +32,8 @@ AIMS = (4, 5.5, 6.5)
 _SLACK = 1.0
 _POINTS = 700
 _SCREENED = 12_000
+_SUSPECTS = 60  # of those screened, in each dtype
+_PATCHWORK = 8  # branches
 _ROUNDS = 10
 _SEEDS = 18
 _VARIANTS = 10
@@ -76,8 +78,13 @@ class Stabiliser:
             rejected = [(path, form) for path, form in choice.leaves if not accept(path, form)]
             for path, form in rejected:
                 self._reject(path, form)
-            if not rejected and not self._finds_failures(choice.term, aim + _SLACK):
+            if rejected:
+                continue
+            failures = self._failures(choice.term, aim + _SLACK)
+            if not failures:
                 break
+            if len(choice.leaves) >= _PATCHWORK and len(failures) > _SUSPECTS:
+                raise NoAccurateForm(failures)  # the tests only fit the points seen so far
         return choice.term
 
     def _reject(self, path: tuple[Term, ...], form: Form) -> None:
@@ -89,9 +96,11 @@ class Stabiliser:
         self.vetoed.add(form)
         needed = (c for part in subterms(form.term) for c in domain_conditions(part))
         plain_needs = [c for c in needed if c.names and c.op in RELATIONS and not _intricate(c)]
-        self.forms.setdefault(Form(form.term, tuple(dict.fromkeys([*form.conditions, *plain_needs]))))
+        self.forms.setdefault(
+            Form(form.term, tuple(dict.fromkeys([*form.conditions, *plain_needs])))
+        )
 
-    def include(self, points: Points) -> None:
+    def _include(self, points: Points) -> None:
         """Add points to those that a choice must serve."""
         points = points[points.evaluate(self.region)]
         batch = self.batches[DTYPES.index(points.dtype)]
@@ -258,15 +267,16 @@ class Stabiliser:
             np.arange(self._count)
         )
 
-    def _finds_failures(self, program: Term, limit: float) -> bool:
-        found = False
+    def _failures(self, program: Term, limit: float) -> list[dict[Term, float]]:
+        """Among fresh points. They join those that a choice must serve."""
+        found: list[dict[Term, float]] = []
         for dtype in DTYPES:
             points = self._sample(_SCREENED, dtype)
-            points = points[suspects(program, points, points.outcomes(program), 60)]
+            points = points[suspects(program, points, points.outcomes(program), _SUSPECTS)]
             known = truth([self.subject.formula, program], points, PRECISIONS[:3])
-            if (_errors(program, _Batch(points, known)) > limit).any():
-                self.include(points)
-                found = True
+            if len(rows := np.flatnonzero(_errors(program, _Batch(points, known)) > limit)):
+                self._include(points)
+                found += map(points.row, rows.tolist())
         return found
 
 

@@ -39,6 +39,7 @@ class VerifiedModule:
     properties: dict[str, str | None]  # those that passed, each with the theorem it rests on
     # Which of these hold: "convex", "piecewise", "kinked" (the slope jumps) and "two labels".
     traits: list[str]
+    narrowed_to: str | None = None  # the label set, if it is smaller than the request's
 
     @property
     def worst_error(self) -> float:

@@ -19,7 +19,7 @@ from derive.loss import Loss
 from derive.pieces import cut
 from derive.printing import plain
 from derive.request import Request
-from derive.term import Term, Y, Z, call, fold
+from derive.term import Term, Y, Z, call, fold, subterms
 from numeric.balls import Array
 from numeric.emit import BACKENDS, emit, parameter_names
 from numeric.program import Program
@@ -56,10 +56,29 @@ def verify(request: Request, backends: Sequence[str], progress: Progress) -> lis
             raise BadInput(f"the {backend} back end needs: pip install 'lossproof[{backend}]'")
     found = {backend: recall_module(request, backend) for backend in backends}
     if missing := [backend for backend in backends if found[backend] is None]:
-        for module in verified_modules(analyse(request), missing, progress):
+        for module in _for_request(request, missing, progress):
             remember_module(request, module)
             found[module.backend] = module
     return [module for module in found.values() if module]
+
+
+def _for_request(
+    request: Request, backends: Sequence[str], progress: Progress
+) -> list[VerifiedModule]:
+    """A formula that weighs by 1 - y is meant for labels from 0 to 1, even if none were declared.
+
+    So if all real labels are too much to ask, its code takes only those, and refuses the others.
+    """
+    analysis = analyse(request)
+    try:
+        return verified_modules(analysis, backends, progress)
+    except NotVerified:
+        is_open = request.labels is None and analysis.loss.labels.name == "real"
+        if not is_open or 1 - Y not in subterms(analysis.loss.unfolded):
+            raise
+    progress("found no code that is accurate for all real labels; trying labels from 0 to 1")
+    modules = verified_modules(analyse(replace(request, labels="soft")), backends, progress)
+    return [replace(module, narrowed_to="soft") for module in modules]
 
 
 def verified_modules(
