@@ -139,6 +139,8 @@ class _Proof:
         waiting = [position for position, fact in enumerate(facts) if fact.op == "or"]
         if waiting:
             return self._by_alternatives(goal, facts, waiting[0])
+        if goal is FALSE and facts:  # the facts are impossible if the others rule out the last
+            goal, facts = negation(facts[-1]), facts[:-1]
         return goal is not FALSE and self.rules_left > 0 and self._by_rules(goal, facts)
 
     def _with_rules(self, depth: int, goal: Term, facts: Facts) -> bool:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
-from itertools import combinations, count, permutations
+from itertools import combinations, count, islice, permutations
 from typing import NamedTuple
 
 from derive.calculus import differentiate, is_whole, needs, outside_sums, with_fresh_index
@@ -37,6 +37,7 @@ from proofs.prover.sums import general_term, regrouped
 
 MAX_SUMS = 5
 MAX_ANCHORS = 4
+MAX_EXPONENTS = 4
 FAR = Fraction(17)
 Holds = Callable[..., bool]  # whether a goal follows without these rules, given more facts
 _serial = count()
@@ -59,6 +60,7 @@ def reductions(
     sums = [
         t for t in dict.fromkeys(t for x in (gap, *facts) for t in outside_sums(x)) if t.op == "sum"
     ]
+    yield from _generalised(goal, facts, holds)
     if lemmas := [f for f in _about_sums(sums[:MAX_SUMS], goal, holds) if fold(f) not in facts]:
         yield "sums", [Part(goal, tuple(lemmas))]
     yield from _induction(gap, op, sums, facts)
@@ -110,7 +112,8 @@ def _induction(gap: Term, op: str, sums: list[Term], facts: Sequence[Term]) -> I
     n = sums[0].args[1].args[0] if sums else ZERO
     if (
         not sums
-        or free_indices(gap) or has(gap, "at", "prod")
+        or free_indices(gap)
+        or has(gap, "at", "prod")
         or any(n.names & f.names for f in facts if f is not call(">=", n, 1))
     ):
         return
@@ -168,6 +171,36 @@ def _monotone(left: Term, op: str, right: Term, facts: Sequence[Term]) -> Iterat
     if any(power.names for power in powers) or (left.op == "exp" or right.op == "exp"):
         signs = [Part(call(">", side, 0)) for side in (left, right)]
         yield "monotone", [*signs, Part(call(op, log(left), log(right)), is_hard=True)]
+
+
+def _generalised(goal: Term, facts: Sequence[Term], holds: Holds) -> Iterator[Reduction]:
+    """What holds for any exponents in the same order holds for these: σ(c a) < σ(c b)."""
+    exponents = dict.fromkeys(
+        -t.args[0] if t.args[0].op == "neg" else t.args[0]
+        for t in outside_sums(call("and", goal, *facts))
+        if t.op == "exp" and t.names
+    )
+    if len(exponents) > MAX_EXPONENTS or all(u.op in ("sym", "at") for u in exponents):
+        return
+    if not all(holds(need.condition, *need.guards) for u in exponents for need in needs(u)):
+        return
+    letters, order = {ZERO: ZERO}, list[Term]()
+    renamed: dict[Term, Term] = {}
+    for u in exponents:
+        same = (s * t for v, t in letters.items() for s in (1, -1) if holds(call("==", u, s * v)))
+        if (letter := next(same, None)) is None:
+            letter = symbol(f"u#{next(_serial)}")
+            for v, t in letters.items():
+                true = (op for op in ("<", ">", "<=", ">=") if holds(call(op, u, v)))
+                order += [call(op, letter, t) for op in islice(true, 1)]
+            letters[u] = letter
+        renamed |= {exp(u): exp(letter), exp(-u): exp(-letter)}
+    for fact in facts:
+        if (new := substitute(fact, renamed)) is not fact:
+            order += [new] * all(holds(n.condition, *order, *n.guards) for n in needs(new))
+    general = substitute(goal, renamed)
+    defined = [Part(need.condition, (*order, *need.guards)) for need in needs(general)]
+    yield "signs", [*defined, Part(general, tuple(order))]
 
 
 def _about_sums(sums: list[Term], goal: Term, holds: Holds) -> Iterator[Term]:
