@@ -205,6 +205,8 @@ class Document:
     def legend(self) -> str:
         """Empty if there are no steps."""
         ticks = "A tick marks a step that lossproof proved by exact reasoning"
+        if any(step.status == "cited" for step in self.steps):
+            ticks += ", and a dagger one that rests on a cited fact"
         return f"{ticks}: {self.tally}." if self.steps else ""
 
     @property

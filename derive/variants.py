@@ -27,10 +27,13 @@ NOTATIONS = ("w", "theta")
 _RENAMED = {"w": "theta", "n": "m", "w_hat": "theta_hat"}
 
 
-def in_notation(document: Document, notation: str) -> Document:
-    """ "w" is w, x_i and n, as documents are written. "theta" is θ, x^(i) and m."""
+def check_notation(notation: str) -> None:
     if notation not in NOTATIONS:
         raise BadInput(f"no notation is called {notation!r}; choose from {', '.join(NOTATIONS)}")
+
+
+def in_notation(document: Document, notation: str) -> Document:
+    """Documents are written in "w": w, x_i and n. The other, "theta", has θ, x^(i) and m."""
     return document if notation == "w" else document.changed(_switched)
 
 
@@ -42,32 +45,34 @@ def _switched(block: Block) -> Block:
             steps = (replace(s, claim=_term(s.claim), reason=_prose(s.reason)) for s in block.steps)
             return Chain(tuple(steps))
         case Table():
-            header, *rows = (tuple(map(_label, row)) for row in (block.header, *block.rows))
+            header, *rows = (tuple(map(relabelled, row)) for row in (block.header, *block.rows))
             return Table(header, tuple(rows))
         case Figure():
             return _figure(block)
         case Sliders():
-            sliders = tuple(replace(slider, name=_label(slider.name)) for slider in block.sliders)
+            sliders = tuple(
+                replace(slider, name=relabelled(slider.name)) for slider in block.sliders
+            )
             return Sliders(sliders, lambda *values: _figure(block.draw(*values)))
         case Box():
-            return replace(block, title=_label(block.title))
+            return replace(block, title=relabelled(block.title))
 
 
 def _figure(figure: Figure) -> Figure:
     def plot(old: Plot) -> Plot:
-        series = tuple(replace(series, label=_label(series.label)) for series in old.series)
-        title, x_label, y_label = map(_label, (old.title, old.x_label, old.y_label))
+        series = tuple(replace(series, label=relabelled(series.label)) for series in old.series)
+        title, x_label, y_label = map(relabelled, (old.title, old.x_label, old.y_label))
         return replace(old, title=title, x_label=x_label, y_label=y_label, series=series)
 
-    return Figure(tuple(map(plot, figure.plots)), _label(figure.caption))
+    return Figure(tuple(map(plot, figure.plots)), relabelled(figure.caption))
 
 
-def _label(text: str) -> str:
+def relabelled(text: str) -> str:
     return re.sub(r"(?<![a-zA-Z'’])[wn](?![a-zA-Z])", lambda m: "θ" if m[0] == "w" else "m", text)
 
 
 def _prose(text: Prose) -> Prose:
-    return tuple(_label(part) if isinstance(part, str) else _term(part) for part in text)
+    return tuple(relabelled(part) if isinstance(part, str) else _term(part) for part in text)
 
 
 def _term(term: Term) -> Term:

@@ -13,6 +13,10 @@ _HOMES = {
     "lossproof.generating": ("Generated", "generate"),
     "lossproof.proving": ("Proof", "prove"),
     "lossproof.checking": ("Check", "as_tests", "check"),
+    "lossproof.teaching": ("Course", "Taught", "lesson"),
+    "lossproof.lesson_properties": ("PropertyReport", "tests_of"),
+    "proofs.lessons.writing": ("Handout", "Lesson"),
+    "derive.document": ("Figure", "Plot", "Series", "Slider", "Sliders", "Table"),
     "lossproof.estimators": ("LinearClassifier", "LinearRegressor"),
     "lossproof.boosting": ("boosting_objective",),
 }

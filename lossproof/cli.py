@@ -20,6 +20,7 @@ _COMMANDS = {
     "generate": "building",
     "losses": "building",
     "prove": "proving",
+    "lesson": "teaching",
     "check": "checking",
     "exercise": "checking",
 }

@@ -1,0 +1,287 @@
+"""A lesson as a document: its theorems judged, its misconceptions refuted, its experiments run."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from derive.context import Context
+from derive.document import (
+    Block,
+    Box,
+    Chain,
+    Document,
+    Figure,
+    Paragraph,
+    Prose,
+    Section,
+    Sliders,
+    Step,
+    Table,
+    listed,
+    prose,
+    say,
+)
+from derive.errors import BadInput, LossproofError, NotVerified
+from derive.statement.syntax import Definition, base, loose_indices
+from derive.term import RELATIONS, Term, call
+from proofs.lessons.evaluating import Evaluator, Names
+from proofs.lessons.judging import Argument, Line, verdict_on
+from proofs.lessons.lab import Lab, Modules
+from proofs.lessons.scope import Reader, Scope, typeset
+from proofs.lessons.vocabulary import GENERATED
+from proofs.lessons.writing import Experiment, Handout, Lesson, Let, Misconception, Run, Theorem
+
+_CLEARLY = 1e-9  # how far a counterexample must be from holding, so that rounding is not its cause
+_RAISED = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
+
+
+@dataclass(frozen=True)
+class Composed:
+    document: Document
+    theorems: Mapping[str, str]  # the status of each
+
+
+def compose(lesson: Lesson, modules: Modules) -> Composed:
+    """Proofs come first, since they need no code and it may still be on its way."""
+    writer = _Writer(lesson, modules)
+    parts: dict[int, Sequence[Block]] = {}
+    for place, part in sorted(enumerate(lesson.parts), key=lambda p: not isinstance(p[1], Theorem)):
+        try:
+            parts[place] = writer.blocks(part)
+        except (BadInput, NotVerified) as error:
+            titles = (getattr(part, key, None) for key in ("said", "heading", "title"))
+            title = next((t for t in titles if isinstance(t, str)), f"part {place + 1}")
+            raise type(error)(f"{lesson.name}, {title}: {error}") from None
+    blocks = (*writer.opening(), *(block for place in sorted(parts) for block in parts[place]))
+    return Composed(Document(lesson.title, (Section("", blocks),)), writer.statuses)
+
+
+def results_of(run: Run, lesson: Lesson, modules: Modules) -> tuple[Block, ...]:
+    return tuple(_Writer(lesson, modules).results(run))
+
+
+class _Writer:
+    def __init__(self, lesson: Lesson, modules: Modules) -> None:
+        self.lesson, self.modules = lesson, modules
+        lets = [part for part in lesson.parts if isinstance(part, Let)]
+        self.definitions = [text for let in lets for text in let.definitions]
+        self.statuses: dict[str, str] = {}
+        self.scopes: list[Scope] = []
+
+    def words(self, text: str, values: Mapping[str, Any] | None = None) -> Prose:
+        pieces = re.split(r"\$(.+?)\$", " ".join(text.split()))
+        return tuple(
+            typeset(Reader(self.definitions, [piece]).term(piece))
+            if place % 2
+            else _tidy(piece.format_map(values) if values else piece)
+            for place, piece in enumerate(pieces)
+            if piece
+        )
+
+    def paragraphs(self, text: str) -> list[Paragraph]:
+        return [Paragraph(self.words(own)) for own in re.split(r"\n\s*\n", text) if own.strip()]
+
+    def opening(self) -> tuple[Block, ...]:
+        """The motivation, and the vocabulary that the rest turned out to use."""
+        used = {
+            name: _defined(scope.used[name], (entry.words,))
+            for scope in self.scopes
+            for name, entry in scope.generated.items()
+            if name in scope.used
+        }
+        steps = tuple(used[name] for name in GENERATED if name in used)
+        setting = (say("This lesson uses"), Chain(steps)) if steps else ()
+        return (*self.paragraphs(self.lesson.motivation), *setting)
+
+    def blocks(self, part: Any) -> Sequence[Block]:
+        match part:
+            case Let():
+                steps = (
+                    _defined(Reader(self.definitions).definition(text)) for text in part.definitions
+                )
+                return [*self.paragraphs(part.words), Chain(tuple(steps))]
+            case Theorem():
+                return list(self.theorem(part))
+            case Misconception():
+                return [self.misconception(part)]
+            case Experiment():
+                return [Box("experiment", part.heading, tuple(self.results(part.run)))]
+        return self.paragraphs(part)
+
+    def theorem(self, theorem: Theorem) -> Iterator[Block]:
+        argument = Argument(self.lesson, theorem)
+        claims, lines = argument.judged()
+        self.scopes.append(argument.scope)
+        statuses = {line.status for line in (*claims, *lines)}
+        self.statuses[theorem.name] = min(statuses, key=("undecided", "cited", "proved").index)
+        for name, fact in argument.facts.items():
+            yield Box(
+                "fact", f"Cited without proof: the {name}", (Paragraph(self.words(fact.words)),)
+            )
+        steps = [
+            self.step(line._replace(reason=" and ".join(f"the {n}" for n in sorted(line.cites))))
+            for line in claims
+        ]
+        steps = [replace(s, reason=("proved",)) if s.status == "proved" else s for s in steps]
+        number = self.lesson.theorems.index(theorem) + 1
+        scope = argument.scope
+        conditions = prose(" Suppose that {}.", _stated(scope)) if scope.stated else ()
+        opening = say("{}{}{}", self.words(theorem.words), _named(scope, "Let"), conditions)
+        yield Box("theorem", f"Theorem {number}. {theorem.title}", (opening, Chain(tuple(steps))))
+        if isinstance(theorem.proof, Handout):
+            yield Box("proof", "Derivation", _from_handout(theorem.proof))
+        elif lines:
+            yield Box("proof", "Proof", (Chain(tuple(map(self.step, lines))),))
+
+    def step(self, line: Line) -> Step:
+        reason = self.words(line.reason)
+        return Step(typeset(line.claim), reason, Context(), status=line.status, detail=line.detail)
+
+    def misconception(self, error: Misconception) -> Box:
+        definitions = self.lesson.definitions_before(error)
+        scope = Scope(definitions, error.given, [error.claim], self.lesson.shapes)
+        claim, values = scope.claim(error.claim), None
+        self.scopes.append(scope)
+        if error.at is None:
+            verdict = verdict_on(claim, scope)
+            if verdict.status != "refuted":
+                raise NotVerified(f"the misconception is {verdict.status}, not refuted")
+            found = f" That is false: {verdict.detail}."
+        else:
+            lab = Lab(self.modules, self.lesson.loss)
+            with _authors_code():
+                at = error.at(lab) if callable(error.at) else error.at
+                values = _counterexample(claim, scope, at, lab)
+            found = " That is false."
+        conditions = prose(" whenever {}", _stated(scope)) if scope.stated else ()
+        formal = say(
+            "In symbols, {}{}.{}{}", typeset(claim), conditions, _named(scope, "Here"), found
+        )
+        said = Paragraph(prose("“{}”", self.words(error.said)))
+        with _authors_code():
+            truth = prose("{} {}", formal.text, self.words(error.truth, values))
+        return Box("misconception", "Often said, and wrong", (said, Paragraph(truth)))
+
+    def results(self, run: Run) -> Iterator[Block]:
+        with _authors_code():
+            results = list(run(Lab(self.modules, self.lesson.loss)) or ())
+        for result in results:
+            match result:
+                case str():
+                    yield from self.paragraphs(result)
+                case Figure():
+                    yield _captioned(result)
+                case Sliders(sliders, draw):
+                    yield Sliders(sliders, partial(_frame, draw))
+                case Table(header, rows):
+                    yield Table(header, tuple(tuple(_tidy(str(c)) for c in row) for row in rows))
+                case _:
+                    kind = type(result).__name__
+                    raise BadInput(
+                        f"an experiment yields text, a Figure, Sliders or a Table, not {kind}"
+                    )
+
+
+def _counterexample(claim: Term, scope: Scope, at: Mapping[str, Any], lab: Lab) -> dict[str, Any]:
+    """The values with the claim's two sides, once they are seen to refute it."""
+    names: dict[str, Any] = {name: np.asarray(value, float)[()] for name, value in at.items()}
+    for name, sizes in scope.shapes.items():
+        names |= dict(zip(sizes, np.shape(names[name]), strict=True)) if name in names else {}
+    evaluator = Evaluator(scope, lab.code)
+    with np.errstate(all="ignore"):
+        try:
+            if not all(evaluator.holds(c, names, 1e-7, strict=True) for c in scope.given):
+                raise NotVerified("the counterexample does not meet the conditions")
+            places = evaluator.each_index(claim, names)
+            own = next((p for p in places if _fails(claim, p, evaluator)), None)
+        except KeyError as missing:
+            raise BadInput(f"the counterexample gives no value to {missing}") from None
+        if own is None:
+            raise NotVerified("the misconception holds at its counterexample")
+        sides = [evaluator(side, own) for side in claim.args] if claim.op in RELATIONS else []
+        names |= {base(d.head): evaluator(d.head, names) for d in scope.local if d.head.op == "sym"}
+    return names | dict(zip(("left", "right"), sides, strict=False))
+
+
+def _fails(claim: Term, names: Names, evaluator: Evaluator) -> bool:
+    """By more than rounding; or, for a strict inequality, by sides that are the same float."""
+    is_tied = claim.op in ("<", ">") and np.any(
+        evaluator(claim.args[0] - claim.args[1], names) == 0
+    )
+    return bool(is_tied) or not evaluator.holds_at(claim, names, _CLEARLY)
+
+
+@contextmanager
+def _authors_code() -> Iterator[None]:
+    try:
+        yield
+    except LossproofError:
+        raise
+    except Exception as error:
+        raise BadInput(f"its code raised {error!r}") from error
+
+
+def _named(scope: Scope, opening: str) -> Prose:
+    definitions = [_defined(definition).claim for definition in scope.local]
+    return prose(" {} {}.", opening, listed(definitions)) if definitions else ()
+
+
+def _stated(scope: Scope) -> Prose:
+    letters = sorted({k for condition in scope.stated for k in loose_indices(condition)}, key=repr)
+    conditions = listed([*map(typeset, scope.stated)])
+    return prose("{}, for every {}", conditions, listed(letters)) if letters else conditions
+
+
+def _defined(definition: Definition, reason: Prose = ()) -> Step:
+    equation = typeset(call("==", definition.head, definition.body))
+    return Step(equation, reason, Context(), "definition", status="definition")
+
+
+def _frame(draw: Callable[..., Figure], *values: float) -> Figure:
+    with _authors_code():
+        return _captioned(draw(*values))
+
+
+def _captioned(figure: Figure) -> Figure:
+    return replace(figure, caption=_tidy(" ".join(figure.caption.split())))
+
+
+def _tidy(text: str) -> str:
+    """Numbers as Python formats them, set as a book would."""
+    text = re.sub(
+        r"(?<![\w.])(\d(?:\.\d+)?)e\+?(-?)0*(\d+)\b",
+        lambda m: f"{m[1]}×" * (m[1] != "1") + "10" + (m[2] + m[3]).translate(_RAISED),
+        text,
+    )
+    return re.sub(r"(?<![\w)])-(?=\d)", "−", text)
+
+
+@cache
+def _handout(loss: str) -> Document:
+    from derive.handout import handout
+    from derive.request import Request
+    from proofs.analysis import analyse
+    from proofs.prover import proves
+
+    return handout(analyse(Request(loss)), proves)
+
+
+def _from_handout(source: Handout) -> tuple[Block, ...]:
+    from proofs.steps import checked
+
+    sections = {section.title: section.blocks for section in _handout(source.loss).sections}
+    if source.section not in sections:
+        raise BadInput(
+            f"the handout has no section {source.section!r}; it has {', '.join(sections)}"
+        )
+    blocks = sections[source.section]
+    if source.chains:
+        blocks = tuple(block for block in blocks if isinstance(block, Chain))[source.chains]
+    return tuple(checked(Document("", (Section("", blocks),))).blocks)

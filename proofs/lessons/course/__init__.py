@@ -1,0 +1,54 @@
+"""The course. Each lesson is the `lesson` of the module that bears its name."""
+
+from __future__ import annotations
+
+from importlib import import_module
+
+from proofs.lessons.writing import Lesson
+
+TITLE = "Logistic regression and regularisation"
+PREFACE = (
+    "A short course in which a machine has checked every line. It takes for granted calculus and "
+    "a little linear algebra. There are n samples, counted by i or k, and d features, counted by "
+    "j or l. The samples are the rows of the matrix X, and a model has weights w and an intercept b.",
+    "A tick marks a step that was proved by exact reasoning, for all sizes and all values that the "
+    "conditions allow. A dagger marks one that rests on a fact cited by name. The prose around the "
+    "steps is not checked. Each theorem also runs as a test of generated code. An experiment is "
+    "evidence, never proof, and its numbers come from the run that made this text.",
+)
+CONTENTS = {
+    "The model": (
+        "sigmoid-complement",
+        "sigmoid-shape",
+        "hyperplane",
+        "weight-flip",
+        "weight-scaling",
+        "sensitivity",
+        "zero-weights",
+    ),
+    "The loss": (
+        "monotone-transform",
+        "cross-entropy",
+        "kl-divergence",
+        "margin-form",
+        "gradient",
+        "convexity",
+        "separable-data",
+        "outliers",
+    ),
+    "Regularisation": (
+        "least-squares",
+        "ridge",
+        "lasso",
+        "l1-versus-l2",
+        "elastic-net",
+        "regularization-strength",
+    ),
+    "Training": ("gradient-descent", "feature-scaling", "centering"),
+    "Decisions": ("threshold", "imbalance", "roc-auc"),
+}
+PARTS = {name: part for part, names in CONTENTS.items() for name in names}
+
+
+def load(name: str) -> Lesson:
+    return import_module(f"{__name__}.{name.replace('-', '_')}").lesson

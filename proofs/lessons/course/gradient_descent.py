@@ -1,0 +1,83 @@
+import numpy as np
+
+from derive.document import Figure, Plot, Series, Table
+from proofs.lessons.writing import Lesson
+
+lesson = Lesson(
+    "gradient-descent",
+    "Gradient descent",
+    """Logistic regression has no formula for its best weights, so we walk downhill. Too long a step
+    overshoots, and too short a step wastes time. A bound on the curvature gives a step that is
+    always safe. To keep the formulas short, the intercept is held fixed.""",
+    shapes={"g": "d"},
+)
+lesson.theorem(
+    "A safe step",
+    """A function is $L$-smooth if it lies below its tangent plane plus a parabola of curvature $L$.
+    For any such function, with gradient $g$ at $w$, a step of $1/L$ never goes up.""",
+    "f(v) <= f(w) - ‖g‖^2/(2 L)",
+    given="v := w - g/L; L > 0; f(v) <= f(w) + g^T (v - w) + (L/2) ‖v - w‖^2",
+    proof="""
+    f(v) <= f(w) + g^T (v - w) + (L/2) ‖v - w‖^2  -- smoothness
+    = f(w) - ‖g‖^2/L + ‖g‖^2/(2 L)                -- definition of $v$
+    = f(w) - ‖g‖^2/(2 L)                          -- collect
+    """,
+)
+lesson.theorem(
+    "The logistic loss is smooth",
+    "Its curvature in the score is at most a quarter, so the size of the data gives an $L$.",
+    "f(v) <= f(w) + (∇_w f(w))^T (v - w) + (L/2) ‖v - w‖^2",
+    given="""f(w) := J(w, b); L := (1/(4 n)) sum_i ‖x_i‖^2""",
+    proof="""
+    h^T (∇_u^2 f(u)) h = (1/n) sum_i (σ(u^T x_i + b) (1 - σ(u^T x_i + b)) (x_i^T h)^2) -- the Hessian
+    <= (1/(4 n)) sum_i (x_i^T h)^2          -- the sigmoid's slope
+    <= (1/(4 n)) sum_i (‖x_i‖^2 ‖h‖^2)      -- Cauchy and Schwarz
+    = L ‖h‖^2                               -- definition of $L$
+    cite descent lemma
+    """,
+)
+lesson.theorem(
+    "One sample is right on average",
+    """Stochastic descent picks one sample, each with probability $1/n$, and uses its gradient alone.
+    The expected value of that is the whole gradient.""",
+    "sum_i ((1/n) (σ(w^T x_i + b) - y_i) x_i) = ∇_w J(w, b)",
+    proof="""
+    ∇_w ℓ(w^T x_i + b, y_i) = (σ(w^T x_i + b) - y_i) x_i  -- one sample's gradient
+    """,
+)
+
+
+@lesson.experiment("Four solvers")
+def four_solvers(lab):
+    X, y = lab.breast_cancer()
+    X, l2 = lab.standardised(X), 0.01
+    best = lab.fit(X, y, l2=l2).objective
+    smoothness = np.sum(X**2) / (4 * len(y)) + 1 / 4 + l2
+    solvers = {
+        "batch, step 1/L": {"solver": "gd", "learning_rate": 1 / smoothness},
+        "stochastic": {"solver": "sgd", "learning_rate": 0.3},
+        "L-BFGS": {"solver": "lbfgs"},
+        "Newton": {"solver": "newton"},
+    }
+    curves, rows = [], []
+    for name, settings in solvers.items():
+        gaps = lab.fit(X, y, l2=l2, max_iter=40, **settings).history["objective"] - best
+        curves.append(Series(name, np.arange(len(gaps)), np.maximum(gaps, 1e-13)))
+        rows.append((name, f"{gaps[5]:.1e}", np.sum(np.diff(gaps) > 1e-15)))
+    yield Figure(
+        (
+            Plot(
+                "",
+                "iteration",
+                "distance above the minimum",
+                tuple(curves),
+                log_y=True,
+                y_range=(1e-12, 2),
+            ),
+        ),
+        f"On the standardised breast-cancer data, with λ = {l2}. An iteration of stochastic descent "
+        "is one pass over the data, in small batches.",
+    )
+    yield Table(("solver", "gap after 5 iterations", "iterations that went up"), rows)
+    yield """Stochastic descent starts fast, and then its noise holds it back. L-BFGS estimates the
+    curvature from past gradients. Newton's method computes it, which makes each step dearer."""

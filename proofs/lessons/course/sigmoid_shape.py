@@ -1,0 +1,89 @@
+import numpy as np
+from flint import arb, ctx
+
+from derive.document import Figure, Plot, Series
+from proofs.lessons.plotting import GREY
+from proofs.lessons.writing import Handout, Lesson
+
+lesson = Lesson(
+    "sigmoid-shape",
+    "The shape of the sigmoid",
+    """Why this curve? It must map every score to a probability, keep the order of the scores, and
+    be easy to differentiate. It does all three, and its inverse gives the score a meaning: a score
+    is the logarithm of the odds.""",
+)
+lesson.theorem(
+    "Range",
+    "The sigmoid stays between 0 and 1, passes through a half, and tends to each end.",
+    "0 < σ(z) < 1",
+    "σ(0) = 1/2",
+    "lim_{z -> oo} σ(z) = 1",
+    "lim_{z -> -oo} σ(z) = 0",
+)
+lesson.theorem(
+    "Slope",
+    "Its slope can be written with its own value.",
+    "d/dz σ(z) = σ(z) (1 - σ(z))",
+    proof=Handout("logistic", "The sigmoid", chains=slice(2, 3)),
+)
+lesson.theorem(
+    "Steepest at zero",
+    "The slope is positive, and never more than a quarter.",
+    "d/dz σ(z) > 0",
+    "d/dz σ(z) <= 1/4",
+    proof="""
+    d/dz σ(z) = σ(z) (1 - σ(z))  -- the slope
+    = 1/4 - (σ(z) - 1/2)^2       -- complete the square
+    <= 1/4                       -- a square is not negative
+    """,
+)
+lesson.theorem(
+    "Increasing", "A higher score gives a higher probability.", "σ(a) < σ(z)", given="a < z"
+)
+lesson.let("The logit of a probability is the logarithm of its odds.", "g(p) := log(p/(1 - p))")
+lesson.theorem(
+    "Inverse",
+    "The logit undoes the sigmoid, and the sigmoid undoes the logit.",
+    "g(σ(z)) = z",
+    "σ(g(p)) = p",
+    given="0 < p < 1",
+    proof="""
+    g(σ(z)) = log(σ(z)/σ(-z))          -- the mirror
+    = log((1 + exp(z))/(1 + exp(-z)))  -- definition of the sigmoid
+    = log(exp(z))                      -- cancel $1 + exp(-z)$
+    = z                                -- log undoes exp
+    σ(g(p)) = 1/(1 + (1 - p)/p)        -- exp undoes log
+    = p                                -- multiply through by $p$
+    """,
+)
+
+
+def far_out(lab):
+    with ctx.workprec(400):
+        gap = float(1 - 1 / (1 + arb(-100).exp()))
+    scores = np.arange(100.0)
+    return {"z": 100, "gap": gap, "rounded": scores[lab.sigmoid(scores) == 1][0]}
+
+
+lesson.misconception(
+    "The sigmoid of 100 is about 0.99999.",
+    "1 - σ(z) > 0.000001",
+    given="z = 100",
+    at=far_out,
+    truth="""The gap to 1 is {gap:.1e}, far too small for a float to hold. From a score of
+    {rounded:g} on, float64 rounds the sigmoid to exactly 1, and the log of its complement fails.""",
+)
+
+
+@lesson.experiment("The curve and its slope", is_illustration=True)
+def curve_and_slope(lab):
+    z = np.linspace(-6, 6, 97)
+    slope = lab.code().pointwise_hessian(z, 0)
+    tangent = Series("tangent at 0", [-2, 2], 0.5 + slope.max() * np.array([-2, 2]), "dashed", GREY)
+    yield Figure(
+        (
+            Plot("The sigmoid", "score z", "σ(z)", (Series("", z, lab.sigmoid(z)), tangent)),
+            Plot("Its slope", "score z", "σ′(z)", (Series("", z, slope),)),
+        ),
+        f"The slope peaks at {slope.max():g}, and has fallen to {slope[-1]:.4f} by z = {z[-1]:g}.",
+    )

@@ -1,0 +1,178 @@
+"""Reads the formulas of one theorem together, so that each name has one meaning in all of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+
+from derive.context import Context
+from derive.errors import BadInput
+from derive.statement.conditions import Conditions
+from derive.statement.meaning import meaning_of
+from derive.statement.phrases import read_expression
+from derive.statement.ranks import Ranks
+from derive.statement.setting import Setting
+from derive.statement.syntax import BIG, UNSTATED, Definition, base, is_head, is_name, readings
+from derive.statement.usage import Usage
+from derive.term import Term, call, index, is_condition, rewrite, symbol
+from proofs.lessons.vocabulary import GENERATED, SHAPES, SIGMOID, SIZES
+
+_ALWAYS = tuple(entry.definition for entry in GENERATED.values())
+_LENGTHS = {symbol(size) for size in SIZES.values()}
+
+
+class Reader:
+    """A name before a bracket is a function if the lesson or the vocabulary defines it as one."""
+
+    def __init__(self, definitions: Sequence[str], formulas: Sequence[str] = ()) -> None:
+        self.usage = _usage(tuple(t.replace(":=", "=") for t in (*definitions, *formulas)))
+
+    def term(self, text: str) -> Term:
+        try:
+            return rewrite(readings(read_expression(text, self.usage))[0], _with_size)
+        except BadInput as error:
+            raise BadInput(f"in the formula {text!r}: {error}") from None
+
+    def claim(self, text: str) -> Term:
+        if not is_condition(term := self.term(text)):
+            raise BadInput(f"{text!r} claims nothing; it needs an =, <, <=, > or >=")
+        return term
+
+    def definition(self, text: str) -> Definition:
+        head, sign, body = text.partition(":=")
+        if not sign or not is_head(name := self.term(head)):
+            raise BadInput(f"{text!r} is not a definition, such as 'p := σ(z)'")
+        return Definition(name, self.term(body))
+
+    def conditions(self, text: str) -> list[Term]:
+        found = Conditions()
+        found.read(text, self.usage)
+        if found.ranks:
+            raise BadInput(f"give the shapes in {text!r} to the Lesson, as shapes={{'g': 'd'}}")
+        return [rewrite(term, _with_size) for term in found.terms]
+
+
+@lru_cache(maxsize=64)
+def _usage(texts: tuple[str, ...]) -> Usage:
+    usage = Usage.of([*(text.replace(":=", "=") for text in _ALWAYS), *texts])
+    usage.indices |= set(SIZES)
+    return usage
+
+
+def _with_size(term: Term) -> Term:
+    if term.op not in BIG:
+        return term
+    body, letter, first, last, *excluded = term.args
+    size = symbol(SIZES.get(letter.value, ""))
+    if letter.value not in SIZES or excluded or first.value != 1 or last not in (size, UNSTATED):
+        raise BadInput("a sum runs over all of i or k (to n), j or l (to d), or t (to N)")
+    return term.with_args((body, letter, first, size))
+
+
+class Scope(Reader):
+    def __init__(
+        self,
+        definitions: Sequence[str],
+        given: Sequence[str],
+        formulas: Sequence[str],
+        shapes: Mapping[str, str],
+    ) -> None:
+        own = [text for text in given if ":=" in text]
+        super().__init__(definitions, [*given, *formulas])
+        self.local = [*map(self.definition, own)]
+        self.stated = [term for text in given if text not in own for term in self.conditions(text)]
+        written = [*map(self.definition, definitions), *self.local]
+        self.generated = {n: g for n, g in GENERATED.items() if n not in map(_name, written)}
+        known = [self.definition(entry.definition) for entry in self.generated.values()]
+        self.all = {_name(definition): definition for definition in (*known, *written)}
+
+        self.used: dict[str, Definition] = {}
+        self.names = list(self.free(*self.stated, *map(self.term, formulas)))
+        required = {g.requires for name, g in self.generated.items() if name in self.used}
+        self.given = [
+            *(t for text in required if text for t in self.conditions(text)),
+            *self.stated,
+        ]
+        self.shapes = self._shapes(SHAPES | dict(shapes))
+        self._check_indices()
+
+    def free(self, *terms: Term, bound: frozenset[str] = frozenset()) -> Iterator[Term]:
+        """Each name that is not a parameter, with those in the definitions that are used."""
+        for term in terms:
+            if (is_name(term) and base(term) not in bound) or term.op == "apply":
+                name = base(term)
+                yield term
+                if definition := self.all.get(name):
+                    self.used[name] = definition
+                    inside = frozenset(map(base, definition.parameters))
+                    yield from self.free(definition.body, bound=inside)
+            if term.op in (*BIG, "pick"):
+                yield from self.free(term.args[0], bound=bound)
+            elif term.op == "lim":
+                yield from self.free(*term.args, bound=bound | {term.args[1].value})
+            elif not is_name(term):
+                yield from self.free(*term.args[term.op == "apply" :], bound=bound)
+
+    def _shapes(self, declared: Mapping[str, str]) -> dict[str, str]:
+        """The sizes of each name that is not a function. The rows of X are x_i."""
+        shapes: dict[str, str] = {}
+        heads = [d.head for d in self.used.values()]
+        for name in sorted(
+            filter(is_name, (*self.names, *heads)), key=lambda name: -len(name.args)
+        ):
+            if any(letter.value not in SIZES for letter in name.args[1:]):
+                raise BadInput(f"an index is one of {', '.join(SIZES)}; give {base(name)} another")
+            own = "".join(SIZES[letter.value] for letter in name.args[1:])
+            matrix = base(name).upper()
+            if own[:1] == "n" and len(declared.get(matrix, "")) == 2:
+                shapes[matrix] = declared[matrix]
+            else:
+                shapes.setdefault(base(name), declared.get(base(name), own))
+        return shapes | ({"I": "dd"} if "I" in shapes else {})
+
+    def _check_indices(self) -> None:
+        """A condition on some indices only would not carry from one line to the next."""
+        letters = {letter for name in self.names if name.op == "sub" for letter in name.args[1:]}
+        if found := letters & set(self.free(*self.given)):
+            raise BadInput(f"a condition holds for every {found.pop().value}, and cannot limit it")
+
+    def lowered(self, claim: Term, facts: Sequence[Term] = ()) -> tuple[Term, Context]:
+        """The claim as the prover takes it, under the conditions and some facts."""
+        # The prover knows the sigmoid as it is.
+        definitions = tuple(d for n, d in self.used.items() if self.generated.get(n) is not SIGMOID)
+        sizes = [call(">=", size, 1) for size in sorted(_LENGTHS & set(self.names), key=repr)]
+        setting = Setting(definitions).assuming(*sizes, *self.given, *facts)
+        ranks = {name: len(shape) for name, shape in self.shapes.items()}
+        ranks |= {f"{name.lower()}_": 1 for name, shape in self.shapes.items() if shape == "nd"}
+        found = Ranks([claim, *setting.assumptions], definitions, ranks)
+        meaning = meaning_of([claim], setting, found)
+        if meaning.provisos:
+            raise BadInput(f"a lesson cannot take for granted that {meaning.provisos[0]}")
+        return meaning.terms[0], meaning.context
+
+
+def _name(definition: Definition) -> str:
+    return base(definition.name)
+
+
+def typeset(term: Term) -> Term:
+    """Syntax, as a term that `derive.printing` knows."""
+    return rewrite(term, _typeset)
+
+
+def _typeset(term: Term) -> Term:
+    def letter(name: Term) -> Term:
+        return index(name.value, symbol(SIZES[name.value])) if name.value in SIZES else name
+
+    match term:
+        case Term("sub", (name, *letters)):
+            return Term("at", tuple(map(letter, letters)), name.value)
+        case Term("pick", (whole, *letters)):
+            return call("entry", whole, *letters)
+        case Term("Sum" | "Prod", (body, bound, *_)):
+            return call(term.op.lower(), body, letter(bound))
+        case Term("apply", arguments):
+            return Term("call", arguments, term.value)
+        case Term("mul", factors):
+            return term.with_args(tuple(factor for factor in factors if factor.op != "times"))
+    return term
