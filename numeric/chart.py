@@ -14,7 +14,7 @@ import numpy as np
 from flint import arb
 
 from derive.algebra import Algebra, Atom, Units
-from derive.functions import ROOT_PI
+from derive.functions import ROOT_PI, in_primitives
 from derive.ratio import Monomial, Polynomial, Ratio, collect, expand, generators, monomials
 from derive.term import PI, Term, Z, call, substitute
 from numeric import expansions
@@ -138,7 +138,7 @@ class Chart(Algebra):
 
     def centre(self, anchor: Term) -> None:
         """Measure the score from a place where something vanishes."""
-        self.ratios[Z] = self.ratio(anchor) + self.variable(call("add", Z, -anchor))
+        self.ratios[Z] = self.ratio(in_primitives(anchor)) + self.variable(call("add", Z, -anchor))
 
     def other(self, term: Term) -> Ratio:
         if not term.args:
@@ -294,6 +294,9 @@ class Chart(Algebra):
             return x * self._tail(_NEAR_ZERO[atom.kind], 0, x)
         if atom.kind == "cos" and abs(value) <= 1:
             return self._tail(expansions.COS, 1, x) * x * x + 1
+        if atom.kind == "cos" and abs(height := float(self.atom_value(generator))) > 0.5:
+            half = self.apply("sin" if height > 0 else "cos", x / 2)
+            return (-(half**2) * 2 + 1) * (1 if height > 0 else -1)
         if atom.kind == "log" and 0.5 <= value <= 1.5:
             return (x - 1) * self._tail(expansions.LOG, 0, x - 1)
         if atom.kind == "erfcx":

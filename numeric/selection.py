@@ -17,7 +17,7 @@ from numeric.merging import merge
 MAX_DEPTH = 10
 _BEAM = (3, 2, 1)
 _WIDE_NODES = 200  # after this many, the search is greedy
-_BOUNDS = [Fraction(2) ** k for k in (-24, -10, -6, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 6, 9, 24)]
+_BOUNDS = [Fraction(2) ** k for k in (-24, -10, -6, *range(-4, 7), 9, 24, 50)]
 
 
 @dataclass(frozen=True)

@@ -66,6 +66,7 @@ class Stabiliser:
         self.seeds: set[tuple[float, ...]] = set()
         self.batches: list[_Batch] = []
         self.aims = [aim - strictness for aim in AIMS] + [AIMS[-1]] * bool(strictness)
+        self.retries = 2
         self.seed = 1000 * strictness
 
     def find(
@@ -223,6 +224,7 @@ class Stabiliser:
                 self.forms |= dict.fromkeys(_fitted(self.subject.formula, self._row(row)))
         if self._is_patchwork():
             self.forms |= dict.fromkeys(last_resorts)
+        aims = list(self.aims)
         while self.aims:
             if not unserved(self.aims[0]).any() and (choice := self._select(self.aims[0])):
                 if len(choice.leaves) not in (4, 5) or len(self.aims) == 1:
@@ -231,6 +233,11 @@ class Stabiliser:
                 if looser is None or len(looser.leaves) > len(choice.leaves) - 2:
                     return choice, self.aims[0]
             self.aims.pop(0)
+        if self.retries and not unserved(AIMS[-1]).any():
+            # Every point has a form, but some only by luck, which no test can single out.
+            self.retries, self.aims = self.retries - 1, aims
+            self._serve(self._least_served, 3)
+            return self._choose(last_resorts)
         best = self._errors().min(axis=0, initial=np.inf)
         worst = (
             np.flatnonzero(best > AIMS[-1]) if (best > AIMS[-1]).any() else np.argsort(-best)[:1]
@@ -243,6 +250,10 @@ class Stabiliser:
         for _ in range(min(3, len(fails))):
             fails = fails[:, fails[np.argmin(fails.sum(axis=1))]]
         return fails.shape[1] > 0
+
+    def _least_served(self) -> Array:
+        counts = (self._errors() <= AIMS[-1]).sum(axis=0)
+        return counts <= np.quantile(counts, 0.01)
 
     def _dearest(self) -> Array:
         """The points that only the costliest forms serve."""

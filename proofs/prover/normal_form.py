@@ -122,7 +122,8 @@ class NormalForm(Algebra):
     def _angle_sum(self, kind: str, x: Ratio) -> Ratio | None:
         """The addition formulas, down to single angles and right angles."""
         (multiple, angle), *others = self.summands(x)
-        unit = Fraction(1, 2) if self.term(angle) is PI else Fraction(1)
+        is_halved = self.term(angle) is PI or any(self.find("sin", angle / k) for k in (2, -2))
+        unit = Fraction(1, 2) if is_halved else Fraction(1)
         if not others and self.term(angle) is PI and abs(multiple) == unit:
             return Ratio.of(multiple * 2 if kind == "sin" else 0)
         if not others and not (unit < abs(multiple) <= MAX_ANGLES and angle.rational is None):
