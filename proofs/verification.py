@@ -6,9 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
-from types import ModuleType
 
-import numpy as np
 from hypothesis.errors import Unsatisfiable
 
 from derive.analysis import Analysis
@@ -20,13 +18,12 @@ from derive.pieces import cut
 from derive.printing import plain
 from derive.request import Request
 from derive.term import Term, Y, Z, call, fold, subterms
-from numeric.balls import Array
-from numeric.emit import BACKENDS, emit, parameter_names
+from numeric.emit import BACKENDS, emit
 from numeric.program import Program
-from numeric.sampling import Points
 from numeric.stabiliser import NoAccurateForm
 from proofs.accuracy import ORDERS, Oracle, measured_ranges, named
 from proofs.analysis import analyse
+from proofs.calling import classwise, pointwise, prediction
 from proofs.domain import off_kinks, restrictions, with_domain
 from proofs.equivalence import is_proved_equal
 from proofs.header import header
@@ -175,12 +172,12 @@ def _verified(
     with double_precision(uses_jax(module)):
         if program.loss.is_multiclass:
             measured = list(
-                suite.classes.audit(partial(_classwise, module, program), suite.oracle.space)
+                suite.classes.audit(partial(classwise, module, program.loss), suite.oracle.space)
             )
         else:
-            measured = list(suite.oracle.audit(partial(_pointwise, module, program)))
+            measured = list(suite.oracle.audit(partial(pointwise, module, program.loss)))
         if link:
-            measured += link.audit(partial(_prediction, module, program), ("prediction",))
+            measured += link.audit(partial(prediction, module, program.loss), ("prediction",))
     for measurement in measured:
         if measurement.failures:
             what = f"the {backend} {measurement.quantity} is not accurate in {measurement.dtype}"
@@ -213,55 +210,3 @@ def _traits(analysis: Analysis) -> list[str]:
         "two labels": bool(analysis.loss.labels.values),
     }
     return [trait for trait in holds if holds[trait]]
-
-
-def _over_parameters(
-    function: Callable[..., Array],
-    module: ModuleType,
-    program: Program,
-    points: Points,
-    *arrays: Array,
-) -> Array:
-    """A function of one value for each parameter, at points that each have their own."""
-    names = parameter_names(program.loss)
-    if not names:
-        return np.asarray(function(*arrays))
-    columns = [points.columns[parameter] for parameter in names]
-
-    def with_values(values: Sequence[Array], *parts: Array) -> Array:
-        return function(*parts, **dict(zip(names.values(), values, strict=True)))
-
-    if uses_jax(module):
-        return np.asarray(module.jax.jit(module.jax.vmap(with_values))(columns, *arrays))
-    settings, groups = np.unique(np.column_stack(columns), axis=0, return_inverse=True)
-    order = np.argsort(groups.ravel(), kind="stable")
-    parts = np.split(order, np.cumsum(np.bincount(groups.ravel()))[:-1])
-    results = [
-        with_values(values, *(a[rows] for a in arrays))
-        for values, rows in zip(settings, parts, strict=True)
-    ]
-    return np.concatenate(results)[np.argsort(order)]
-
-
-def _pointwise(module: ModuleType, program: Program, order: int, points: Points) -> Array:
-    labels = points.columns.get(
-        Y, np.full(len(points), max(program.loss.labels.values, default=1), points.dtype)
-    )
-    return _classwise(module, program, order, points.columns[Z], labels, points)
-
-
-def _classwise(
-    module: ModuleType, program: Program, order: int, z: Array, y: Array, points: Points
-) -> Array:
-    return _over_parameters(
-        getattr(module, f"pointwise_{ORDERS[order]}"), module, program, points, z, y
-    )
-
-
-def _prediction(module: ModuleType, program: Program, _: int, points: Points) -> Array:
-    def predict(z: Array, **parameters: float) -> Array:
-        return module.predict(np.ones(1, z.dtype), 0, z.reshape(-1, 1), **parameters).reshape(
-            z.shape
-        )
-
-    return _over_parameters(predict, module, program, points, points.columns[Z])

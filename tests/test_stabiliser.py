@@ -79,6 +79,12 @@ def test_a_fault_that_only_the_audit_can_see_is_refused(monkeypatch):
         verify("z^2")
 
 
+def test_where_no_form_is_accurate_the_range_is_named():
+    # In float32, rounding z - y can move a huge angle by whole turns.
+    with pytest.raises(lossproof.NotVerified, match=r"for z from \S+ to \S+, y from"):
+        verify("1 - cos(z - y)")
+
+
 def test_a_kink_that_rounding_would_hide_is_found():
     code = lossproof.generate("min(1, max(0, 1 - y*z))", labels="signed").module
     assert code.pointwise_gradient(np.array([-1e-30, 1e-30]), np.ones(2)).tolist() == [0, -1]
@@ -114,7 +120,7 @@ def test_code_for_fewer_labels_than_were_open_refuses_the_others():
 @pytest.mark.parametrize(
     ("formula", "options"),
     [
-        ("1 - cos(z - y)", {}),
+        ("1 - cos(z)", {}),
         ("(sqrt(y) - sqrt(exp(z)))^2", {"labels": "count"}),
         ("-log(1/2 + atan(y*z)/pi)", {"labels": "signed"}),
         ("2*(z/c)^2/((z/c)^2 + 4)", {"params": {"c": 1}, "assume": "c > 0"}),

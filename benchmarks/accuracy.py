@@ -1,0 +1,75 @@
+"""Generate code for many losses, and audit it at points that its verification never saw.
+
+python benchmarks/accuracy.py [catalogue | ROUND]... [--points N]
+
+The rounds are lists of losses from the literature, in literature.json.
+"""
+
+import argparse
+import json
+import time
+from pathlib import Path
+
+import numpy as np
+
+from derive.catalogue import LOSSES
+from derive.errors import LossproofError
+from lossproof.requests import as_request
+from numeric.reference import ACCURATE, PRECISIONS, truth
+from numeric.sampling import DTYPES
+from proofs.accuracy import Oracle
+from proofs.analysis import analyse
+from proofs.calling import pointwise
+from proofs.report import load
+from proofs.suite import double_precision
+from proofs.verification import verified_modules
+
+SEED = 314_159
+SETS = json.loads(Path(__file__).with_name("literature.json").read_text("utf-8"))
+SETS["catalogue"] = {name: {"loss": name} for name in LOSSES}
+
+
+def audit(analysis, modules, count):
+    """The errors of the modules' values, gradients and Hessians."""
+    oracle, errors = Oracle(analysis), []
+    for dtype in DTYPES:
+        points = oracle.space.sample(count, dtype, SEED)
+        for order, formula in enumerate(oracle.orders):
+            known = truth([formula], points, PRECISIONS[:3])
+            for module in modules:
+                computed = pointwise(load(module.source, "code"), analysis.loss, order, points)
+                errors.append(oracle.errors(order, points, computed, known))
+    errors = np.concatenate(errors)
+    return errors[~np.isnan(errors)]
+
+
+def row(name, options, count):
+    start = time.process_time()
+    try:
+        analysis = analyse(as_request(**options))
+        modules = verified_modules(analysis, ["numpy", "jax"], lambda _: None)
+    except LossproofError as error:
+        return f"| {name} | refused: {error} |"
+    seconds = time.process_time() - start
+    naive = max(e for m in modules[0].measurements for e in m.naive if e >= 0)
+    verified = f"{seconds:.1f} | {naive:.1g} | {max(m.worst_error for m in modules):.1f}"
+    if analysis.loss.is_multiclass or not count:
+        return f"| {name} | {verified} | | |"
+    with double_precision():
+        errors = audit(analysis, modules, count)
+    return f"| {name} | {verified} | {errors.max():.1f} | {sum(errors > ACCURATE)} of {len(errors):,} |"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sets", nargs="+", choices=SETS)
+    parser.add_argument("--points", type=int, default=5000, help="in each dtype")
+    arguments = parser.parse_args()
+    print("| Loss | CPU seconds | As typed | Verification | Audit | Over 8 |\n|---|" + "--:|" * 5)
+    for chosen in arguments.sets:
+        for name, options in SETS[chosen].items():
+            print(row(name, options, arguments.points), flush=True)
+
+
+if __name__ == "__main__":
+    main()
