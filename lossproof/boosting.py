@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from derive.errors import BadInput
+from lossproof.compiling import for_boosting
 from lossproof.requests import LossOptions, as_request
 from lossproof.training import Stored, code_of, stored_loss
 from numeric.solvers import Code, Problem, best_constant, solve
@@ -47,7 +48,7 @@ class BoostingObjective:
     def __call__(self, first: Any, second: Any, sample_weight: Any = None) -> tuple[Array, Array]:
         """Each sample's weighted gradient and curvature, from (scores, data set) or (y, scores)."""
         z, y, weights = self._arguments(first, second, sample_weight)
-        code = code_of(self._stored)
+        code = for_boosting(self._stored, z.size)
         slopes, curvatures = code.pointwise_gradient_and_hessian(z, y)
         if self.curvature == "safe":
             with np.errstate(all="ignore"):

@@ -23,6 +23,7 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, vali
 from derive.errors import BadInput, LossproofError
 from derive.request import Request
 from lossproof.classes import decision_threshold, with_two_labels
+from lossproof.compiling import for_fitting
 from lossproof.requests import as_request
 from lossproof.training import Stored, code_of, is_probability, loss_of, stored_loss
 from numeric.solvers import SOLVERS, Problem, Settings, Solution, solve
@@ -108,6 +109,7 @@ class _LinearModel(BaseEstimator):
         problem = Problem(
             code, X, y, weights, l2, float(self.l1), bool(self.fit_intercept), classes
         )
+        problem = replace(problem, code=for_fitting(stored, problem))
         seed = check_random_state(self.random_state).randint(2**31) if self.solver == "sgd" else 0
         settings = Settings(
             self.solver, self.tol, self.max_iter, self.learning_rate, self.batch_size, seed

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from fractions import Fraction
 from functools import lru_cache
-from typing import TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -45,11 +45,12 @@ class Stored(TypedDict):
     labels: list[int]  # the negative and the positive label, if there are just two
     is_multiclass: bool
     is_probability: bool  # what the link gives
+    request: NotRequired[dict[str, Any]]  # from which another back end's module can be made
 
 
 def stored_loss(request: Request) -> Stored:
     loss = loss_of(request)
-    module = _verified(_shared(request), "numpy")
+    module = _verified(shared := _shared(request), "numpy")
     keywords = {name: float(loss.parameters[p]) for p, name in parameter_names(loss).items()}
     return Stored(
         format=FORMAT,
@@ -60,6 +61,7 @@ def stored_loss(request: Request) -> Stored:
         labels=list(loss.labels.values),
         is_multiclass=loss.is_multiclass,
         is_probability=is_probability(loss),
+        request=asdict(shared),
     )
 
 

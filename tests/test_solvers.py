@@ -1,5 +1,7 @@
 """The solvers, on data chosen to be hard for them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import sparse, special
@@ -120,6 +122,41 @@ def test_many_classes_and_columns_need_no_matrix():
     found = solve(Problem(code("softmax"), X, y, l2=1 / 300, classes=5))
     theirs = linear_model.LogisticRegression(solver="newton-cg", tol=1e-12).fit(X, y)
     np.testing.assert_allclose(found.w.T, theirs.coef_, atol=1e-6)
+
+
+def test_many_classes_on_correlated_columns_take_few_products():
+    X, y = datasets.make_classification(3000, 600, n_informative=20, n_classes=5, random_state=0)
+    softmax, calls = code("softmax"), []
+
+    def counted(*arguments):
+        calls.append(None)
+        return softmax.hessian_product(*arguments)
+
+    counting = replace(softmax, compiled={"hessian_product": counted})
+    found = solve(Problem(counting, X.cumsum(axis=1), y, l2=0.01, classes=5))
+    assert found.status == "converged"
+    assert found.optimality < 1e-8
+    assert len(calls) < 150
+
+
+@pytest.mark.parametrize("tol", [1e-8, 1e-3])
+def test_columns_that_gain_little_still_enter(tol):
+    random = np.random.default_rng(0)
+    X = sparse.random_array((40_000, 400), density=0.02, format="csr", rng=random)
+    z = X @ (3 * random.normal(size=400) * (np.arange(400) % 5 == 0))
+    y = 1.0 * (random.random(len(z)) < special.expit(z))
+    found = solve(Problem(code("logistic"), X, y, l1=6e-5), Settings(tol=tol))
+    assert found.status == "converged"
+    assert violation(X, y, found, 0, 6e-5) < tol
+
+
+def test_a_rare_class_is_not_missed_by_the_sampled_hessian():
+    X, y = datasets.make_classification(
+        40_000, 100, n_informative=20, weights=[0.99], class_sep=2, flip_y=0, random_state=0
+    )
+    found = solve(Problem(code("logistic"), X, y, l2=1 / len(y)))
+    assert violation(X, y, found, 1 / len(y), 0) < 1e-8
+    assert len(found.history["objective"]) < 20
 
 
 def test_a_memory_mapped_matrix_of_single_floats(tmp_path):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -200,8 +200,30 @@ class Products:
     def scales(self) -> Array:
         return np.sqrt(self._moments[1])
 
+    @cached_property
+    def _one_class(self) -> Solver | None:
+        """One class's matrix may be small enough to form. It takes out correlations of columns."""
+        single, h = replace(self.problem, classes=0), self.rows
+        is_worthwhile = self.problem.classes and not single.is_sparse and forms_matrix(single)
+        if not (is_worthwhile and 0 < h.sum() < np.inf):
+            return None
+        # Rows drawn in proportion to their curvature then count alike.
+        count = min(8 * single.size, single.n)
+        drawn = np.searchsorted(np.cumsum(h), (np.arange(count) + 0.5) * (h.sum() / count))
+        chosen, repeats = np.unique(drawn, return_counts=True)
+        matrix = gram(single.rows(chosen), repeats * (h.sum() / count))
+        # A column that the sample missed falls back on its own size.
+        sizes = self._moments[1][:: self.problem.classes]
+        matrix[np.diag_indices(single.size)] += 1e-3 * sizes + single.ridge_times(
+            np.ones(len(sizes))
+        )
+        return Matrix(single, matrix).cholesky
+
     def _precondition(self, v: Array, mask: Array) -> Array:
         problem, (means, diagonal) = self.problem, self._moments
+        if mask.all() and self._one_class:
+            columns = v.reshape(-1, problem.classes).T
+            return np.column_stack([*map(self._one_class, columns)]).ravel()
         w, b = problem.unpack(v)
         w, b = problem.unpack(problem.pack(w - np.multiply.outer(means, b), b) * mask / diagonal)
         return problem.pack(w, b - means @ w)

@@ -105,19 +105,21 @@ def _growing_columns(
     if "kinked" in problem.code.traits:  # the slope at a kink depends on the whole fit
         return _all_columns(problem, theta, settings, trace)
     point, tol, converged = problem.at(theta), np.inf, False
+    chosen, used = np.arange(0), -1
     trace.note(problem, point)
     for _ in range(settings.max_iter or 100):
         (w, b), pulls = problem.unpack(point.theta), problem.unpack(point.gradient)[0]
         is_used = w.reshape(problem.d, -1).any(axis=1)
         pulls = np.where(is_used, np.inf, np.abs(pulls).reshape(problem.d, -1).max(axis=1))
-        entering = int(np.sum(pulls[~is_used] > problem.l1 * (1 + 1e-9)))
-        if tol == settings.tol and not entering:
+        is_entering = ~is_used & (pulls > problem.l1 * (1 + 1e-9))
+        if tol == settings.tol and not np.delete(is_entering, chosen).any():
             return point, converged
-        used = int(is_used.sum())
+        entering, used, before = int(is_entering.sum()), int(is_used.sum()), used
         # Columns that are close to entering come too, which saves a round.
         count = used + min(max(used, 50), 2 * entering + 10)
         chosen = np.sort(np.argsort(-pulls)[:count])
-        tol = settings.tol if entering <= max(used / 10, 5) else max(settings.tol, 1e-2)
+        is_settling = entering <= max(used / 10, 5) or used <= before
+        tol = settings.tol if is_settling else max(settings.tol, 1e-2)
         part = problem.columns(chosen)
         found, converged = _all_columns(
             part, part.pack(w[chosen], b), replace(settings, tol=tol), Trace()

@@ -144,7 +144,7 @@ class _Model:
         return self.source is self.problem and not self.falls
 
     def distrust(self) -> None:
-        self.rows, self.source, self.curvature = self.problem.n, None, None
+        self.rows, self.source, self.curvature = min(4 * self.rows, self.problem.n), None, None
 
     def step(self, point: Point) -> Array:
         if self.curvature is None:
@@ -162,11 +162,27 @@ class _Model:
 
     def _measured(self, theta: Array) -> Matrix | Products:
         self.source = self.source or self.problem.sample(self.rows)
-        curvature = curvature_at(self.source, theta)
+        curvature = curvature_at(self._telling_rows(self.source, theta), theta)
         if self.source is self.problem or (isinstance(curvature, Matrix) and curvature.cholesky):
             return curvature
         self.distrust()  # the sample missed some direction
         return self._measured(theta)
+
+    def _telling_rows(self, even: Problem, theta: Array) -> Problem:
+        """Where one class is rare, say, few rows have curvature, and an even sample misses them."""
+
+        def bends(part: Problem) -> Array:
+            h = np.abs(part.code.pointwise_hessian(part.scores(theta), part.y))
+            return h.sum(axis=1) if part.classes else h
+
+        if even is not self.problem:
+            probe = even.sample(1000)
+            parts = bends(probe) * probe.shares
+            if parts.sum() ** 2 < 0.25 * probe.n * (parts @ parts):
+                emphasis = bends(self.problem)
+                if np.isfinite(emphasis.sum()):
+                    return self.problem.emphasised(self.rows, emphasis)
+        return even
 
     def learn(self, before: Point, after: Point, step: Array, fall: float) -> None:
         move, change = after.theta - before.theta, after.gradient - before.gradient

@@ -25,11 +25,12 @@ class Code:
     module: ModuleType
     keywords: Mapping[str, float] = field(default_factory=dict)
     traits: Collection[str] = ()  # as in VerifiedModule
+    compiled: Mapping[str, Callable[..., Any]] = field(default_factory=dict)  # faster stand-ins
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if name.startswith("_"):
             raise AttributeError(name)
-        return partial(getattr(self.module, name), **self.keywords)
+        return partial(self.compiled.get(name) or getattr(self.module, name), **self.keywords)
 
     def aims_at(self, labels: Array) -> bool:
         """Whether the loss is one of the residual: it pulls the score towards the label."""
@@ -140,10 +141,13 @@ class Problem:
         result[self.penalised :] = 0
         return result
 
-    def rows(self, chosen: Any) -> Problem:
-        X = self.X[chosen] if self.is_sparse else np.ascontiguousarray(self.X[chosen])
-        weights = None if self.weights is None else np.ascontiguousarray(self.weights[chosen])
-        return replace(self, X=X, y=np.ascontiguousarray(self.y[chosen]), weights=weights)
+    def rows(self, chosen: Array) -> Problem:
+        chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
+        # `take` is several times faster than an index, but would first copy all of a strided X.
+        is_plain = not self.is_sparse and self.X.flags.c_contiguous
+        X = self.X.take(chosen, axis=0) if is_plain else self.X[chosen]
+        weights = None if self.weights is None else self.weights[chosen]
+        return replace(self, X=X, y=self.y[chosen], weights=weights)
 
     def sample(self, count: int) -> Problem:
         """About so many rows, spread evenly, but not in step with any period in the data."""
@@ -151,6 +155,13 @@ class Problem:
             return self
         jitter = np.random.default_rng(0).random(count)
         return self.rows(((np.arange(count) + jitter) * (self.n / count)).astype(np.intp))
+
+    def emphasised(self, count: int, emphasis: Array) -> Problem:
+        """A sample that favours rows by their emphasis, with weights that make up for that."""
+        chances = emphasis * self.shares
+        chances = np.minimum(count * (0.8 * chances / chances.sum() + 0.2 * self.shares), 1)
+        chosen = np.flatnonzero(np.random.default_rng(0).random(self.n) < chances)
+        return replace(self.rows(chosen), weights=self.shares[chosen] / chances[chosen])
 
     def columns(self, chosen: Array) -> Problem:
         return replace(self, X=self.X[:, chosen] if self.is_sparse else self.X.take(chosen, axis=1))
