@@ -193,7 +193,9 @@ class Chart(Algebra):
             result *= (
                 self._settled(polynomial) if len(polynomial) > 1 else Ratio(polynomial)
             ) ** power
-        for g in result.generators:
+        seen: set[int] = set()
+        while (g := min(set(result.generators) - seen, default=-1)) >= 0:
+            seen.add(g)
             # expm1(x) underflows with x, though x may be about to cancel from the product.
             vanishes = self.atoms[g].kind in (*_NEAR_ZERO, "log", "erfcx")
             if vanishes and abs(self.atom_value(g)) < _UNDERFLOWS and self.ask("underflow"):
@@ -270,7 +272,8 @@ class Chart(Algebra):
             return None
         terms = sorted(monomials(polynomial), key=lambda term: size(self._product(term[0])))
         (small, c), (large, d) = terms
-        if c != -d:
+        is_far = size(self._product(small)) * _FAR < size(self._product(large))
+        if c != -d or (is_far and self.ask("plain difference")):
             return None
         gap = super().log(Ratio(expand(small), expand(large)))
         return Ratio(expand(large)) * c * self.apply("expm1", gap)

@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
@@ -115,6 +116,13 @@ def test_code_for_fewer_labels_than_were_open_refuses_the_others():
         result.module.pointwise_loss(0.0, 2.0)
 
 
+@pytest.mark.slow
+def test_jax_does_not_multiply_divisors_that_would_overflow():
+    code = lossproof.generate("(log(v) + y^2/v)/2 where v = softplus(z)", backend="jax").module
+    slope = jax.jit(code.pointwise_gradient)(np.float32(1e25), np.float32(0))
+    assert slope == pytest.approx(5e-26, rel=1e-6, abs=0)
+
+
 # Each needs a mechanism that the catalogue does not.
 @pytest.mark.slow
 @pytest.mark.parametrize(
@@ -122,6 +130,7 @@ def test_code_for_fewer_labels_than_were_open_refuses_the_others():
     [
         ("1 - cos(z)", {}),
         ("(sqrt(y) - sqrt(exp(z)))^2", {"labels": "count"}),
+        ("-log(1 - (1 + exp(z))^(-a))", {"params": {"a": 2}, "assume": "a > 0"}),
         ("-log(1/2 + atan(y*z)/pi)", {"labels": "signed"}),
         ("2*(z/c)^2/((z/c)^2 + 4)", {"params": {"c": 1}, "assume": "c > 0"}),
         ("a/(a-1)*(1 - sigmoid(z)^(1 - 1/a))", {"params": {"a": 2}, "assume": "a > 1"}),

@@ -22,7 +22,14 @@ from numeric.program import Program
 
 BACKENDS = {
     "numpy": Backend("NumPy", "np", "_where"),
-    "jax": Backend("JAX", "jnp", "jnp.where", {"expm1": expansions.safe_expm1}, ("log", "log1p")),
+    "jax": Backend(
+        "JAX",
+        "jnp",
+        "jnp.where",
+        {"expm1": expansions.safe_expm1},
+        ("log", "log1p"),
+        "jax.lax.optimization_barrier",
+    ),
     "numba": Backend("Numba", "np", None, own_functions=elementary.FUNCTIONS),
 }
 

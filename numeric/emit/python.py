@@ -30,6 +30,7 @@ class Backend:
     # Stand-ins for those of its functions that are not accurate enough.
     replacements: Mapping[str, Callable[[], Helper]] = field(default_factory=dict)
     own_functions: tuple[str, ...] = ()  # those that its template defines
+    fence: str | None = None  # keeps its compiler from turning a/b/c into a/(b c)
 
     @property
     def is_scalar(self) -> bool:
@@ -58,6 +59,7 @@ class Block:
         self.lines: list[str] = []
         self.uses: Counter[Term] = Counter()
         self.explained: set[Term] = set()
+        self.fenced: set[Term] = set()
 
     def body(self, outputs: Mapping[str, Term]) -> str:
         """Statements that compute and return the outputs."""
@@ -142,6 +144,8 @@ class Block:
                 ), _SUM
             case Term("mul" | "div", args):
                 symbol = " * " if term.op == "mul" else " / "
+                for operand in args if term.op == "div" else ():
+                    self._fence(operand)
                 return symbol.join(self._operands(args, [_PRODUCT] + [_SIGN] * len(args))), _PRODUCT
             case Term("pow", (a, b)):
                 if count := small_power(term):
@@ -169,6 +173,15 @@ class Block:
             case Term(op, args) if op in self.backend.own_functions:
                 return self._call(f"_{op}", *args)
         return self._call(f"{library}.{FUNCTIONS[term.op][0]}", *term.args)
+
+    def _fence(self, term: Term) -> None:
+        is_quotient = "div" in (term.op, (-term).op) and not _is_constant(term)
+        if self.backend.fence and is_quotient and not self.inline and term not in self.fenced:
+            self.fenced.add(term)
+            quotient = self.expression(term)
+            self.lines.append("# The compiler would multiply the divisors, which may overflow.")
+            self.code[term] = f"{self.backend.fence}({quotient})", _ATOM
+            self._name(term)
 
     def _constant(self, term: Term) -> Code:
         value = nearest_float(term)
