@@ -1,0 +1,41 @@
+"""The manual's links lead somewhere, and its examples run. Some guides have tests of their own."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`.*?`", "", page.read_text("utf-8"), flags=re.S)
+    for file, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", prose):
+        target = page.parent / (file or page.name)
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+            assert anchor in {re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", ["README.md", "docs/handouts.md", "docs/losses.md"])
+def test_the_examples_run_and_print_what_is_shown(page, cli, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    _, *examples = "".join(blocks(page, "console")).split("$ lossproof ")
+    assert examples
+    for example in examples:
+        command, _, shown = example.partition("\n")
+        result = cli(*shlex.split(command))
+        assert result.returncode == ("is wrong" in shown), result.stderr
+        assert result.stdout.startswith(shown)
+    exec("\n".join(blocks(page, "python")), {})
