@@ -9,7 +9,7 @@ from itertools import chain, zip_longest
 from typing import Literal
 
 from derive.context import Context
-from derive.term import Term, call
+from derive.term import RELATIONS, Term, call
 
 Prose = tuple[str | Term, ...]
 Kind = Literal["claim", "definition", "assumption"]
@@ -61,7 +61,7 @@ class Chain:
         """Left side, relation and right side. A claim that is no relation is all left side."""
         last = None
         for step in self.steps:
-            if step.claim.op in ("and", "or"):
+            if step.claim.op not in RELATIONS:
                 yield step.claim, "", None, step
                 continue
             left, right = step.claim.args
@@ -85,7 +85,7 @@ class Series:
     label: str
     x: Sequence[float]
     y: Sequence[float]
-    style: Literal["line", "dashed", "faint", "thick", "points", "crosses"] = "line"
+    style: Literal["line", "dashed", "faint", "thick", "points", "crosses", "dots"] = "line"
     colour: int | None = None  # a place in `PALETTE`; by default, the series' place in its plot
 
 

@@ -21,7 +21,7 @@ from derive.document import (
     say,
 )
 from derive.errors import BadInput
-from derive.term import NAMED, Term, call, rewrite, subterms
+from derive.term import NAMED, RELATIONS, Term, call, rewrite, subterms
 
 NOTATIONS = ("w", "theta")
 _RENAMED = {"w": "theta", "n": "m", "w_hat": "theta_hat"}
@@ -109,7 +109,7 @@ def worksheet(document: Document) -> tuple[Document, Document]:
             left, right = step.claim.args[0], step.claim.args[-1]
             start, end = hidden.pop(left, left), right
             hidden.clear()
-            if step.kind == "claim" and step.claim.op not in ("and", "or"):
+            if step.kind == "claim" and step.claim.op in RELATIONS:
                 solved.append(step)
                 if start is left and (len(solved) % 2 or not steps):
                     end = hidden[right] = Term("blank", (), number())

@@ -52,9 +52,7 @@ def tested_on_broken_code(lesson: Lesson) -> PropertyReport:
         )
         if (report := PropertyReport(lesson.name, outcomes, fault.words)).verdict == "failed":
             return report
-    raise BadInput(
-        f"the theorems of {lesson.name} catch none of the known faults in generated code"
-    )
+    raise BadInput(f"the theorems of {lesson.name} catch none of the known faults in the code")
 
 
 def _run(lesson: Lesson, theorem: Theorem, fault: Fault | None = None) -> Outcome:

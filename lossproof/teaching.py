@@ -30,6 +30,7 @@ from proofs.lessons.writing import Experiment, Lesson, Run
 if TYPE_CHECKING:
     from lossproof.lesson_properties import PropertyReport
 
+TIME_LIMIT = 120
 SUFFIXES = {name: own[0] for name, own in formats.FORMATS.items()} | {"notebook": ".ipynb"}
 Files = dict[Path, str]
 
@@ -50,7 +51,7 @@ class Shown:
     document: Document
 
     def __repr__(self) -> str:
-        return formats.render(self.document, "text").lstrip()
+        return formats.render(self.document, "text")
 
     def _repr_html_(self) -> str:
         return formats.render(self.document, "html", fragment=True)
@@ -137,7 +138,7 @@ class Taught(Shown):
 
         if document is self.key:
             return notebook.render(document, [], [], [])
-        is_ours = self.lesson.name in course.PARTS and self.lesson is course.load(self.lesson.name)
+        is_ours = _is_ours(self.lesson)
         if not (is_ours or self.lesson.file):
             raise BadInput("a notebook loads its lesson, so write the lesson in a file of its own")
         source = self.lesson.name if is_ours else self.lesson.file
@@ -291,6 +292,10 @@ class Course:
             self.progress(text)
 
 
+def _is_ours(lesson: Lesson) -> bool:
+    return lesson.name in course.PARTS and lesson is course.load(lesson.name)
+
+
 def _part(lesson: Lesson) -> str:
     return course.PARTS.get(lesson.name, "Further lessons")
 
@@ -323,6 +328,14 @@ def _taught(
     # On first use the code is verified in another process, while this one judges the proofs.
     with verifying(Request(own.loss), ["numpy"]) as verified:
         from proofs.lessons.composing import compose
+        from proofs.lessons.judging import judged
+
+        if _is_ours(own):  # these are known to finish, so they need no time limit
+            verdicts = judged(own)
+        else:
+            verdicts = worker.run(
+                "proofs.lessons.judging:judged", own.without_code(), seconds=TIME_LIMIT
+            )
 
         waiting = [own.loss]
 
@@ -334,7 +347,7 @@ def _taught(
                 )
             return module_of(loss)
 
-        composed = compose(own, modules)
+        composed = compose(own, verdicts, modules)
     document = in_notation(composed.document, notation)
     document, key = as_worksheet(document) if worksheet else (document, None)
     return Taught(document, own, dict(composed.theorems), notation, key)

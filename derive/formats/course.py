@@ -22,7 +22,10 @@ _BOOK = r"""\usepackage[hidelinks]{hyperref}
 \makeatletter
 \renewcommand{\l@section}{\@dottedtocline{1}{0em}{2em}}
 \makeatother
-\newcommand{\coursepart}[1]{\addtocontents{toc}{\protect\medskip\protect\textbf{#1}\protect\par}}
+\newcommand{\coursepart}[1]{\clearpage{\huge #1\par}\medskip\hrule
+  \addtocontents{toc}{\protect\medskip\protect\textbf{#1}\protect\par}}
+% A lesson starts on a new page if little of this one is left.
+\newcommand{\lesson}[1]{\par\bigskip\ifdim\pagetotal>0.72\textheight\newpage\fi\section{#1}}
 """
 
 
@@ -35,8 +38,8 @@ def book(title: str, preface: Sequence[str], chapters: Sequence[Chapter]) -> str
     for part, own in groupby(chapters, lambda chapter: chapter.part):
         for place, chapter in enumerate(own):
             start = rf"\coursepart{{{escape(part)}}}" * (place == 0)
-            heading = rf"\clearpage{start}\section{{{escape(chapter.document.title)}}}"
-            body += [heading, latex.with_legend(chapter.document)]
+            heading = rf"{start}\lesson{{{escape(chapter.document.title)}}}"
+            body += [heading, latex.body(chapter.document)]
     preamble = f"\\documentclass[11pt]{{article}}\n{latex.PREAMBLE}{latex.PICTURES}{_BOOK}"
     return f"{preamble}\\begin{{document}}\n" + "\n\n".join(body) + "\n\\end{document}\n"
 

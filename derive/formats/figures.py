@@ -21,9 +21,10 @@ _STYLES: dict[str, tuple[dict[str, Any], str]] = {
     "faint": ({"lw": 0.7, "alpha": 0.45}, 'stroke-width=".7" opacity=".45"'),
     "thick": ({"lw": 4, "solid_capstyle": "butt"}, 'stroke-width="4"'),
     "points": ({"ls": "", "marker": "o", "ms": 3.5}, 'stroke-width="4.5" stroke-linecap="round"'),
+    "dots": ({"ls": "", "marker": "o", "ms": 6}, 'stroke-width="7" stroke-linecap="round"'),
     "crosses": ({"ls": "", "marker": "x", "ms": 5, "mew": 1.2}, 'stroke-width="1.2"'),
 }
-_MARKERS = {"points": "h0", "crosses": "m-2.5-2.5l5 5m0-5l-5 5"}
+_MARKERS = {"points": "h0", "dots": "h0", "crosses": "m-2.5-2.5l5 5m0-5l-5 5"}
 _ACROSS = 3
 _SETTINGS: Any = {
     "svg.hashsalt": "lossproof",

@@ -40,6 +40,7 @@ PICTURES = r"""\usepackage{pgfplots}
   \setlength{\abovedisplayskip}{5pt}\setlength{\belowdisplayskip}{3pt}#2\end{minipage}}\par}
 \newcommand{\heading}[1]{\par\medskip\penalty-200\textbf{#1}\par\nobreak}
 \raggedbottom
+\AtBeginDocument{\interdisplaylinepenalty=10000 \abovedisplayskip=6pt \belowdisplayskip=6pt}
 """
 _MARKS = {"proved": r" $\checkmark$", "cited": r" $\dagger$"}
 
@@ -50,20 +51,17 @@ def words(text: Prose) -> str:
 
 def render(document: Document) -> str:
     title = rf"\begin{{center}} \LARGE {escape(document.title)} \end{{center}}"
+    closing = rf"\medskip {{\footnotesize {escape(document.legend)}\par}}"
     is_plain = all(isinstance(block, Paragraph | Chain | Table) for block in document.blocks)
     preamble = f"\\documentclass[11pt]{{article}}\n{PREAMBLE}{'' if is_plain else PICTURES}"
-    return f"{preamble}\\begin{{document}}\n{title}\n\n{with_legend(document)}\n\\end{{document}}\n"
-
-
-def with_legend(document: Document) -> str:
-    return f"{_body(document)}\n\n\\medskip {{\\footnotesize {escape(document.legend)}\\par}}"
+    return f"{preamble}\\begin{{document}}\n{title}\n\n{body(document)}\n\n{closing}\n\\end{{document}}\n"
 
 
 def fragment(document: Document) -> str:
-    return f"% Needs the packages amsmath and amssymb.\n{_body(document)}\n"
+    return f"% Needs the packages amsmath and amssymb.\n{body(document)}\n"
 
 
-def _body(document: Document) -> str:
+def body(document: Document) -> str:
     parts = []
     for section in document.sections:
         parts += [f"\n\\section{{{escape(section.title)}}}"] * bool(section.title)
@@ -97,7 +95,8 @@ def _block(block: Block) -> str:
         case Figure():
             return pgfplots.drawing(block)
         case Box("proof"):
-            return f"\n\\emph{{{escape(block.title)}.}}\n{_blocks(block.blocks)}\n"
+            closer = r"\vspace{-6pt}" * isinstance(block.blocks[0], Chain)
+            return f"\n\\emph{{{escape(block.title)}.}}{closer}\n{_blocks(block.blocks)}\n"
         case Box("experiment"):
             return f"\\heading{{{escape(block.title)}}}\n{_blocks(block.blocks)}\n"
         case Box():

@@ -13,6 +13,7 @@ _STYLES = {
     "faint": "line width=0.5pt, opacity=0.45",
     "thick": "line width=3pt",
     "points": "only marks, mark=*, mark size=1.4pt",
+    "dots": "only marks, mark=*, mark size=2.4pt",
     "crosses": "only marks, mark=x, mark size=2.3pt, line width=0.8pt",
 }
 _SIZES = {1: (9.0, 5.0), 2: (6.2, 4.4), 3: (3.7, 3.7)}  # of one plot's axes, in centimetres
@@ -65,6 +66,10 @@ def _axis(plot: Plot, width: float, height: float) -> str:
         options += [f"{name}mode=log"] * is_log
         options += [f"{name}min={ends[0]:g}, {name}max={ends[1]:g}"] if ends else []
         options += [] if ends else [f"enlarge {name} limits=0.04"]
+    if plot.log_x:  # pgfplots would label every power of ten, however many
+        powers = [round(math.log10(x)) for series in plot.series for x in series.x if x > 0]
+        ticks = range(min(powers), max(powers) + 1, (max(powers) - min(powers)) // 6 + 1)
+        options.append(f"xtickten={{{','.join(map(str, ticks))}}}")
     if plot.x_ticks:
         names = ",".join(f"{{{escape(tick)}}}" for tick in plot.x_ticks)
         options.append(f"xtick={{0,...,{len(plot.x_ticks) - 1}}}, xticklabels={{{names}}}")

@@ -19,7 +19,7 @@ def words(text: Prose) -> str:
 
 
 def render(document: Document) -> str:
-    parts = [f"{document.title}\n{'═' * len(document.title)}"]
+    parts = [f"{document.title}\n{'═' * len(document.title)}"] * bool(document.title)
     for number, section in enumerate(document.sections, start=1):
         heading = f"{number}. {section.title}"
         parts += [f"{heading}\n{'─' * len(heading)}"] * bool(section.title)
@@ -30,7 +30,12 @@ def render(document: Document) -> str:
 def _block(block: Block) -> str:
     match block:
         case Paragraph():
-            return textwrap.fill(words(block.text), WIDTH, break_on_hyphens=False)
+            kept = (
+                p if isinstance(p, str) else unicode(p).replace(" ", _UNBROKEN) for p in block.text
+            )
+            return textwrap.fill("".join(kept), WIDTH, break_on_hyphens=False).replace(
+                _UNBROKEN, " "
+            )
         case Chain():
             return "\n".join(_chain(block))
         case Table():

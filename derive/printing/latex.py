@@ -194,6 +194,8 @@ class Latex(Printer):
                 return r"\infty"
             case Term("blank"):
                 return rf"\underline{{\hspace{{9em}}}} \quad \text{{({term.value})}}"
+            case Term("member", (a, *values)):
+                return rf"{self.show(a)} \in \{{{', '.join(map(self.show, values))}\}}"
             case Term("sample", (a, i)):
                 return f"{self.show(a)}^{{({self.show(i)})}}"
             case Term("call", (name, *arguments)):

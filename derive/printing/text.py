@@ -113,6 +113,8 @@ class Unicode(Plain):
                 return f"√{self.show(a)}" if not a.args else f"√({self.show(a)})"
             case Term("blank"):
                 return f"{'_' * 20} ({term.value})"
+            case Term("member", (a, *values)):
+                return f"{self.show(a)} ∈ {{{', '.join(map(self.show, values))}}}"
             case Term("sample", (a, i)):
                 return f"{self.show(a)}^({self.show(i)})".replace("^(i)", "⁽ⁱ⁾").replace(
                     "^(k)", "⁽ᵏ⁾"

@@ -32,11 +32,12 @@ from derive.errors import BadInput, LossproofError, NotVerified
 from derive.statement.syntax import Definition, base, loose_indices
 from derive.term import RELATIONS, Term, call
 from proofs.lessons.evaluating import Evaluator, Names
-from proofs.lessons.judging import Argument, Line, verdict_on
+from proofs.lessons.judging import Argument, Line, Verdicts, scope_of
 from proofs.lessons.lab import Lab, Modules
 from proofs.lessons.scope import Reader, Scope, typeset
 from proofs.lessons.vocabulary import GENERATED
 from proofs.lessons.writing import Experiment, Handout, Lesson, Let, Misconception, Run, Theorem
+from proofs.prover import Verdict
 
 _CLEARLY = 1e-9  # how far a counterexample must be from holding, so that rounding is not its cause
 _RAISED = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
@@ -48,28 +49,24 @@ class Composed:
     theorems: Mapping[str, str]  # the status of each
 
 
-def compose(lesson: Lesson, modules: Modules) -> Composed:
-    """Proofs come first, since they need no code and it may still be on its way."""
-    writer = _Writer(lesson, modules)
+def compose(lesson: Lesson, verdicts: Verdicts, modules: Modules) -> Composed:
+    """Theorems come first, since they need no code and it may still be on its way."""
+    writer = _Writer(lesson, verdicts, modules)
     parts: dict[int, Sequence[Block]] = {}
-    for place, part in sorted(enumerate(lesson.parts), key=lambda p: not isinstance(p[1], Theorem)):
-        try:
-            parts[place] = writer.blocks(part)
-        except (BadInput, NotVerified) as error:
-            titles = (getattr(part, key, None) for key in ("said", "heading", "title"))
-            title = next((t for t in titles if isinstance(t, str)), f"part {place + 1}")
-            raise type(error)(f"{lesson.name}, {title}: {error}") from None
+    for place in sorted(range(len(lesson.parts)), key=lambda place: place not in verdicts.theorems):
+        with lesson.naming(place):
+            parts[place] = writer.blocks(place)
     blocks = (*writer.opening(), *(block for place in sorted(parts) for block in parts[place]))
     return Composed(Document(lesson.title, (Section("", blocks),)), writer.statuses)
 
 
 def results_of(run: Run, lesson: Lesson, modules: Modules) -> tuple[Block, ...]:
-    return tuple(_Writer(lesson, modules).results(run))
+    return tuple(_Writer(lesson, Verdicts({}, {}), modules).results(run))
 
 
 class _Writer:
-    def __init__(self, lesson: Lesson, modules: Modules) -> None:
-        self.lesson, self.modules = lesson, modules
+    def __init__(self, lesson: Lesson, verdicts: Verdicts, modules: Modules) -> None:
+        self.lesson, self.verdicts, self.modules = lesson, verdicts, modules
         lets = [part for part in lesson.parts if isinstance(part, Let)]
         self.definitions = [text for let in lets for text in let.definitions]
         self.statuses: dict[str, str] = {}
@@ -97,27 +94,33 @@ class _Writer:
             if name in scope.used
         }
         steps = tuple(used[name] for name in GENERATED if name in used)
-        setting = (say("This lesson uses"), Chain(steps)) if steps else ()
+        sentences = [
+            "There are $n$ samples $x_i$, the rows of $X$, with labels $y_i$."
+            * any("X" in scope.shapes for scope in self.scopes),
+            "A condition in brackets counts as 1 if it is true, and as 0 if not."
+            * any(scope.has_indicators for scope in self.scopes),
+            "This lesson uses" * bool(steps),
+        ]
+        setting = [*self.paragraphs(" ".join(sentences)), *[Chain(steps)] * bool(steps)]
         return (*self.paragraphs(self.lesson.motivation), *setting)
 
-    def blocks(self, part: Any) -> Sequence[Block]:
-        match part:
+    def blocks(self, place: int) -> Sequence[Block]:
+        match part := self.lesson.parts[place]:
             case Let():
                 steps = (
                     _defined(Reader(self.definitions).definition(text)) for text in part.definitions
                 )
                 return [*self.paragraphs(part.words), Chain(tuple(steps))]
             case Theorem():
-                return list(self.theorem(part))
+                return list(self.theorem(part, *self.verdicts.theorems[place]))
             case Misconception():
-                return [self.misconception(part)]
+                return [self.misconception(part, self.verdicts.misconceptions.get(place))]
             case Experiment():
                 return [Box("experiment", part.heading, tuple(self.results(part.run)))]
         return self.paragraphs(part)
 
-    def theorem(self, theorem: Theorem) -> Iterator[Block]:
+    def theorem(self, theorem: Theorem, claims: list[Line], lines: list[Line]) -> Iterator[Block]:
         argument = Argument(self.lesson, theorem)
-        claims, lines = argument.judged()
         self.scopes.append(argument.scope)
         statuses = {line.status for line in (*claims, *lines)}
         self.statuses[theorem.name] = min(statuses, key=("undecided", "cited", "proved").index)
@@ -144,26 +147,24 @@ class _Writer:
         reason = self.words(line.reason)
         return Step(typeset(line.claim), reason, Context(), status=line.status, detail=line.detail)
 
-    def misconception(self, error: Misconception) -> Box:
-        definitions = self.lesson.definitions_before(error)
-        scope = Scope(definitions, error.given, [error.claim], self.lesson.shapes)
+    def misconception(self, error: Misconception, verdict: Verdict | None) -> Box:
+        scope = scope_of(self.lesson, error)
         claim, values = scope.claim(error.claim), None
         self.scopes.append(scope)
-        if error.at is None:
-            verdict = verdict_on(claim, scope)
+        if verdict:
             if verdict.status != "refuted":
                 raise NotVerified(f"the misconception is {verdict.status}, not refuted")
             found = f" That is false: {verdict.detail}."
         else:
             lab = Lab(self.modules, self.lesson.loss)
             with _authors_code():
-                at = error.at(lab) if callable(error.at) else error.at
+                at = error.at(lab) if callable(error.at) else error.at or {}
                 values = _counterexample(claim, scope, at, lab)
             found = " That is false."
         conditions = prose(" whenever {}", _stated(scope)) if scope.stated else ()
-        formal = say(
-            "In symbols, {}{}.{}{}", typeset(claim), conditions, _named(scope, "Here"), found
-        )
+        where = prose(", where {}", self.words(error.where)) if error.where else ()
+        named = _named(scope, "Here")
+        formal = say("In symbols, {}{}{}.{}{}", typeset(claim), conditions, where, named, found)
         said = Paragraph(prose("“{}”", self.words(error.said)))
         with _authors_code():
             truth = prose("{} {}", formal.text, self.words(error.truth, values))
@@ -234,9 +235,13 @@ def _named(scope: Scope, opening: str) -> Prose:
 
 
 def _stated(scope: Scope) -> Prose:
-    letters = sorted({k for condition in scope.stated for k in loose_indices(condition)}, key=repr)
-    conditions = listed([*map(typeset, scope.stated)])
-    return prose("{}, for every {}", conditions, listed(letters)) if letters else conditions
+    def everywhere(condition: Term) -> Prose:
+        letters = sorted(loose_indices(condition), key=repr)
+        return prose(
+            "{}{}", typeset(condition), prose(" for all {}", listed(letters)) * bool(letters)
+        )
+
+    return listed([*map(everywhere, scope.stated)])
 
 
 def _defined(definition: Definition, reason: Prose = ()) -> Step:

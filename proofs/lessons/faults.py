@@ -38,6 +38,7 @@ FAULTS = [
     Fault("the loss is not negated", "loss", lambda f, *a, **k: -f(*a, **k)),
     Fault("the loss ignores the intercept", "loss", lambda f, w, b, *a, **k: f(w, 0.0, *a, **k)),
     Fault("the labels are swapped", "pointwise_loss", lambda f, z, y: f(-z, y)),
+    Fault("the sigmoid is twice too steep", "predict", lambda f, w, b, X: f(w, b, 2 * X)),
     Fault("the sigmoid has exp(z) for exp(-z)", "predict", lambda f, w, b, X: f(w, b, -X)),
     Fault(
         "the sigmoid is 1/(1 + exp(1 - z)), with a misplaced 1",

@@ -14,7 +14,7 @@ from derive.statement.syntax import base
 from derive.term import RELATIONS, Term, call, free_indices, relation, subterms
 from proofs.lessons.facts import FACTS, Fact
 from proofs.lessons.scope import Scope, typeset
-from proofs.lessons.writing import Lesson, Theorem
+from proofs.lessons.writing import Lesson, Misconception, Theorem
 from proofs.prover import Verdict, judge, proves
 from proofs.prover.kernel import methods_of_proof
 from proofs.prover.limits import has_limits
@@ -86,7 +86,10 @@ class Argument:
                 claim = self.scope.claim(formula)
             lines.append(self._line(claim, reason, earlier if "above" in reason else []))
             results = [*earlier, _joined(results[-1], lines[-1]) if continues else lines[-1]]
-        return [self._conclusion(claim, results) for claim in self.claims], lines
+        claims = [self._conclusion(claim, results) for claim in self.claims]
+        if lines and not {c.claim.args for c in claims} & {r.claim.args for r in results}:
+            lines += [claim._replace(reason="so the theorem follows") for claim in claims]
+        return claims, lines
 
     def _conclusion(self, claim: Term, results: Sequence[Line]) -> Line:
         for result in results:
@@ -106,7 +109,7 @@ class Argument:
                     if _is_proved(*lowered, thorough):
                         cites = frozenset[str]().union(*(line.cites for line in used))
                         return Line(claim, reason, "cited" if cites else "proved", cites=cites)
-        verdict = verdict_on(claim, self.scope)
+        verdict = _verdict(claim, self.scope)
         if verdict.status == "refuted" and self.facts:  # what a fact introduces is not arbitrary
             verdict = Verdict("undecided", "it does not follow from what was cited")
         if verdict.status == "refuted":
@@ -131,6 +134,30 @@ class Argument:
         return lines + [Line(scope.claim(t), f"the {name}", status, "", cites) for t in fact.claims]
 
 
+class Verdicts(NamedTuple):
+    """By each part's place in the lesson."""
+
+    theorems: dict[int, tuple[list[Line], list[Line]]]
+    misconceptions: dict[int, Verdict]  # those that give no values of their own
+
+
+def judged(lesson: Lesson, _: object = None) -> Verdicts:
+    """All that the prover has to say about a lesson. It runs none of the lesson's code."""
+    found = Verdicts({}, {})
+    for place, part in enumerate(lesson.parts):
+        with lesson.naming(place):
+            if isinstance(part, Theorem):
+                found.theorems[place] = Argument(lesson, part).judged()
+            elif isinstance(part, Misconception) and part.at is None:
+                scope = scope_of(lesson, part)
+                found.misconceptions[place] = _verdict(scope.claim(part.claim), scope)
+    return found
+
+
+def scope_of(lesson: Lesson, error: Misconception) -> Scope:
+    return Scope(lesson.definitions_before(error), error.given, [error.claim], lesson.shapes)
+
+
 def _is_proved(claim: Term, context: Context, thorough: bool) -> bool:
     """A claim is often easier when less is known: no condition on sums, or any score at all."""
 
@@ -140,7 +167,7 @@ def _is_proved(claim: Term, context: Context, thorough: bool) -> bool:
     def follows(known: Context) -> bool:
         return methods_of_proof(claim, known, thorough) is not None
 
-    if has_limits(claim):
+    if any(map(has_limits, (claim, *context.assumptions))):
         return False
     sums = [d for d in context.definitions if has("sum", d)]
     names = {d.args[0].value for d in sums}
@@ -159,9 +186,9 @@ def _is_proved(claim: Term, context: Context, thorough: bool) -> bool:
     return follows(context)
 
 
-def verdict_on(claim: Term, scope: Scope) -> Verdict:
+def _verdict(claim: Term, scope: Scope) -> Verdict:
     if claim.op == "and":
-        verdicts = [verdict_on(part, scope) for part in claim.args]
+        verdicts = [_verdict(part, scope) for part in claim.args]
         return min(verdicts, key=lambda verdict: _WORST_FIRST.index(verdict.status))
     return judge(*scope.lowered(claim))
 

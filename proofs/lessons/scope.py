@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
@@ -14,7 +15,7 @@ from derive.statement.ranks import Ranks
 from derive.statement.setting import Setting
 from derive.statement.syntax import BIG, UNSTATED, Definition, base, is_head, is_name, readings
 from derive.statement.usage import Usage
-from derive.term import Term, call, index, is_condition, rewrite, symbol
+from derive.term import Term, call, index, is_condition, rewrite, subterms, symbol
 from proofs.lessons.vocabulary import GENERATED, SHAPES, SIGMOID, SIZES
 
 _ALWAYS = tuple(entry.definition for entry in GENERATED.values())
@@ -22,7 +23,7 @@ _LENGTHS = {symbol(size) for size in SIZES.values()}
 
 
 class Reader:
-    """A name before a bracket is a function if the lesson or the vocabulary defines it as one."""
+    """A letter that touches a bracket is a function: `g(a + b)` is a call, `g (a + b)` a product."""
 
     def __init__(self, definitions: Sequence[str], formulas: Sequence[str] = ()) -> None:
         self.usage = _usage(tuple(t.replace(":=", "=") for t in (*definitions, *formulas)))
@@ -56,6 +57,7 @@ class Reader:
 def _usage(texts: tuple[str, ...]) -> Usage:
     usage = Usage.of([*(text.replace(":=", "=") for text in _ALWAYS), *texts])
     usage.indices |= set(SIZES)
+    usage.functions |= set(re.findall(r"(?<![\w^])([a-zA-Z])\(", " ".join(texts)))
     return usage
 
 
@@ -87,7 +89,10 @@ class Scope(Reader):
         self.all = {_name(definition): definition for definition in (*known, *written)}
 
         self.used: dict[str, Definition] = {}
-        self.names = list(self.free(*self.stated, *map(self.term, formulas)))
+        terms = [*self.stated, *map(self.term, formulas)]
+        self.names = list(self.free(*terms))
+        parts = subterms(*terms, *(definition.body for definition in self.used.values()))
+        self.has_indicators = any(part.op == "indicator" for part in parts)
         required = {g.requires for name, g in self.generated.items() if name in self.used}
         self.given = [
             *(t for text in required if text for t in self.conditions(text)),
@@ -173,6 +178,9 @@ def _typeset(term: Term) -> Term:
             return call(term.op.lower(), body, letter(bound))
         case Term("apply", arguments):
             return Term("call", arguments, term.value)
+        case Term("or", options) if len({(o.op, o.args[0]) for o in options}) == 1:
+            if options[0].op == "==":
+                return call("member", options[0].args[0], *(option.args[1] for option in options))
         case Term("mul", factors):
             return term.with_args(tuple(factor for factor in factors if factor.op != "times"))
     return term

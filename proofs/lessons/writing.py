@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from copy import copy
+from itertools import takewhile
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from derive.errors import BadInput
+from derive.errors import BadInput, NotVerified
 
 if TYPE_CHECKING:
     from derive.document import Figure, Sliders, Table
@@ -50,6 +53,7 @@ class Theorem:
 class Misconception:
     said: str
     claim: str
+    where: str
     given: tuple[str, ...]
     at: Values | Callable[[Lab], Values] | None
     truth: str
@@ -117,15 +121,17 @@ class Lesson:
         said: str,
         claim: str,
         *,
+        where: str = "",
         given: str = "",
         at: Values | Callable[[Lab], Values] | None = None,
         truth: str,
     ) -> None:
         """A false claim. It is computed `at` some values, or else the prover finds its own.
 
-        With `at`, `truth` may quote those values and the claim's two sides, as in {left:.3f}.
+        `where` says in words what its letters mean. With `at`, `truth` may quote those values
+        and the claim's two sides, as in {left:.3f}.
         """
-        self.parts.append(Misconception(said, claim, _clauses(given), at, truth))
+        self.parts.append(Misconception(said, claim, where, _clauses(given), at, truth))
 
     def experiment(self, title: str, *, is_illustration: bool = False) -> Callable[[Run], Run]:
         """A decorator, for a function of a `Lab` that yields prose, figures and tables."""
@@ -142,8 +148,27 @@ class Lesson:
     def theorems(self) -> list[Theorem]:
         return [part for part in self.parts if isinstance(part, Theorem)]
 
+    def without_code(self) -> Lesson:
+        """Its formulas alone, in their places, which can be sent to another process."""
+        bare = copy(self)
+        bare.parts = [
+            part if isinstance(part, Let | Theorem) or getattr(part, "at", 0) is None else ""
+            for part in self.parts
+        ]
+        return bare
+
+    @contextmanager
+    def naming(self, place: int) -> Iterator[None]:
+        """Makes an error say which part it arose in."""
+        try:
+            yield
+        except (BadInput, NotVerified) as error:
+            titles = (getattr(self.parts[place], key, None) for key in ("said", "heading", "title"))
+            title = next((t for t in titles if isinstance(t, str)), f"part {place + 1}")
+            raise type(error)(f"{self.name}, in {title!r}: {error}") from error.__cause__
+
     def definitions_before(self, part: Part) -> list[str]:
-        earlier = self.parts[: self.parts.index(part)]
+        earlier = takewhile(lambda other: other is not part, self.parts)
         return [text for let in earlier if isinstance(let, Let) for text in let.definitions]
 
 

@@ -8,9 +8,9 @@ from proofs.lessons.writing import Lesson
 
 TITLE = "Logistic regression and regularisation"
 PREFACE = (
-    "A short course in which a machine has checked every line. It takes for granted calculus and "
-    "a little linear algebra. There are n samples, counted by i or k, and d features, counted by "
-    "j or l. The samples are the rows of the matrix X, and a model has weights w and an intercept b.",
+    "A short course in which a machine has checked every step. It takes for granted calculus and "
+    "a little linear algebra. There are n samples, counted by i, and d features, counted by "
+    "j. The samples are the rows of the matrix X, and a model has weights w and an intercept b.",
     "A tick marks a step that was proved by exact reasoning, for all sizes and all values that the "
     "conditions allow. A dagger marks one that rests on a fact cited by name. The prose around the "
     "steps is not checked. Each theorem also runs as a test of generated code. An experiment is "

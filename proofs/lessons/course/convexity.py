@@ -18,7 +18,7 @@ lesson.theorem(
     "The Hessian",
     "The matrix of second derivatives weights each sample by its curvature.",
     "∇_w^2 J(w, b) = (1/n) X^T D X",
-    proof=Handout("logistic", "The Hessian"),
+    proof=Handout("logistic", "The Hessian", chains=slice(0, 3, 2)),
 )
 lesson.theorem(
     "Positive semidefinite",

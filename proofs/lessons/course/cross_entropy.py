@@ -25,7 +25,8 @@ lesson.theorem(
 )
 lesson.misconception(
     "If each of 10,000 samples has a probability of 0.1, about 100 of them are positive.",
-    "sum_i q_i < 500",
+    "sum_i q_i = 100",
+    given="n = 10000; q_i = 0.1",
     at={"q": np.full(10_000, 0.1)},
     truth="The expected number of positives is the sum of their probabilities: {left:,.0f}.",
 )
@@ -44,6 +45,7 @@ lesson.let(
 lesson.misconception(
     "Maximum likelihood maximises accuracy.",
     "A(w, b) >= A(v, c)",
+    where="$v$ and $c$ are any other model",
     given="∇_w J(w, b) = 0; d/db J(w, b) = 0",
     at=one_far_mistake,
     truth="""Take the points -2, -1, 1, 2 and -20, with labels 0, 0, 1, 1 and 1. The fit has weight

@@ -40,6 +40,7 @@ lesson.theorem(
     "If $A$ and $B$ are the least and the greatest value, this maps every value into the unit interval.",
     "0 <= (a_i - A)/(B - A) <= 1",
     given="A <= a_i <= B; A < B",
+    proof="0 <= a_i - A <= B - A -- subtract $A$ from the condition",
 )
 lesson.theorem(
     "The same model in other units",
@@ -49,6 +50,10 @@ lesson.theorem(
     "sum_j (v_j (x_ij - μ_j)/s_j) + c = w^T x_i + b",
     "(1/n) sum_i ℓ(sum_j (v_j (x_ij - μ_j)/s_j) + c, y_i) = J(w, b)",
     given="v_j := s_j w_j; c := b + sum_j (w_j μ_j); s_j > 0",
+    proof="""
+    sum_j (v_j (x_ij - μ_j)/s_j) + c = sum_j (w_j (x_ij - μ_j)) + c  -- the scales cancel
+    = w^T x_i + b                                                    -- the shifts cancel
+    """,
 )
 
 
@@ -62,10 +67,10 @@ def both_ways(lab):
 lesson.misconception(
     "Standardising never changes the fitted model.",
     "p_i = q_i",
+    where="these are the probabilities before and after",
     at=both_ways,
     truth="""With a penalty it does, since the twins have different lengths. On the breast-cancer data
-    at scikit-learn's default of $C = 1$, the probabilities $p_i$ before standardising and $q_i$ after
-    differ by up to {most:.2f}.""",
+    at scikit-learn's default of $C = 1$, the two differ by up to {most:.2f}.""",
 )
 
 
@@ -79,7 +84,7 @@ def valley(lab):
     ):
         rate = 4 * len(y) / np.linalg.norm(data, 2) ** 2
         fit = lab.fit(data, y, intercept=False, solver="gd", learning_rate=rate, tol=1e-4)
-        path, ends = fit.history["w"], {"x_range": (-0.3, 2.1), "y_range": (-0.8, 1.6)}
+        path, ends = fit.history["w"], {"x_range": (-0.3, 2.1), "y_range": (-0.4, 2.0)}
         heights = fit.objective + np.array([0.002, 0.01, 0.03, 0.07, 0.15])
         parts = (
             contours(lambda w, data=data: lab.code().loss(w, 0, data, y), *ends.values(), heights),

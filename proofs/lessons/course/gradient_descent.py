@@ -63,7 +63,7 @@ def four_solvers(lab):
     for name, settings in solvers.items():
         gaps = lab.fit(X, y, l2=l2, max_iter=40, **settings).history["objective"] - best
         curves.append(Series(name, np.arange(len(gaps)), np.maximum(gaps, 1e-13)))
-        rows.append((name, f"{gaps[5]:.1e}", np.sum(np.diff(gaps) > 1e-15)))
+        rows.append((name, f"{gaps[2]:.1e}", f"{gaps[5]:.1e}"))
     yield Figure(
         (
             Plot(
@@ -78,6 +78,6 @@ def four_solvers(lab):
         f"On the standardised breast-cancer data, with λ = {l2}. An iteration of stochastic descent "
         "is one pass over the data, in small batches.",
     )
-    yield Table(("solver", "gap after 5 iterations", "iterations that went up"), rows)
-    yield """Stochastic descent starts fast, and then its noise holds it back. L-BFGS estimates the
+    yield Table(("solver", "gap after 2 iterations", "after 5"), rows)
+    yield """Stochastic descent starts fast, but its steps must shrink to quiet its noise. L-BFGS estimates the
     curvature from past gradients. Newton's method computes it, which makes each step dearer."""

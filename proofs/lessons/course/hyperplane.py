@@ -27,22 +27,34 @@ lesson.theorem(
     = 0                                      -- both points score 0
     """,
 )
+lesson.let("The cosine of the angle between $w$ and $x$ is", "c := (w^T x)/(‖w‖ ‖x‖)")
 lesson.theorem(
     "The angle",
-    """The number $c$ is the cosine of the angle between $w$ and $x$. It has the sign of their
-    product, so $w^T x$ is positive when $x$ is within a right angle of $w$.""",
+    """This lies between -1 and 1, as a cosine must. It has the sign of the product, so $w^T x$ is
+    positive when $x$ is within a right angle of $w$.""",
     "c^2 <= 1",
     "sign(w^T x) = sign(c)",
-    given="c := (w^T x)/(‖w‖ ‖x‖); w != 0; x != 0",
+    given="w != 0; x != 0",
+    proof="""
+    c^2 = (w^T x)^2/(‖w‖^2 ‖x‖^2)      -- definition of $c$
+    <= 1                               -- Cauchy and Schwarz
+    sign(w^T x) = sign(c ‖w‖ ‖x‖)      -- definition of $c$
+    = sign(c)                          -- lengths are positive
+    """,
+)
+lesson.let(
+    "Divide the score by the length of the weights, and step back that far along the normal:",
+    "s := (w^T x + b)/‖w‖",
+    "v := x - s w/‖w‖",
 )
 lesson.theorem(
     "Signed distance",
-    """Go back from $x$ along the normal by $s$, and you reach the boundary at $v$. No point $u$ of
-    the boundary is nearer. So $s$ is the distance, with the sign of the side that $x$ is on.""",
+    """The step reaches the boundary, and no point $u$ of the boundary is nearer to $x$.
+    So $s$ is the distance, with the sign of the side that $x$ is on.""",
     "w^T v + b = 0",
     "‖x - v‖^2 = s^2",
     "s^2 <= ‖x - u‖^2",
-    given="s := (w^T x + b)/‖w‖; v := x - s w/‖w‖; w != 0; w^T u + b = 0",
+    given="w != 0; w^T u + b = 0",
     proof="""
     w^T v + b = w^T x + b - s ‖w‖      -- definition of $v$
     = 0                                -- definition of $s$

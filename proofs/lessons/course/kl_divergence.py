@@ -30,6 +30,11 @@ lesson.theorem(
     "H(y) = 0",
     "ℓ(z, y) = D(y, σ(z))",
     given="y in {0, 1}",
+    proof="""
+    H(y) = 0                       -- each term has a factor of 0 or the log of 1
+    ℓ(z, y) = C(y, σ(z))           -- the same formula
+    = D(y, σ(z))                   -- the split
+    """,
 )
 lesson.theorem(
     "Divergence is not negative",

@@ -15,6 +15,11 @@ lesson.theorem(
     "The two norms",
     "The L2 norm is never the larger. L2 lets many small weights go almost free.",
     "‖w‖ <= ‖w‖_1",
+    proof="""
+    ‖w‖^2 = sum_j |w_j|^2  -- definition of the norm
+    <= (sum_j |w_j|)^2     -- the square also holds the cross terms
+    = ‖w‖_1^2              -- definition of the norm
+    """,
 )
 lesson.theorem(
     "The reward for shrinking",
@@ -70,7 +75,7 @@ def diamond_and_disc(lab):
             contours(loss, (-1.5, 3.5), (-2.5, 2.5), loss(w) * np.array([0.15, 0.5, 1])),
             Series("the same penalty", *ball, colour=BLUE),
             Series("least squares", *best[:, None], "crosses", GREY),
-            Series("penalised fit", *w[:, None], "points", RED),
+            Series("penalised fit", *w[:, None], "dots", RED),
         )
         heading = f"{title}: w = ({w[0]:.2f}, {w[1]:.2f})"
         plots.append(
@@ -85,14 +90,14 @@ def diamond_and_disc(lab):
 
 @lesson.experiment("Three logistic fits")
 def three_fits(lab):
-    X, y = lab.sample(4150, [2, -2, 1.5, *[0] * 22])
+    X, y = lab.sample(4150, [2, -2, 1.5, *[0] * 37])
     train, test, rows, plots = slice(150), slice(150, None), [], []
     for name, penalty in (("no penalty", {}), ("L1", {"l1": 0.03}), ("L2", {"l2": 0.03})):
         fit = lab.fit(X[train], y[train], **penalty)
         wrong = (lab.code().predict(fit.w, fit.b, X) > 0.5) != y
         errors = (f"{wrong[part].mean():.1%}" for part in (train, test))
         rows.append((name, f"{np.linalg.norm(fit.w):.2f}", np.sum(fit.w == 0), *errors))
-        plots.append(Plot(name, "feature", "weight", (bars("", fit.w),), y_range=(-5, 5)))
+        plots.append(Plot(name, "feature", "weight", (bars("", fit.w),), y_range=(-6, 6)))
     yield Figure(
         tuple(plots),
         f"Only the first 3 of {X.shape[1]} features matter, in {len(y[train])} samples.",

@@ -72,7 +72,7 @@ lesson.theorem(
     """At $w = 0$ the second condition is free, and the first asks that $α$ be at least every feature's
     mean product with the labels. From that strength on, zero is best.""",
     "G(v) >= G(w)",
-    given="w_j = 0; |(1/n) sum_i (x_ij y_i)| <= α",
+    given="w = 0; |(1/n) sum_i (x_ij y_i)| <= α",
     proof="""
     |g_j| = |(1/n) sum_i (x_ij y_i)|                     -- the weights are 0
     <= α                                                 -- the condition
@@ -96,8 +96,9 @@ def survivors(lab):
 lesson.misconception(
     "The L1 penalty removes unimportant weights and leaves the important ones alone.",
     "w_j (w_j - u_j) = 0",
+    where="$u$ is the least-squares fit and $w$ is the lasso's",
     at=survivors,
-    truth="""With orthonormal features and $α$ at {α:g}, the least-squares weights $u$ are
+    truth="""With orthonormal features and $α$ at {α:g}, the least-squares weights are
     ({u[0]:g}, {u[1]:g}), and the lasso's are ({w[0]:g}, {w[1]:g}): every survivor shrinks by $α$.
     With correlated features a survivor can even grow, as it takes over from one that was removed.
     In one such fit it goes from {before:.2f} to {after:.2f}.""",
@@ -115,7 +116,7 @@ def lasso_path(lab):
 
     def draw(alpha):
         w = path[np.searchsorted(alphas, alpha)]
-        chosen = Series("", np.full(6, alpha), w, "points", GREY)
+        chosen = Series("", np.full(6, alpha), w, "dots", GREY)
         return Figure(
             (Plot("", "α", "weight", (*curves, chosen), log_x=True),),
             f"Six features, of which three matter. At α = {alpha:.3g}, marked by the dots, "

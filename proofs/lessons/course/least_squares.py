@@ -8,12 +8,15 @@ lesson = Lesson(
     part leaves out the intercept, which is the weight of a feature that is always 1.""",
     loss="squared",
 )
+lesson.let(
+    "Let each label be its score plus independent Gaussian noise of spread $s$. Its density is",
+    "P_i := exp(-(y_i - w^T x_i)^2/(2 s^2))/(s sqrt(2 pi))",
+)
 lesson.theorem(
     "Gaussian noise gives the squared loss",
-    """Suppose that each label is its score plus independent Gaussian noise, of any fixed spread $s$.
-    The negated mean log-likelihood is the squared loss, scaled and shifted.""",
+    "The negated mean log-likelihood is the squared loss, scaled and shifted.",
     "-(1/n) log(prod_i P_i) = Q(w)/s^2 + log(s sqrt(2 pi))",
-    given="P_i := exp(-(y_i - w^T x_i)^2/(2 s^2))/(s sqrt(2 pi)); s > 0",
+    given="s > 0",
     proof="""
     -(1/n) log(prod_i P_i) = -(1/n) sum_i log(P_i)                     -- the log of a product
     = (1/n) sum_i ((y_i - w^T x_i)^2/(2 s^2) + log(s sqrt(2 pi)))      -- log undoes exp
@@ -34,7 +37,7 @@ lesson.theorem(
     "They give the minimum",
     "No weights $v$ do better than a solution of the normal equations.",
     "Q(v) >= Q(w)",
-    given="g := X^T X w - X^T y; g_j = 0",
+    given="g := X^T X w - X^T y; g = 0",
     proof="""
     Q(v) = Q(w) + (1/n) g^T (v - w) + (1/(2 n)) ‖X (v - w)‖^2  -- expand the square
     = Q(w) + (1/(2 n)) ‖X (v - w)‖^2                           -- the normal equations

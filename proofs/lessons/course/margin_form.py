@@ -57,8 +57,12 @@ lesson.theorem(
 )
 lesson.theorem(
     "A bound on mistakes",
-    "Measured in bits, the loss is at least 1 on every mistake, so a low loss means few mistakes.",
-    "log(1 + exp(-a))/log(2) >= [a <= 0]",
+    "In bits, the loss of a margin $a$ is at least 1 on a mistake: a low loss means few mistakes.",
+    "ℓ(a, 1)/log(2) >= [a <= 0]",
+    proof="""
+    ℓ(a, 1)/log(2) = log(1 + exp(-a))/log(2)  -- the margin form
+    >= [a <= 0]                               -- on a mistake, $exp(-a) >= 1$
+    """,
 )
 
 

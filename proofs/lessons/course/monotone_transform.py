@@ -40,7 +40,7 @@ lesson.theorem(
 lesson.misconception(
     "The log of a square has its minimum at 0, as the square does.",
     "log(a^2) <= log(z^2)",
-    given="a = 0",
+    given="a = 0; z != 0",
     truth="""The log of a square falls without end near 0, and has no minimum. A transform must be
     defined at every value that the function takes.""",
 )

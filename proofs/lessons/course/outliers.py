@@ -26,6 +26,10 @@ lesson.theorem(
     "Far on the correct side, the slope vanishes.",
     "lim_{z -> oo} (d/dz ℓ(z, 1)) = 0",
     "lim_{z -> -oo} (d/dz ℓ(z, 0)) = 0",
+    proof="""
+    d/dz ℓ(z, 1) = -σ(-z)  -- the slope in the score, and the mirror
+    d/dz ℓ(z, 0) = σ(z)    -- the slope in the score
+    """,
 )
 lesson.theorem(
     "The squared loss pulls ever harder",

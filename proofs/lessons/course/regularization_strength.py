@@ -73,7 +73,7 @@ def cross_validation(lab):
             Series("training", STRENGTHS, train),
             Series("test", STRENGTHS, test),
             Series("cross-validation", STRENGTHS, held_out, "dashed"),
-            Series("", [l2, l2], [train[k], test[k]], "points", GREY),
+            Series("", [l2, l2], [train[k], test[k]], "dots", GREY),
         )
         return Figure(
             (

@@ -17,16 +17,24 @@ lesson = Lesson(
     shapes={"g": "d", "y": "n"},
 )
 lesson.let(
-    "With a strength $α$, let",
+    "With a strength $α$, the objective is $R$. Its best weights will be those at which $g$ is zero.",
     "R(w) := 2 n Q(w) + α ‖w‖^2",
     "g := (X^T X + α I) w - X^T y",
 )
-lesson.theorem("The gradient", "The penalty adds $α$ to the diagonal of $X^T X$.", "∇_w R(w) = 2 g")
+lesson.theorem(
+    "The gradient",
+    "The penalty adds $α$ to the diagonal of $X^T X$.",
+    "∇_w R(w) = 2 g",
+    proof="""
+    ∇_w R(w) = 2 (X^T X w - X^T y) + 2 α w  -- least squares, and the power rule
+    = 2 g                                   -- collect $w$
+    """,
+)
 lesson.theorem(
     "The ridge equations",
     "Weights that solve $(X^T X + α I) w = X^T y$ are the best: any others $v$ do worse.",
     "R(v) > R(w)",
-    given="α > 0; g_j = 0; v - w != 0",
+    given="α > 0; g = 0; v - w != 0",
     proof="""
     R(v) = R(w) + 2 g^T (v - w) + ‖X (v - w)‖^2 + α ‖v - w‖^2  -- expand the squares
     = R(w) + ‖X (v - w)‖^2 + α ‖v - w‖^2                       -- the ridge equations
@@ -38,7 +46,7 @@ lesson.theorem(
     """At $α = 0$ they are the normal equations. If $X$ has full column rank, it sends no difference
     of weights to 0, and their solution is still the only best one.""",
     "Q(v) > Q(w)",
-    given="α = 0; g_j = 0; X (v - w) != 0",
+    given="α = 0; g = 0; X (v - w) != 0",
     proof="""
     2 n Q(v) = 2 n Q(w) + 2 g^T (v - w) + ‖X (v - w)‖^2  -- expand the square
     = 2 n Q(w) + ‖X (v - w)‖^2                           -- the normal equations
@@ -82,8 +90,9 @@ def determinants(lab):
 lesson.misconception(
     "The determinant of the Hilbert matrix with ten rows is what NumPy prints.",
     "a/c = 1",
+    where="$a$ is what is printed and $c$ is the determinant",
     at=determinants,
-    truth="""Exact fractions give $c$, which is {c:.6e}, and NumPy prints $a$, which is {a:.6e}. The
+    truth="""Exact fractions give {c:.6e}, and NumPy prints {a:.6e}. The
     matrix has condition number {condition:.1e}, so most of float64's sixteen digits are lost, and
     the relative error is {error:.0e}.""",
 )
@@ -103,7 +112,7 @@ def hilbert_path(lab):
     def draw(alpha):
         w = path[np.searchsorted(alphas, alpha)]
         factors = bars("", s**2 / (s**2 + alpha))
-        chosen = Series("", np.full(10, alpha), w, "points", GREY)
+        chosen = Series("", np.full(10, alpha), w, "dots", GREY)
         return Figure(
             (
                 Plot("The ten weights", "α", "weight", (*curves, chosen), log_x=True),

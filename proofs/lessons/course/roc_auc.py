@@ -71,7 +71,7 @@ def curve(lab):
             Series("the model", *model),
             Series("flipped", *flipped),
             Series("chance", [0, 1], [0, 1], "dashed", GREY),
-            Series("", *np.transpose([rates(p, t)]), "points", GREY),
+            Series("", *np.transpose([rates(p, t)]), "dots", GREY),
         )
         return Figure(
             (Plot("", "false positive rate", "recall", parts, square=True),),

@@ -9,11 +9,11 @@ lesson = Lesson(
     "Large weights are sensitive",
     """Measurements are noisy, and a prediction should not swing when its input barely moves. How far
     it can swing is set by the length of the weights. This is the first reason to keep them small.""",
-    shapes={"U": "nd"},
+    shapes={"U": "nd", "C": "dd"},
 )
 lesson.theorem(
     "A bound on the swing",
-    "Move a point from $x$ to $v$. Its probability moves by at most the distance times $‖w‖/4$.",
+    "Move a point from $x$ to $v$. Its probability moves by at most a quarter of the distance times $‖w‖$.",
     "|σ(a) - σ(z)| <= ‖w‖ ‖v - x‖/4",
     given="z := w^T x + b; a := w^T v + b",
     proof="""
@@ -31,10 +31,10 @@ lesson.theorem(
     "Noise in the score",
     "The score moves by $w^T u_i$, whose variance grows with the squared length of the weights.",
     "(1/n) sum_i (w^T u_i)^2 = s^2 ‖w‖^2",
-    given="(1/n) U^T U = s^2 I",
+    given="C := (1/n) U^T U; C = s^2 I",
     proof="""
-    (1/n) sum_i (w^T u_i)^2 = w^T ((1/n) U^T U) w  -- write the square as a product
-    = w^T (s^2 I) w                                -- the noises are uncorrelated
+    (1/n) sum_i (w^T u_i)^2 = w^T C w              -- write the square as a product
+    = w^T (s^2 I w)                                -- the noises are uncorrelated
     = s^2 ‖w‖^2                                    -- definition of the norm
     """,
 )
@@ -46,6 +46,10 @@ lesson.theorem(
     "The ratio depends on the direction of the weights, and not on their length.",
     "R(c w) = R(w)",
     given="c != 0; s > 0; w != 0",
+    proof="""
+    R(c w) = c^2 (w^T x)^2/(s^2 c^2 ‖w‖^2)  -- both are squares
+    = R(w)                                  -- cancel
+    """,
 )
 lesson.misconception(
     "Scaling the weights up worsens the score's ratio of signal to noise.",

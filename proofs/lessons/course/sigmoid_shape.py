@@ -19,6 +19,12 @@ lesson.theorem(
     "σ(0) = 1/2",
     "lim_{z -> oo} σ(z) = 1",
     "lim_{z -> -oo} σ(z) = 0",
+    proof="""
+    1 + exp(-z) > 1                -- an exponential is positive
+    exp(0) = 1                     -- so the denominator is 2 at 0
+    lim_{z -> oo} exp(-z) = 0      -- so it tends to 1 on the right
+    lim_{z -> -oo} exp(-z) = oo    -- and grows without bound on the left
+    """,
 )
 lesson.theorem(
     "Slope",
@@ -38,7 +44,15 @@ lesson.theorem(
     """,
 )
 lesson.theorem(
-    "Increasing", "A higher score gives a higher probability.", "σ(a) < σ(z)", given="a < z"
+    "Increasing",
+    "A higher score gives a higher probability.",
+    "σ(a) < σ(z)",
+    given="a < z",
+    proof="""
+    σ(a) = 1/(1 + exp(-a))  -- definition of the sigmoid
+    < 1/(1 + exp(-z))       -- the denominator is smaller
+    = σ(z)                  -- definition of the sigmoid
+    """,
 )
 lesson.let("The logit of a probability is the logarithm of its odds.", "g(p) := log(p/(1 - p))")
 lesson.theorem(
@@ -60,15 +74,13 @@ lesson.theorem(
 
 def far_out(lab):
     with ctx.workprec(400):
-        gap = float(1 - 1 / (1 + arb(-100).exp()))
-    scores = np.arange(100.0)
-    return {"z": 100, "gap": gap, "rounded": scores[lab.sigmoid(scores) == 1][0]}
+        exact = [1 / (1 + arb(-z).exp()) for z in range(101)]
+        return {"gap": float(1 - exact[100]), "rounded": [*map(float, exact)].index(1)}
 
 
 lesson.misconception(
     "The sigmoid of 100 is about 0.99999.",
-    "1 - σ(z) > 0.000001",
-    given="z = 100",
+    "1 - σ(100) > 0.000001",
     at=far_out,
     truth="""The gap to 1 is {gap:.1e}, far too small for a float to hold. From a score of
     {rounded:g} on, float64 rounds the sigmoid to exactly 1, and the log of its complement fails.""",

@@ -23,18 +23,20 @@ lesson.theorem(
 )
 lesson.theorem(
     "The cheapest threshold",
-    """Let a false positive cost $c_FP$ and a false negative $c_FN$, and let $p$ be calibrated: it is the
-    true chance of label 1. Saying 1 has the lower expected cost exactly when $p$ is above their ratio.""",
-    "[(1 - p) c_FP < p c_FN] = [p > c_FP/(c_FP + c_FN)]",
-    given="c_FP > 0; c_FN > 0; 0 <= p <= 1",
+    """Let a false positive cost $c_FP$ and a false negative $c_FN$, and let the probability $q$ be
+    calibrated: it is the true chance of label 1. Then saying 1 has the lower expected cost exactly
+    when $q$ is above the false positive's share of the two costs.""",
+    "[(1 - q) c_FP < q c_FN] = [q > c_FP/(c_FP + c_FN)]",
+    given="c_FP > 0; c_FN > 0; 0 <= q <= 1",
     proof="""
-    [(1 - p) c_FP < p c_FN] = [c_FP < p (c_FP + c_FN)]  -- collect $p$
-    = [p > c_FP/(c_FP + c_FN)]                          -- the costs are positive
+    [(1 - q) c_FP < q c_FN] = [c_FP < q (c_FP + c_FN)]  -- collect $q$
+    = [q > c_FP/(c_FP + c_FN)]                          -- the costs are positive
     """,
 )
 lesson.let(
     """Recall is the share of the positive samples that are found. Precision is the share of those
     called positive that really are.""",
+    "p_i := σ(w^T x_i + b)",
     "R(t) := (sum_i (y_i [p_i > t]))/(sum_i y_i)",
 )
 lesson.theorem(
@@ -66,7 +68,7 @@ def tumours(lab):
         curves = (
             Series("precision", thresholds, precision, colour=GREEN),
             Series("recall", thresholds, recall, colour=PINK),
-            Series("", [t, t], measures(t), "points", GREY),
+            Series("", [t, t], measures(t), "dots", GREY),
         )
         cut = level("", fit.w, fit.b - np.log(t / (1 - t)))
         points = (*classes(X, y, ("malignant", "benign")), cut)

@@ -32,12 +32,18 @@ lesson.theorem(
     "It also keeps the order of any two points, whose scores are $a$ and $z$.",
     "σ(c a) < σ(c z)",
     given="c > 0; a < z",
+    proof="c a < c z -- $c$ is positive, and the sigmoid is increasing",
 )
 lesson.theorem(
     "Harder probabilities",
     "Off the boundary, a scale above 1 moves each probability away from a half.",
     "|σ(c z) - 1/2| > |σ(z) - 1/2|",
     given="c > 1; z != 0",
+    proof="""
+    |σ(c z) - 1/2| = σ(c |z|) - 1/2  -- the mirror
+    > σ(|z|) - 1/2                   -- the sigmoid is increasing
+    = |σ(z) - 1/2|                   -- the mirror
+    """,
 )
 lesson.theorem(
     "Certainty in the limit",
@@ -90,7 +96,7 @@ def hardening(lab):
         by_scale = (
             Series("c > 0", scales, losses[1], colour=GREY),
             Series("c < 0", scales, losses[-1], "dashed", GREY),
-            Series("chosen c", [c], [loss], "points", BLUE),
+            Series("chosen c", [c], [loss], "dots", BLUE),
         )
         return Figure(
             (

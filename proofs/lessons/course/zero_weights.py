@@ -11,14 +11,14 @@ lesson.theorem(
     "No opinion",
     "With zero weights and intercept, every point gets the probability of a half.",
     "σ(w^T x + b) = 1/2",
-    given="w_j = 0; b = 0",
+    given="w = 0; b = 0",
 )
 lesson.theorem(
     "The same loss on any data",
     """The loss does not depend on the features, the labels or the number of samples. So it is the
     same on training and test data, and there is no gap between them.""",
     "J(w, b) = log(2)",
-    given="w_j = 0; b = 0",
+    given="w = 0; b = 0",
     proof="""
     J(w, b) = (1/n) sum_i ℓ(0, y_i)                      -- every score is 0
     = (1/n) sum_i (-y_i log(1/2) - (1 - y_i) log(1/2))   -- every probability is a half
