@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, zip_longest
-from typing import Literal
+from typing import Any, Literal
 
 from derive.context import Context
 from derive.term import RELATIONS, Term, call
 
 Prose = tuple[str | Term, ...]
+Numbers = Any  # a sequence of floats, or an array
 Kind = Literal["claim", "definition", "assumption"]
 
 
@@ -83,8 +84,8 @@ class Table:
 @dataclass(frozen=True)
 class Series:
     label: str
-    x: Sequence[float]
-    y: Sequence[float]
+    x: Numbers
+    y: Numbers
     style: Literal["line", "dashed", "faint", "thick", "points", "crosses", "dots"] = "line"
     colour: int | None = None  # a place in `PALETTE`; by default, the series' place in its plot
 
@@ -125,7 +126,7 @@ class Figure:
 @dataclass(frozen=True)
 class Slider:
     name: str
-    values: Sequence[float]
+    values: Numbers
     start: int = 0  # a place among the values
 
 

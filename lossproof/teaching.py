@@ -179,7 +179,7 @@ print(taught.summary)"""
 _CLOSING = [
     (
         "markdown",
-        "### The theorems as tests\n\nEach runs on generated code, at values that Hypothesis draws.",
+        "### The theorems as tests\n\nEach runs on generated code, at random values.",
     ),
     ("code", "taught.test()"),
 ]
@@ -234,7 +234,7 @@ class Course:
     def save(
         self, path: str | PathLike[str], format: str | None = None, *, force: bool = False
     ) -> list[Path]:
-        """To a folder: by default the book, the site and the notebooks. A .tex or .txt is one file."""
+        """To a .tex or .txt file, or a folder, which by default gets book, site and notebooks."""
         path = Path(path)
         if path.suffix.lower() in (".tex", ".txt") and not path.is_dir():
             format = format_of(format, path)

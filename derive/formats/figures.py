@@ -11,8 +11,10 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from derive.document import Figure, Plot, Series, Sliders
+from derive.printing.text import typeset_numbers
 
 # For Matplotlib, and for the SVG path that stands in for it under a slider.
 _STYLES: dict[str, tuple[dict[str, Any], str]] = {
@@ -20,8 +22,11 @@ _STYLES: dict[str, tuple[dict[str, Any], str]] = {
     "dashed": ({"ls": "--"}, 'stroke-width="1.5" stroke-dasharray="5.5 2.4"'),
     "faint": ({"lw": 0.7, "alpha": 0.45}, 'stroke-width=".7" opacity=".45"'),
     "thick": ({"lw": 4, "solid_capstyle": "butt"}, 'stroke-width="4"'),
-    "points": ({"ls": "", "marker": "o", "ms": 3.5}, 'stroke-width="4.5" stroke-linecap="round"'),
-    "dots": ({"ls": "", "marker": "o", "ms": 6}, 'stroke-width="7" stroke-linecap="round"'),
+    "points": (
+        {"ls": "", "marker": "o", "ms": 3.5},
+        'stroke-width="4.5" style="stroke-linecap: round"',
+    ),
+    "dots": ({"ls": "", "marker": "o", "ms": 6}, 'stroke-width="7" style="stroke-linecap: round"'),
     "crosses": ({"ls": "", "marker": "x", "ms": 5, "mew": 1.2}, 'stroke-width="1.2"'),
 }
 _MARKERS = {"points": "h0", "dots": "h0", "crosses": "m-2.5-2.5l5 5m0-5l-5 5"}
@@ -57,7 +62,7 @@ def frames(block: Sliders) -> tuple[str, dict[str, dict[str, Any]]]:
         layers[",".join(map(str, places))] = {
             "data": data(figure),
             "caption": figure.caption,
-            "values": [f"{value:.3g}".replace("-", "−") for value in values],
+            "values": [typeset_numbers(f"{value:.3g}") for value in values],
         }
     return drawing.replace("</svg>", f'<g class="data">{data(block.still)}</g></svg>'), layers
 
@@ -72,7 +77,9 @@ def _drawn(figure: Figure, with_data: bool) -> tuple[str, Canvas]:
             _plot(axes, plot)
             entries = axes.get_legend_handles_labels()
             if entries[0] and not figure.shares_legend:
-                axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=4 - columns)
+                axes.legend(
+                    loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=(4, 3, 1)[columns - 1]
+                )
             if not with_data:
                 axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
                 for line in axes.lines:
@@ -95,9 +102,13 @@ def _plot(axes: Axes, plot: Plot) -> None:
     for name, is_log, ends in (("x", plot.log_x, plot.x_range), ("y", plot.log_y, plot.y_range)):
         if is_log:
             axes.set(**{f"{name}scale": "log"})
-            getattr(axes, f"{name}axis").set_major_formatter("{x:g}")
+            axis = getattr(axes, f"{name}axis")
+            axis.set_major_locator(LogLocator(numticks=7))
+            axis.set_major_formatter(lambda value, _: typeset_numbers(f"{value:g}"))
         if ends:
             axes.set(**{f"{name}lim": ends})
+    if any(series.style == "thick" for series in plot.series):  # bars stand at whole numbers
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], nbins=8))
     if plot.x_ticks:
         slant: Any = {"rotation": 60, "ha": "right"} if max(map(len, plot.x_ticks)) > 3 else {}
         axes.set_xticks(range(len(plot.x_ticks)), plot.x_ticks, **slant)

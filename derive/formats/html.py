@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -12,9 +13,13 @@ from derive.formats.layout import lines
 from derive.formats.mathml import mathml
 from derive.printing import latex
 
+_UNBROKEN = r'<span style="white-space: nowrap">\g<0></span>'
+
 
 def words(text: Prose) -> Markup:
-    return Markup().join(escape(p) if isinstance(p, str) else mathml(latex(p)) for p in text)
+    markup = Markup().join(escape(p) if isinstance(p, str) else mathml(latex(p)) for p in text)
+    # A browser would start a line with the comma after a formula.
+    return Markup(re.sub(r"<math(?:(?!<math).)*</math>[,.:;]", _UNBROKEN, markup))
 
 
 def _drawing(figure: Figure) -> Markup:

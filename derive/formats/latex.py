@@ -54,7 +54,8 @@ def render(document: Document) -> str:
     closing = rf"\medskip {{\footnotesize {escape(document.legend)}\par}}"
     is_plain = all(isinstance(block, Paragraph | Chain | Table) for block in document.blocks)
     preamble = f"\\documentclass[11pt]{{article}}\n{PREAMBLE}{'' if is_plain else PICTURES}"
-    return f"{preamble}\\begin{{document}}\n{title}\n\n{body(document)}\n\n{closing}\n\\end{{document}}\n"
+    text = f"{title}\n\n{body(document)}\n\n{closing}"
+    return f"{preamble}\\begin{{document}}\n{text}\n\\end{{document}}\n"
 
 
 def fragment(document: Document) -> str:
@@ -82,7 +83,7 @@ def _block(block: Block) -> str:
         case Paragraph():
             return words(block.text)
         case Chain():
-            rows = (f"  {left} &{right}{_tag(step)}" for left, right, step in lines(block))
+            rows = [f"  {left} &{right}{_tag(step)}" for left, right, step in lines(block)]
             return "\\begin{align*}\n" + " \\\\\n".join(rows) + "\n\\end{align*}"
         case Table():
             header, *rows = (

@@ -45,7 +45,7 @@ def block(part: Block, picture: Picture | None = None) -> str:
         case Paragraph():
             return words(part.text)
         case Chain():
-            rows = (f"{left} &{right}{_reason(step)}".strip() for left, right, step in lines(part))
+            rows = [f"{left} &{right}{_reason(step)}".strip() for left, right, step in lines(part)]
             return "$$\n\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}\n$$"
         case Table():
             header, *rows = (f"| {' | '.join(map(escape, r))} |" for r in (part.header, *part.rows))

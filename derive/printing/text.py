@@ -149,3 +149,14 @@ def plain(term: Term) -> str:
 
 def unicode(term: Term) -> str:
     return Unicode().show(term)
+
+
+def typeset_numbers(text: str) -> str:
+    """Numbers as Python formats them, set as a book would: -2e-08 is −2×10⁻⁸."""
+
+    def power(number: re.Match[str]) -> str:
+        exponent = str(int(number[2])).replace("-", "−").translate(_SUPERSCRIPTS)
+        return f"{number[1]}×" * (number[1] != "1") + f"10{exponent}"
+
+    text = re.sub(r"(?<![\w.])(\d(?:\.\d+)?)e([-+]\d{2,3})\b", power, text)
+    return re.sub(r"(?<![\w)])-(?=\d)", "−", text)

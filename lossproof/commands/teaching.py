@@ -24,7 +24,7 @@ def lesson(
         Option(
             "--format",
             metavar="FORMAT",
-            help="text, latex, markdown, html, json or notebook. By default, what PATH's suffix names.",
+            help="text, latex, markdown, html, json or notebook; by default, PATH's suffix.",
         ),
     ] = None,
     output: Annotated[
@@ -33,7 +33,7 @@ def lesson(
             "-o",
             "--output",
             metavar="PATH",
-            help="A file, or for a course a folder, which gets the book, the site and the notebooks.",
+            help="A file; for a course, a folder for its book, site and notebooks.",
         ),
     ] = None,
     notation: Annotated[

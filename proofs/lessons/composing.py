@@ -29,6 +29,8 @@ from derive.document import (
     say,
 )
 from derive.errors import BadInput, LossproofError, NotVerified
+from derive.notation.vocabulary import canonical_name
+from derive.printing.text import typeset_numbers
 from derive.statement.syntax import Definition, base, loose_indices
 from derive.term import RELATIONS, Term, call
 from proofs.lessons.evaluating import Evaluator, Names
@@ -40,7 +42,6 @@ from proofs.lessons.writing import Experiment, Handout, Lesson, Let, Misconcepti
 from proofs.prover import Verdict
 
 _CLEARLY = 1e-9  # how far a counterexample must be from holding, so that rounding is not its cause
-_RAISED = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ class _Writer:
         return tuple(
             typeset(Reader(self.definitions, [piece]).term(piece))
             if place % 2
-            else _tidy(piece.format_map(values) if values else piece)
+            else typeset_numbers(piece.format_map(values) if values else piece)
             for place, piece in enumerate(pieces)
             if piece
         )
@@ -101,7 +102,10 @@ class _Writer:
             * any(scope.has_indicators for scope in self.scopes),
             "This lesson uses" * bool(steps),
         ]
-        setting = [*self.paragraphs(" ".join(sentences)), *[Chain(steps)] * bool(steps)]
+        setting: list[Block] = [
+            *self.paragraphs(" ".join(sentences)),
+            *[Chain(steps)] * bool(steps),
+        ]
         return (*self.paragraphs(self.lesson.motivation), *setting)
 
     def blocks(self, place: int) -> Sequence[Block]:
@@ -182,7 +186,9 @@ class _Writer:
                 case Sliders(sliders, draw):
                     yield Sliders(sliders, partial(_frame, draw))
                 case Table(header, rows):
-                    yield Table(header, tuple(tuple(_tidy(str(c)) for c in row) for row in rows))
+                    yield Table(
+                        header, tuple(tuple(typeset_numbers(str(c)) for c in row) for row in rows)
+                    )
                 case _:
                     kind = type(result).__name__
                     raise BadInput(
@@ -193,6 +199,7 @@ class _Writer:
 def _counterexample(claim: Term, scope: Scope, at: Mapping[str, Any], lab: Lab) -> dict[str, Any]:
     """The values with the claim's two sides, once they are seen to refute it."""
     names: dict[str, Any] = {name: np.asarray(value, float)[()] for name, value in at.items()}
+    names |= {canonical_name(name): value for name, value in names.items()}  # λ is lambda
     for name, sizes in scope.shapes.items():
         names |= dict(zip(sizes, np.shape(names[name]), strict=True)) if name in names else {}
     evaluator = Evaluator(scope, lab.code)
@@ -255,17 +262,7 @@ def _frame(draw: Callable[..., Figure], *values: float) -> Figure:
 
 
 def _captioned(figure: Figure) -> Figure:
-    return replace(figure, caption=_tidy(" ".join(figure.caption.split())))
-
-
-def _tidy(text: str) -> str:
-    """Numbers as Python formats them, set as a book would."""
-    text = re.sub(
-        r"(?<![\w.])(\d(?:\.\d+)?)e\+?(-?)0*(\d+)\b",
-        lambda m: f"{m[1]}×" * (m[1] != "1") + "10" + (m[2] + m[3]).translate(_RAISED),
-        text,
-    )
-    return re.sub(r"(?<![\w)])-(?=\d)", "−", text)
+    return replace(figure, caption=typeset_numbers(" ".join(figure.caption.split())))
 
 
 @cache

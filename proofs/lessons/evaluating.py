@@ -25,7 +25,7 @@ Codes = Callable[[str], Any]  # a catalogue loss's generated module
 
 _FAR = 2.0**40  # stands for infinity in a limit
 _STEP = 2.0**-13  # of a central difference, which then errs by about 1e-8
-_REDUCING = {
+_REDUCING: dict[str, Callable[..., Any]] = {
     "norm1": lambda a: np.abs(a).sum(),
     "norm2": lambda a: np.linalg.norm(a),
     "total": np.sum,
@@ -75,8 +75,6 @@ class Evaluator:
         if condition.op == "==":
             return bool(np.all(np.abs(gap) <= room))
         gap = -gap if condition.op[0] == "<" else gap
-        if np.ndim(gap) == 2:  # of a matrix, this says that it is positive semidefinite
-            gap, room = np.linalg.eigvalsh(gap + gap.T), room.max()
         return bool(np.all(gap > room if strict and len(condition.op) == 1 else gap >= -room))
 
     def __call__(self, term: Term, names: Names) -> Any:

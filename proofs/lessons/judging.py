@@ -44,7 +44,7 @@ class Argument:
     def __post_init__(self) -> None:
         proof = self.theorem.proof if isinstance(self.theorem.proof, str) else ""
         formulas, shapes = list(self.theorem.claims), dict(self.lesson.shapes)
-        for line in filter(None, map(str.strip, proof.splitlines())):
+        for line in filter(None, map(str.strip, re.sub(r"\s+--\s", " -- ", proof).splitlines())):
             formula, _, reason = map(str.strip, line.partition(" -- "))
             if not formula.startswith("cite "):
                 self.written.append((formula, reason))
@@ -102,11 +102,11 @@ class Argument:
         """Few facts are tried before many, which slow the prover down."""
         known = [line for line in earlier if line.status in ("proved", "cited")]
         attempts = [known[-count:] for count in range(1, len(known) + 1)]
-        if find_example(self.scope.lowered(claim)[1]) is not None:
+        if find_example(self.scope.meaning(claim).context) is not None:
             for thorough in (False, True):
                 for used in ([], *attempts):
-                    lowered = self.scope.lowered(claim, [line.claim for line in used])
-                    if _is_proved(*lowered, thorough):
+                    meaning = self.scope.meaning(claim, [line.claim for line in used])
+                    if _is_proved(meaning.terms[0], meaning.context, thorough):
                         cites = frozenset[str]().union(*(line.cites for line in used))
                         return Line(claim, reason, "cited" if cites else "proved", cites=cites)
         verdict = _verdict(claim, self.scope)
@@ -190,7 +190,10 @@ def _verdict(claim: Term, scope: Scope) -> Verdict:
     if claim.op == "and":
         verdicts = [_verdict(part, scope) for part in claim.args]
         return min(verdicts, key=lambda verdict: _WORST_FIRST.index(verdict.status))
-    return judge(*scope.lowered(claim))
+    meaning = scope.meaning(claim)
+    verdict = judge(meaning.terms[0], meaning.context)
+    is_doubtful = verdict.status == "refuted" and meaning.doubts
+    return Verdict("undecided", meaning.doubts[0]) if is_doubtful else verdict
 
 
 def _worst(*statuses: str) -> str:

@@ -57,7 +57,7 @@ class Lab:
     def sample(self, n: int, w: ArrayLike, b: float = 0.0) -> tuple[Array, Array]:
         """Standard normal features, with labels drawn from a logistic model."""
         X = self.random.normal(size=(n, np.size(w)))
-        return X, self.labels(X @ w + b)
+        return X, self.labels(X @ np.asarray(w) + b)
 
     def labels(self, z: Array) -> Array:
         return (self.random.random(len(z)) < self.sigmoid(z)).astype(float)

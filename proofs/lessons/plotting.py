@@ -22,15 +22,16 @@ def plane(title: str, *series: Series, reach: float = 3, letter: str = "x") -> P
 
 def classes(X: Array, y: Array, names: Sequence[str] = ("label 1", "label 0")) -> list[Series]:
     return [
-        Series(names[0], *X[y == 1].T, "points", BLUE),
-        Series(names[1], *X[y != 1].T, "crosses", RED),
+        Series(names[0], X[y == 1, 0], X[y == 1, 1], "points", BLUE),
+        Series(names[1], X[y != 1, 0], X[y != 1, 1], "crosses", RED),
     ]
 
 
-def level(label: str, w: Array, b: float, style: Any = "line", colour: int = GREY) -> Series:
+def level(label: str, w: Array, b: float) -> Series:
     """The line w·x + b = 0, long enough to cross a plane."""
     foot, along = -b * w / (w @ w), np.array([-w[1], w[0]]) / np.linalg.norm(w)
-    return Series(label, *np.transpose([foot - 9 * along, foot + 9 * along]), style, colour)
+    x, y = np.transpose([foot - 9 * along, foot + 9 * along])
+    return Series(label, x, y, colour=GREY)
 
 
 def arrow(label: str, start: ArrayLike, step: ArrayLike, colour: int = GREEN) -> Series:
@@ -59,4 +60,4 @@ def contours(
     surface = contour_generator(x, y, [[function(np.array([a, b])) for a in x] for b in y])
     lines: Any = [line for height in np.ravel(heights) for line in surface.lines(height)]
     points = np.concatenate([part for line in lines for part in (line, [[np.nan, np.nan]])])
-    return Series("contours of the loss", *points.T, "faint", GREY)
+    return Series("contours of the loss", points[:, 0], points[:, 1], "faint", GREY)

@@ -24,7 +24,7 @@ from proofs.lessons.judging import Argument
 from proofs.lessons.scope import typeset
 from proofs.lessons.vocabulary import SIZES
 
-EXAMPLES = 40
+EXAMPLES = 100
 SLACK = 1e-6  # for claims; central differences and solved conditions use up about 1e-8 of it
 _EXACT = 1e-11  # for conditions
 _LARGEST = {"n": 4, "d": 3, "N": 4}
@@ -102,7 +102,7 @@ class _Drawing:
         self.unknowns = [name for name in free if name not in ("X", "y")] or free
 
     def _variables(self, names: Iterable[Term]) -> dict[str, str]:
-        found, scope = {}, self.scope
+        found, scope = dict[str, str](), self.scope
         for term in names:
             name = base(term)
             if is_name(term) and name not in scope.shapes:

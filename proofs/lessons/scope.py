@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
-from derive.context import Context
 from derive.errors import BadInput
+from derive.notation.vocabulary import canonical_name
 from derive.statement.conditions import Conditions
-from derive.statement.meaning import meaning_of
+from derive.statement.meaning import Meaning, meaning_of
 from derive.statement.phrases import read_expression
-from derive.statement.ranks import Ranks
+from derive.statement.ranks import MATRIX, Ranks
 from derive.statement.setting import Setting
 from derive.statement.syntax import BIG, UNSTATED, Definition, base, is_head, is_name, readings
 from derive.statement.usage import Usage
@@ -19,11 +19,12 @@ from derive.term import Term, call, index, is_condition, rewrite, subterms, symb
 from proofs.lessons.vocabulary import GENERATED, SHAPES, SIGMOID, SIZES
 
 _ALWAYS = tuple(entry.definition for entry in GENERATED.values())
+_LETTERS = {"n": "i", "d": "j", "nd": "ij", "dd": "jl"}
 _LENGTHS = {symbol(size) for size in SIZES.values()}
 
 
 class Reader:
-    """A letter that touches a bracket is a function: `g(a + b)` is a call, `g (a + b)` a product."""
+    """A letter that touches a bracket is a function: `g(a + b)` calls, `g (a + b)` multiplies."""
 
     def __init__(self, definitions: Sequence[str], formulas: Sequence[str] = ()) -> None:
         self.usage = _usage(tuple(t.replace(":=", "=") for t in (*definitions, *formulas)))
@@ -89,6 +90,7 @@ class Scope(Reader):
         self.all = {_name(definition): definition for definition in (*known, *written)}
 
         self.used: dict[str, Definition] = {}
+        self._open: set[str] = set()
         terms = [*self.stated, *map(self.term, formulas)]
         self.names = list(self.free(*terms))
         parts = subterms(*terms, *(definition.body for definition in self.used.values()))
@@ -98,8 +100,8 @@ class Scope(Reader):
             *(t for text in required if text for t in self.conditions(text)),
             *self.stated,
         ]
-        self.shapes = self._shapes(SHAPES | dict(shapes))
-        self._check_indices()
+        self.shapes = self._shapes(SHAPES | {canonical_name(n): s for n, s in shapes.items()})
+        self._check_names()
 
     def free(self, *terms: Term, bound: frozenset[str] = frozenset()) -> Iterator[Term]:
         """Each name that is not a parameter, with those in the definitions that are used."""
@@ -107,10 +109,17 @@ class Scope(Reader):
             if (is_name(term) and base(term) not in bound) or term.op == "apply":
                 name = base(term)
                 yield term
-                if definition := self.all.get(name):
+                definition = self.all.get(name)
+                # With no bracket after it, σ is a number like any other.
+                if definition and bool(definition.parameters) == (term.op == "apply"):
+                    if name in self._open:
+                        raise BadInput(f"{name} is defined in terms of itself")
                     self.used[name] = definition
+                    self._open.add(name)
                     inside = frozenset(map(base, definition.parameters))
-                    yield from self.free(definition.body, bound=inside)
+                    found = list(self.free(definition.body, bound=inside))
+                    self._open.remove(name)
+                    yield from found
             if term.op in (*BIG, "pick"):
                 yield from self.free(term.args[0], bound=bound)
             elif term.op == "lim":
@@ -135,13 +144,16 @@ class Scope(Reader):
                 shapes.setdefault(base(name), declared.get(base(name), own))
         return shapes | ({"I": "dd"} if "I" in shapes else {})
 
-    def _check_indices(self) -> None:
-        """A condition on some indices only would not carry from one line to the next."""
+    def _check_names(self) -> None:
+        called = {base(name) for name in self.names if name.op == "apply"}
+        if both := called & {base(name) for name in self.names if is_name(name)}:
+            raise BadInput(f"{min(both)} is used both as a function and as a number")
+        # A condition on some indices only would not carry from one line to the next.
         letters = {letter for name in self.names if name.op == "sub" for letter in name.args[1:]}
         if found := letters & set(self.free(*self.given)):
             raise BadInput(f"a condition holds for every {found.pop().value}, and cannot limit it")
 
-    def lowered(self, claim: Term, facts: Sequence[Term] = ()) -> tuple[Term, Context]:
+    def meaning(self, claim: Term, facts: Sequence[Term] = ()) -> Meaning:
         """The claim as the prover takes it, under the conditions and some facts."""
         # The prover knows the sigmoid as it is.
         definitions = tuple(d for n, d in self.used.items() if self.generated.get(n) is not SIGMOID)
@@ -150,10 +162,24 @@ class Scope(Reader):
         ranks = {name: len(shape) for name, shape in self.shapes.items()}
         ranks |= {f"{name.lower()}_": 1 for name, shape in self.shapes.items() if shape == "nd"}
         found = Ranks([claim, *setting.assumptions], definitions, ranks)
-        meaning = meaning_of([claim], setting, found)
+        for part in subterms(claim, *setting.assumptions):
+            # It could be meant entry by entry or of the quadratic form, and a chain would mix them.
+            if part.op in ("<", "<=", ">", ">=") and MATRIX in map(found.form, part.args):
+                raise BadInput("compare numbers, not matrices: write v^T A v >= 0, or A_jl >= 0")
+        meaning = meaning_of([claim, *self._lengths(claim)], setting, found)
         if meaning.provisos:
             raise BadInput(f"a lesson cannot take for granted that {meaning.provisos[0]}")
-        return meaning.terms[0], meaning.context
+        return meaning
+
+    def _lengths(self, claim: Term) -> Iterator[Term]:
+        """Sums over each vector and matrix, which show the reader that the length of w is d."""
+        names = set(self.free(claim))
+        for name, shape in self.shapes.items():
+            if shape in _LETTERS and symbol(name) in names and {*map(symbol, shape)} & names:
+                total = call("pick", symbol(name), *map(symbol, _LETTERS[shape]))
+                for letter, size in zip(_LETTERS[shape], shape, strict=True):
+                    total = call("Sum", total, symbol(letter), 1, symbol(size))
+                yield total
 
 
 def _name(definition: Definition) -> str:

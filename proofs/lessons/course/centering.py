@@ -6,9 +6,9 @@ from proofs.lessons.writing import Lesson
 lesson = Lesson(
     "centering",
     "Centring the features",
-    """Many features are positive by nature: counts, prices, the brightness of a pixel. One sample can
-    then only push all the weights up, or all of them down. If the best weights have mixed signs,
-    stochastic descent has to zig-zag towards them.""",
+    """Many features are positive by nature: counts, prices, the brightness of a pixel. One sample
+    can then only push all the weights up, or all of them down. If the best weights have mixed
+    signs, stochastic descent has to zig-zag towards them.""",
 )
 lesson.theorem(
     "One sample, one sign",
@@ -25,8 +25,8 @@ lesson.misconception(
     "g_j g_l >= 0",
     given="g := ∇_w J(w, b); x_ij > 0",
     at={"X": [[3, 1], [1, 3]], "y": [1, 0], "w": [0, 0], "b": 0},
-    truth="""It holds for one sample, not for a batch. The rows (3, 1) and (1, 3), with labels 1 and 0,
-    give the gradient ({g[0]:g}, {g[1]:g}) at zero weights.""",
+    truth="""It holds for one sample, not for a batch. The rows (3, 1) and (1, 3), with labels 1 and
+    0, give the gradient ({g[0]:g}, {g[1]:g}) at zero weights.""",
 )
 
 

@@ -28,8 +28,8 @@ lesson.theorem(
 )
 lesson.theorem(
     "Definite with a penalty",
-    """Without a penalty, a direction that changes no score is flat. With one, every direction in the
-    weights curves upward, so two different sets of weights cannot both be best.""",
+    """Without a penalty, a direction that changes no score is flat. With one, every direction in
+    the weights curves upward, so two different sets of weights cannot both be best.""",
     "v^T (∇_w^2 F(w, b)) v > 0",
     given="λ > 0; v != 0",
     proof="""
@@ -40,14 +40,14 @@ lesson.theorem(
 )
 lesson.theorem(
     "Above every tangent",
-    """The loss of any other model $v$, $c$ lies above the tangent plane. So if the gradient is zero,
-    no model has a lower loss.""",
+    """The loss of any other model $v$, $c$ lies above the tangent plane. So if the gradient is
+    zero, no model has a lower loss.""",
     "J(v, c) >= J(w, b) + (∇_w J(w, b))^T (v - w) + (c - b) (d/db J(w, b))",
     given="a_i := v^T x_i + c",
     proof="""
-    ℓ(a_i, y_i) >= ℓ(z_i, y_i) + (p_i - y_i) (a_i - z_i)  -- one sample's slope only rises
-    J(v, c) = (1/n) sum_i ℓ(a_i, y_i)                               -- definition of $J$
-    >= (1/n) sum_i (ℓ(z_i, y_i) + (p_i - y_i) (a_i - z_i))          -- the mean of the line above
-    = J(w, b) + (∇_w J(w, b))^T (v - w) + (c - b) (d/db J(w, b))    -- the gradient
+    ℓ(a_i, y_i) >= ℓ(z_i, y_i) + (p_i - y_i) (a_i - z_i)          -- one sample's slope only rises
+    J(v, c) = (1/n) sum_i ℓ(a_i, y_i)                             -- definition of $J$
+    >= (1/n) sum_i (ℓ(z_i, y_i) + (p_i - y_i) (a_i - z_i))        -- the mean of the line above
+    = J(w, b) + (∇_w J(w, b))^T (v - w) + (c - b) (d/db J(w, b))  -- the gradient
     """,
 )

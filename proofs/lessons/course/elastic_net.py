@@ -13,21 +13,22 @@ lesson = Lesson(
     loss="squared",
 )
 lesson.let(
-    "With a strength $α$ and a share $r$ of L1, one weight's penalty, and a step that respects it, are",
+    """With a strength $α$ and a share $r$ of L1, one weight's penalty, and a step that respects it,
+    are""",
     "P(c) := α r |c| + α (1 - r) c^2/2",
     "T(a) := S(a, α r)/(1 + α (1 - r))",
 )
 lesson.theorem(
     "The proximal step",
-    """To stay near $a$ under this penalty, threshold as the lasso does and then shrink as ridge does.
-    No other choice $c$ costs less. A solver applies this after each gradient step.""",
+    """To stay near $a$ under this penalty, threshold as the lasso does and then shrink as ridge
+    does. No other choice $c$ costs less. A solver applies this after each gradient step.""",
     "(c - a)^2/2 + P(c) >= (s - a)^2/2 + P(s)",
     given="s := T(a); q := a - (1 + α (1 - r)) s; α >= 0; 0 <= r <= 1",
     proof="""
-    q s = α r |s|                                    -- $s$ is 0, or the threshold was paid
-    q c <= α r |c|                                   -- $q$ is at most the threshold
-    (c - a)^2/2 + P(c) - (s - a)^2/2 - P(s) = (1 + α (1 - r)) (c - s)^2/2 + α r |c| - q c -- expand
-    >= 0                                             -- the line above
+    q s = α r |s|   -- $s$ is 0, or the threshold was paid
+    q c <= α r |c|  -- $q$ is at most the threshold
+    (c - a)^2/2 + P(c) - (s - a)^2/2 - P(s) = (1 + α (1 - r)) (c - s)^2/2 + α r |c| - q c  -- expand
+    >= 0            -- the line above
     """,
 )
 lesson.theorem(

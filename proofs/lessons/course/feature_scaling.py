@@ -13,40 +13,42 @@ lesson = Lesson(
 )
 lesson.theorem(
     "A gradient scales with its feature",
-    """Multiply feature $j$ by $c_j$, and divide its weight by the same. The scores stay, and that
-    weight's gradient is multiplied by $c_j$.""",
-    "∂/∂v_j ((1/n) sum_i ℓ(sum_l (v_l c_l x_il) + b, y_i)) = c_j (∇_w J(w, b))_j",
-    given="w_j := c_j v_j",
+    """Multiply feature $j$ by $c_j$, and divide its weight by the same. The new weights $v$ give
+    the same scores and the same loss $M$, but that weight's gradient is multiplied by $c_j$.""",
+    "∂M/∂v_j = c_j (∇_w J(w, b))_j",
+    given="w_j := c_j v_j; M := (1/n) sum_i ℓ(sum_l (v_l c_l x_il) + b, y_i)",
     proof="""
-    ∂/∂v_j ((1/n) sum_i ℓ(sum_l (v_l c_l x_il) + b, y_i)) = (1/n) sum_i ((σ(w^T x_i + b) - y_i) c_j x_ij) -- chain rule
-    = c_j (∇_w J(w, b))_j  -- the gradient
+    ∂M/∂v_j = (1/n) sum_i ((σ(w^T x_i + b) - y_i) c_j x_ij)  -- chain rule
+    = c_j (∇_w J(w, b))_j                                    -- the gradient
     """,
 )
 lesson.theorem(
     "Standardising",
-    "Subtract the mean of one feature's values $a_i$ and divide by their spread: the z-scores have mean 0 and variance 1.",
+    """Subtract the mean of one feature's values $a_i$ and divide by their spread: the z-scores have
+    mean 0 and variance 1.""",
     "(1/n) sum_i z_i = 0",
     "(1/n) sum_i z_i^2 = 1",
     given="μ := (1/n) sum_k a_k; z_i := (a_i - μ)/s; s > 0; s^2 = (1/n) sum_i (a_i - μ)^2",
     proof="""
-    (1/n) sum_i z_i = ((1/n) sum_i a_i - μ)/s     -- the mean is linear
-    = 0                                           -- definition of $μ$
-    (1/n) sum_i z_i^2 = ((1/n) sum_i (a_i - μ)^2)/s^2 -- the mean is linear
-    = 1                                           -- the condition on $s$
+    (1/n) sum_i z_i = ((1/n) sum_i a_i - μ)/s          -- the mean is linear
+    = 0                                                -- definition of $μ$
+    (1/n) sum_i z_i^2 = ((1/n) sum_i (a_i - μ)^2)/s^2  -- the mean is linear
+    = 1                                                -- the condition on $s$
     """,
 )
 lesson.theorem(
     "Min-max scaling",
-    "If $A$ and $B$ are the least and the greatest value, this maps every value into the unit interval.",
+    """If $A$ and $B$ are the least and the greatest value, this maps every value into the unit
+    interval.""",
     "0 <= (a_i - A)/(B - A) <= 1",
     given="A <= a_i <= B; A < B",
     proof="0 <= a_i - A <= B - A -- subtract $A$ from the condition",
 )
 lesson.theorem(
     "The same model in other units",
-    """Shift each feature by $μ_j$ and divide it by $s_j$. Any model has a twin $v$, $c$ that gives the
-    new features the same scores, and so the same loss. The pairing runs both ways, so an unpenalised
-    optimum, if there is one, predicts the same in either units.""",
+    """Shift each feature by $μ_j$ and divide it by $s_j$. Any model has a twin $v$, $c$ that gives
+    the new features the same scores, and so the same loss. The pairing runs both ways, so an
+    unpenalised optimum, if there is one, predicts the same in either units.""",
     "sum_j (v_j (x_ij - μ_j)/s_j) + c = w^T x_i + b",
     "(1/n) sum_i ℓ(sum_j (v_j (x_ij - μ_j)/s_j) + c, y_i) = J(w, b)",
     given="v_j := s_j w_j; c := b + sum_j (w_j μ_j); s_j > 0",
@@ -69,8 +71,8 @@ lesson.misconception(
     "p_i = q_i",
     where="these are the probabilities before and after",
     at=both_ways,
-    truth="""With a penalty it does, since the twins have different lengths. On the breast-cancer data
-    at scikit-learn's default of $C = 1$, the two differ by up to {most:.2f}.""",
+    truth="""With a penalty it does, since the twins have different lengths. On the breast-cancer
+    data at scikit-learn's default of $C = 1$, the two differ by up to {most:.2f}.""",
 )
 
 

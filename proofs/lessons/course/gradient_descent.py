@@ -29,17 +29,18 @@ lesson.theorem(
     "f(v) <= f(w) + (∇_w f(w))^T (v - w) + (L/2) ‖v - w‖^2",
     given="""f(w) := J(w, b); L := (1/(4 n)) sum_i ‖x_i‖^2""",
     proof="""
-    h^T (∇_u^2 f(u)) h = (1/n) sum_i (σ(u^T x_i + b) (1 - σ(u^T x_i + b)) (x_i^T h)^2) -- the Hessian
-    <= (1/(4 n)) sum_i (x_i^T h)^2          -- the sigmoid's slope
-    <= (1/(4 n)) sum_i (‖x_i‖^2 ‖h‖^2)      -- Cauchy and Schwarz
-    = L ‖h‖^2                               -- definition of $L$
+    h^T (∇_u^2 f(u)) h = (1/n) sum_i (σ(u^T x_i + b) (1 - σ(u^T x_i + b)) (x_i^T h)^2)
+                                        -- the Hessian
+    <= (1/(4 n)) sum_i (x_i^T h)^2      -- the sigmoid's slope
+    <= (1/(4 n)) sum_i (‖x_i‖^2 ‖h‖^2)  -- Cauchy and Schwarz
+    = L ‖h‖^2                           -- definition of $L$
     cite descent lemma
     """,
 )
 lesson.theorem(
     "One sample is right on average",
-    """Stochastic descent picks one sample, each with probability $1/n$, and uses its gradient alone.
-    The expected value of that is the whole gradient.""",
+    """Stochastic descent picks one sample, each with probability $1/n$, and uses its gradient
+    alone. The expected value of that is the whole gradient.""",
     "sum_i ((1/n) (σ(w^T x_i + b) - y_i) x_i) = ∇_w J(w, b)",
     proof="""
     ∇_w ℓ(w^T x_i + b, y_i) = (σ(w^T x_i + b) - y_i) x_i  -- one sample's gradient
@@ -75,9 +76,10 @@ def four_solvers(lab):
                 y_range=(1e-12, 2),
             ),
         ),
-        f"On the standardised breast-cancer data, with λ = {l2}. An iteration of stochastic descent "
-        "is one pass over the data, in small batches.",
+        f"On the standardised breast-cancer data, with λ = {l2}. An iteration of stochastic "
+        "descent is one pass over the data, in small batches.",
     )
     yield Table(("solver", "gap after 2 iterations", "after 5"), rows)
-    yield """Stochastic descent starts fast, but its steps must shrink to quiet its noise. L-BFGS estimates the
-    curvature from past gradients. Newton's method computes it, which makes each step dearer."""
+    yield """Stochastic descent starts fast, but its steps must shrink to quiet its noise. L-BFGS
+    estimates the curvature from past gradients. Newton's method computes it, which makes each step
+    dearer."""

@@ -7,9 +7,10 @@ from proofs.lessons.writing import Lesson
 lesson = Lesson(
     "hyperplane",
     "The boundary is a hyperplane",
-    """The model scores a point $x$ by $w^T x + b$, and predicts label 1 where the score is positive.
-    The points that score 0 are the decision boundary: a line in two dimensions, a plane in three,
-    a hyperplane in general. The weights say which way it faces, and the intercept where it lies.""",
+    """The model scores a point $x$ by $w^T x + b$, and predicts label 1 where the score is
+    positive. The points that score 0 are the decision boundary: a line in two dimensions, a plane
+    in three, a hyperplane in general. The weights say which way it faces, and the intercept where
+    it lies.""",
 )
 lesson.theorem(
     "Undecided on the boundary",
@@ -36,10 +37,10 @@ lesson.theorem(
     "sign(w^T x) = sign(c)",
     given="w != 0; x != 0",
     proof="""
-    c^2 = (w^T x)^2/(‖w‖^2 ‖x‖^2)      -- definition of $c$
-    <= 1                               -- Cauchy and Schwarz
-    sign(w^T x) = sign(c ‖w‖ ‖x‖)      -- definition of $c$
-    = sign(c)                          -- lengths are positive
+    c^2 = (w^T x)^2/(‖w‖^2 ‖x‖^2)  -- definition of $c$
+    <= 1                           -- Cauchy and Schwarz
+    sign(w^T x) = sign(c ‖w‖ ‖x‖)  -- definition of $c$
+    = sign(c)                      -- lengths are positive
     """,
 )
 lesson.let(
@@ -56,11 +57,11 @@ lesson.theorem(
     "s^2 <= ‖x - u‖^2",
     given="w != 0; w^T u + b = 0",
     proof="""
-    w^T v + b = w^T x + b - s ‖w‖      -- definition of $v$
-    = 0                                -- definition of $s$
-    (w^T (x - u))^2 <= ‖w‖^2 ‖x - u‖^2 -- Cauchy and Schwarz
-    s^2 = (w^T (x - u))^2/‖w‖^2        -- $u$ scores 0
-    <= ‖x - u‖^2                       -- the inequality above
+    w^T v + b = w^T x + b - s ‖w‖       -- definition of $v$
+    = 0                                 -- definition of $s$
+    (w^T (x - u))^2 <= ‖w‖^2 ‖x - u‖^2  -- Cauchy and Schwarz
+    s^2 = (w^T (x - u))^2/‖w‖^2         -- $u$ scores 0
+    <= ‖x - u‖^2                        -- the inequality above
     """,
 )
 lesson.misconception(

@@ -6,9 +6,9 @@ from proofs.lessons.writing import Lesson
 lesson = Lesson(
     "imbalance",
     "Imbalanced classes",
-    """When one sample in a hundred is positive, a model that always says no is 99% accurate. The usual
-    remedies are to weight the rare class up, or to throw away much of the common one. Both mainly
-    move the intercept, and both leave probabilities that are no longer the true ones.""",
+    """When one sample in a hundred is positive, a model that always says no is 99% accurate. The
+    usual remedies are to weight the rare class up, or to throw away much of the common one. Both
+    mainly move the intercept, and both leave probabilities that are no longer the true ones.""",
 )
 lesson.theorem(
     "The best constant",
@@ -23,13 +23,13 @@ lesson.theorem(
 )
 lesson.theorem(
     "Weights are repeated rows",
-    """Make a longer table of $N$ rows, where $a_ti$ is 1 if row $t$ is a copy of sample $i$. Its plain
-    mean loss is the weighted loss, with each sample weighted by its number of copies.""",
-    "(1/N) sum_t sum_i (a_ti ℓ(w^T x_i + b, y_i)) = W(w, b)",
-    given="c_i := sum_t a_ti; a_ti in {0, 1}; sum_i c_i = N",
+    """Make a longer table of $N$ rows, where $a_ti$ is 1 if row $t$ is a copy of sample $i$. Its
+    plain mean loss is the weighted loss, with each sample weighted by its number of copies.""",
+    "(1/N) sum_t sum_i (a_ti ℓ(z_i, y_i)) = W(w, b)",
+    given="z_i := w^T x_i + b; c_i := sum_t a_ti; a_ti in {0, 1}; sum_i c_i = N",
     proof="""
-    (1/N) sum_t sum_i (a_ti ℓ(w^T x_i + b, y_i)) = (1/N) sum_i (c_i ℓ(w^T x_i + b, y_i)) -- swap the sums
-    = W(w, b)                                                   -- the weights add up to $N$
+    (1/N) sum_t sum_i (a_ti ℓ(z_i, y_i)) = (1/N) sum_i (c_i ℓ(z_i, y_i))  -- swap the sums
+    = W(w, b)  -- the weights add up to $N$
     """,
 )
 lesson.theorem(
@@ -62,8 +62,9 @@ def rare_class(lab):
         p = lab.code().predict(fit.w, fit.b, X_test)
         measures = np.mean((p > 0.5) == y_test), np.mean(p[y_test == 1] > 0.5), p.mean()
         rows.append((name, f"{fit.b:.2f}", *(f"{value:.1%}" for value in measures)))
-    yield f"Here {y.mean():.1%} of the samples are positive. Each remedy makes the classes count equally."
+    yield f"""Here {y.mean():.1%} of the samples are positive. Each remedy makes the classes count
+    equally."""
     yield Table(("fit", "intercept", "accuracy", "recall", "mean probability"), rows)
-    yield f"""The theorem predicts that the intercept rises by {-np.log(share):.2f}, and undersampling
-    raised it by {fits["undersampled"].b - fits["plain"].b:.2f}. Lowering the plain model's threshold
-    would find the positives too, and keep its probabilities true."""
+    yield f"""The theorem predicts that the intercept rises by {-np.log(share):.2f}, and
+    undersampling raised it by {fits["undersampled"].b - fits["plain"].b:.2f}. Lowering the plain
+    model's threshold would find the positives too, and keep its probabilities true."""

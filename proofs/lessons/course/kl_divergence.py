@@ -20,8 +20,9 @@ lesson.theorem(
     "C(y, p) = H(y) + D(y, p)",
     given="0 <= y <= 1; 0 < p < 1",
     proof="""
-    D(y, p) = xlogy(y, y) - y log(p) + xlogy(1 - y, 1 - y) - (1 - y) log(1 - p) -- log of a quotient
-    = C(y, p) - H(y)                                                            -- regroup
+    D(y, p) = xlogy(y, y) - y log(p) + xlogy(1 - y, 1 - y) - (1 - y) log(1 - p)
+                      -- log of a quotient
+    = C(y, p) - H(y)  -- regroup
     """,
 )
 lesson.theorem(
@@ -31,9 +32,9 @@ lesson.theorem(
     "ℓ(z, y) = D(y, σ(z))",
     given="y in {0, 1}",
     proof="""
-    H(y) = 0                       -- each term has a factor of 0 or the log of 1
-    ℓ(z, y) = C(y, σ(z))           -- the same formula
-    = D(y, σ(z))                   -- the split
+    H(y) = 0              -- each term has a factor of 0 or the log of 1
+    ℓ(z, y) = C(y, σ(z))  -- the same formula
+    = D(y, σ(z))          -- the split
     """,
 )
 lesson.theorem(
@@ -51,6 +52,7 @@ lesson.misconception(
     "Cross-entropy is the Kullback-Leibler divergence.",
     "C(y, p) = D(y, p)",
     at={"y": 0.5, "p": 0.5},
-    truth="""For a label of {y:g}, the perfect prediction has cross-entropy {left:.3f} and divergence
-    {right:g}. They are equal only for hard labels, though they always have the same minimiser.""",
+    truth="""For a label of {y:g}, the perfect prediction has cross-entropy {left:.3f} and
+    divergence {right:g}. They are equal only for hard labels, though they always have the same
+    minimiser.""",
 )

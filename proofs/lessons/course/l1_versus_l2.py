@@ -7,9 +7,9 @@ from proofs.lessons.writing import Lesson
 lesson = Lesson(
     "l1-versus-l2",
     "L1 against L2",
-    """Both penalties shrink the weights, but only L1 sets some of them to zero. There are three ways
-    to see why: by what each pays for a step towards zero, by the shapes of their level sets, and by
-    what each believes about the weights before it sees any data.""",
+    """Both penalties shrink the weights, but only L1 sets some of them to zero. There are three
+    ways to see why: by what each pays for a step towards zero, by the shapes of their level sets,
+    and by what each believes about the weights before it sees any data.""",
 )
 lesson.theorem(
     "The two norms",
@@ -39,9 +39,10 @@ lesson.let(
 )
 lesson.theorem(
     "L2 is a Gaussian prior",
-    "Up to a constant, the negated log posterior is the loss with an L2 penalty.",
-    "-log(exp(-n J(w, b)) prod_j g(w_j)) = n J(w, b) + ‖w‖^2/(2 s^2) + d log(s sqrt(2 pi))",
-    given="s > 0",
+    """Up to a constant, the negated log posterior is the loss with an L2 penalty. A narrow prior is
+    a strong penalty, and more data weaken it.""",
+    "-log(exp(-n J(w, b)) prod_j g(w_j)) = n F(w, b) + d log(s sqrt(2 pi))",
+    given="λ := 1/(n s^2); s > 0",
     proof="""
     -log(prod_j g(w_j)) = sum_j (w_j^2/(2 s^2) + log(s sqrt(2 pi)))  -- the log of a product
     = ‖w‖^2/(2 s^2) + d log(s sqrt(2 pi))                            -- definition of the norm
@@ -49,7 +50,7 @@ lesson.theorem(
 )
 lesson.theorem(
     "L1 is a Laplace prior",
-    "In both, the loss is multiplied by $n$ and the penalty is not, so data outweigh the prior.",
+    "This density has a sharp peak at 0, where the most probable weights often stay.",
     "-log(exp(-n J(w, b)) prod_j f(w_j)) = n J(w, b) + ‖w‖_1/s + d log(2 s)",
     given="s > 0",
     proof="""
@@ -90,7 +91,7 @@ def diamond_and_disc(lab):
 
 @lesson.experiment("Three logistic fits")
 def three_fits(lab):
-    X, y = lab.sample(4150, [2, -2, 1.5, *[0] * 37])
+    X, y = lab.sample(4150, [2, -2, 1.5, *[0] * 27])
     train, test, rows, plots = slice(150), slice(150, None), [], []
     for name, penalty in (("no penalty", {}), ("L1", {"l1": 0.03}), ("L2", {"l2": 0.03})):
         fit = lab.fit(X[train], y[train], **penalty)
@@ -115,9 +116,9 @@ def dropping(lab):
     )
     count = np.count_nonzero(lasso.w)
     kept = ridge.w * (np.abs(ridge.w) >= np.sort(np.abs(ridge.w))[-count])
-    yield """Ten features are noisy copies of the strongest cause. L2 shares its weight among them, so
-    each looks unimportant, and dropping the small weights throws much of that cause away. L1 keeps
-    as few features, but moves the weight to those that it keeps."""
+    yield """Ten features are noisy copies of the strongest cause. L2 shares its weight among them,
+    so each looks unimportant, and dropping the small weights throws much of that cause away. L1
+    keeps as few features, but moves the weight to those that it keeps."""
     models = (
         ("L2", ridge.w, ridge.b),
         ("L2, largest weights only", kept, ridge.b),

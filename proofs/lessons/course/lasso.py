@@ -7,9 +7,9 @@ from proofs.lessons.writing import Lesson
 lesson = Lesson(
     "lasso",
     "The lasso",
-    """Ridge makes weights small, but never zero. The lasso charges for their absolute values instead.
-    That penalty has a corner at 0, and a weight stays in the corner unless the data pull on it hard
-    enough. So the lasso chooses features as it fits them.""",
+    """Ridge makes weights small, but never zero. The lasso charges for their absolute values
+    instead. That penalty has a corner at 0, and a weight stays in the corner unless the data pull
+    on it hard enough. So the lasso chooses features as it fits them.""",
     loss="squared",
     shapes={"g": "d"},
 )
@@ -56,21 +56,23 @@ lesson.theorem(
 )
 lesson.theorem(
     "The conditions are necessary",
-    """Call that weight $a$, its slope $r$ and its curvature $h$. Soft-thresholding proposes $s$ in its
-    place. If that is no improvement, as at an optimum, then both conditions hold for this weight.""",
+    """Call that weight $a$, its slope $r$ and its curvature $h$. Soft-thresholding proposes $s$ in
+    its place. If that is no improvement, as at an optimum, then both conditions hold for this
+    weight.""",
     "|r| <= α",
     "r a + α |a| = 0",
     given="""s := S(h a - r, α)/h; α >= 0; h > 0;
     r (s - a) + (h/2) (s - a)^2 + α (|s| - |a|) >= 0""",
     proof="""
     r (s - a) + (h/2) (s - a)^2 + α (|s| - |a|) <= -(h/2) (s - a)^2  -- as in one variable
-    s = a                                           -- the condition, and the line above
+    s = a                                                            -- the line above
     """,
 )
 lesson.theorem(
     "When every weight is zero",
-    """At $w = 0$ the second condition is free, and the first asks that $α$ be at least every feature's
-    mean product with the labels. From that strength on, zero is best.""",
+    """At $w = 0$ the second condition is free, and the first asks that $α$ be at least every
+    feature's mean product with the labels. From that strength on, zero is best. Below it a
+    necessary condition fails, so some weight is not 0.""",
     "G(v) >= G(w)",
     given="w = 0; |(1/n) sum_i (x_ij y_i)| <= α",
     proof="""
@@ -125,5 +127,5 @@ def lasso_path(lab):
 
     yield Sliders((Slider("α", alphas[::3], start=7),), draw)
     empty = np.argmin(path.any(axis=1))
-    yield f"""The last theorem says that every weight is 0 from {largest:.3f} on. On the path, the last
-    one leaves between {alphas[empty - 1]:.3f} and {alphas[empty]:.3f}."""
+    yield f"""The last theorem says that every weight is 0 from {largest:.3f} on. On the path, the
+    last one leaves between {alphas[empty - 1]:.3f} and {alphas[empty]:.3f}."""

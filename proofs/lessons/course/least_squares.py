@@ -18,9 +18,9 @@ lesson.theorem(
     "-(1/n) log(prod_i P_i) = Q(w)/s^2 + log(s sqrt(2 pi))",
     given="s > 0",
     proof="""
-    -(1/n) log(prod_i P_i) = -(1/n) sum_i log(P_i)                     -- the log of a product
-    = (1/n) sum_i ((y_i - w^T x_i)^2/(2 s^2) + log(s sqrt(2 pi)))      -- log undoes exp
-    = Q(w)/s^2 + log(s sqrt(2 pi))                                     -- definition of $Q$
+    -(1/n) log(prod_i P_i) = -(1/n) sum_i log(P_i)                 -- the log of a product
+    = (1/n) sum_i ((y_i - w^T x_i)^2/(2 s^2) + log(s sqrt(2 pi)))  -- log undoes exp
+    = Q(w)/s^2 + log(s sqrt(2 pi))                                 -- definition of $Q$
     """,
 )
 lesson.theorem(

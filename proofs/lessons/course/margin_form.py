@@ -7,9 +7,9 @@ from proofs.lessons.writing import Lesson
 lesson = Lesson(
     "margin-form",
     "The margin form",
-    """Write the labels as $s = 1$ and $s = -1$. Then $s z$, the margin, is positive when a sample is
-    on its right side, and the loss depends on nothing else. In this form it is easy to compare with
-    other losses, and it can be reached by geometry, with no talk of likelihood.""",
+    """Write the labels as $s = 1$ and $s = -1$. Then $s z$, the margin, is positive when a sample
+    is on its right side, and the loss depends on nothing else. In this form it is easy to compare
+    with other losses, and it can be reached by geometry, with no talk of likelihood.""",
 )
 lesson.theorem(
     "One loss in two forms",
@@ -24,9 +24,9 @@ lesson.theorem(
     """,
 )
 lesson.let(
-    """Now the geometry. We would like each sample far on its right side of a hyperplane, so we might
-    add up the signed distances $r_i$. But then one distant sample outvotes all the others. So squash
-    each distance with the sigmoid, and take logs to make a bad mistake costly.""",
+    """Now the geometry. We would like each sample far on its right side of a hyperplane, so we
+    might add up the signed distances $r_i$. But then one distant sample outvotes all the others. So
+    squash each distance with the sigmoid, and take logs to make a bad mistake costly.""",
     "s_i := 2 y_i - 1",
     "r_i := s_i (w^T x_i + b)/‖w‖",
 )
@@ -36,10 +36,10 @@ lesson.theorem(
     "-(1/n) sum_i log(σ(r_i)) = J(w, b)",
     given="‖w‖^2 = 1",
     proof="""
-    r_i = s_i (w^T x_i + b)                          -- the length is 1
+    r_i = s_i (w^T x_i + b)                                            -- the length is 1
     -(1/n) sum_i log(σ(r_i)) = -(1/n) sum_i log(σ(s_i (w^T x_i + b)))  -- the line above
-    = (1/n) sum_i log(1 + exp(-s_i (w^T x_i + b)))   -- definition of the sigmoid
-    = J(w, b)                                        -- the margin form
+    = (1/n) sum_i log(1 + exp(-s_i (w^T x_i + b)))                     -- definition of the sigmoid
+    = J(w, b)                                                          -- the margin form
     """,
 )
 lesson.theorem(

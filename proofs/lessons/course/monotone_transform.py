@@ -10,8 +10,8 @@ lesson = Lesson(
 )
 lesson.theorem(
     "An increasing transform",
-    """A function $g$ is strictly increasing if it keeps the sign of every difference. Then $u$ beats
-    $v$ after the transform exactly when it did before, so the minimisers are the same.""",
+    """A function $g$ is strictly increasing if it keeps the sign of every difference. Then $u$
+    beats $v$ after the transform exactly when it did before, so the minimisers are the same.""",
     "[g(f(u)) <= g(f(v))] = [f(u) <= f(v)]",
     given="sign(g(f(u)) - g(f(v))) = sign(f(u) - f(v))",
 )

@@ -38,8 +38,8 @@ lesson.theorem(
     "lim_{z -> oo} (d/dz ρ(z, 1)) = oo",
 )
 lesson.say(
-    """The slope in a weight is the slope in the score times the feature. So a far sample on the wrong
-    side still pulls hard on the weights, under either loss."""
+    """The slope in a weight is the slope in the score times the feature. So a far sample on the
+    wrong side still pulls hard on the weights, under either loss."""
 )
 
 
@@ -62,5 +62,5 @@ def far_point(lab):
         plots.append(Plot(title, "x", "prediction", tuple(curves), y_range=(-0.2, 1.4)))
         moves.append(f"from {cuts[0]:.2f} to {cuts[1]:.2f}")
     yield Figure(tuple(plots), "Each model, fitted without and with the sample at x = 40.")
-    yield f"""The point where least squares predicts a half moves {moves[0]}. For logistic regression
-    it goes {moves[1]}."""
+    yield f"""The point where least squares predicts a half moves {moves[0]}. For logistic
+    regression it goes {moves[1]}."""

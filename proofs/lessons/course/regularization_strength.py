@@ -14,7 +14,8 @@ lesson = Lesson(
 lesson.let(
     """Let $w$, $b$ be the optimum at a strength $λ$, and $v$, $c$ the optimum at a greater strength
     $μ$. Their training losses are $L$ and $M$. Each is at least as good as the other at its own
-    strength, so neither of the gaps $A$ and $B$ is negative. The penalty $P$ may be any function, such as either norm.""",
+    strength, so neither of the gaps $A$ and $B$ is negative. The penalty $P$ may be any function,
+    such as either norm.""",
     "L := J(w, b)",
     "M := J(v, c)",
     "A := (M + λ P(v)) - (L + λ P(w))",
@@ -25,12 +26,12 @@ lesson.theorem(
     "As the strength grows, the penalised norm never rises, and the training loss never falls.",
     "P(v) <= P(w)",
     "M >= L",
-    given="0 <= λ < μ; A >= 0; B >= 0",
+    given="λ >= 0; μ > λ; A >= 0; B >= 0",
     proof="""
-    P(w) - P(v) = (A + B)/(μ - λ)               -- the losses cancel
-    >= 0                                        -- both gaps
-    M - L = A + λ (P(w) - P(v))                 -- definition of $A$
-    >= 0                                        -- the line above
+    P(w) - P(v) = (A + B)/(μ - λ)  -- the losses cancel
+    >= 0                           -- both gaps
+    M - L = A + λ (P(w) - P(v))    -- definition of $A$
+    >= 0                           -- the line above
     """,
 )
 lesson.theorem(
@@ -90,13 +91,13 @@ def cross_validation(lab):
             f"and ‖w‖ is {np.linalg.norm(fits[k].w):.2f}.",
         )
 
-    yield f"""Split {len(y)} samples into {len(folds)} folds. Fit all but one fold, measure the loss on
-    that one, and average over the folds."""
+    yield f"""Split {len(y)} samples into {len(folds)} folds. Fit all but one fold, measure the loss
+    on that one, and average over the folds."""
     yield Sliders((Slider("λ", STRENGTHS, start=best),), draw)
     yield f"""Cross-validation picks {STRENGTHS[best]:.3g}, and the test data would have picked
-    {STRENGTHS[np.argmin(test)]:.3g}. The gap between test and training loss is {(test - train)[0]:.2f}
-    at the weakest penalty, which overfits, and {(test - train)[-1]:.2f} at the strongest, which
-    underfits."""
+    {STRENGTHS[np.argmin(test)]:.3g}. The gap between test and training loss is
+    {(test - train)[0]:.2f} at the weakest penalty, which overfits, and {(test - train)[-1]:.2f} at
+    the strongest, which underfits."""
 
 
 @lesson.experiment("More data need less penalty")

@@ -17,7 +17,8 @@ lesson = Lesson(
     shapes={"g": "d", "y": "n"},
 )
 lesson.let(
-    "With a strength $α$, the objective is $R$. Its best weights will be those at which $g$ is zero.",
+    """With a strength $α$, the objective is $R$. Its best weights will be those at which $g$ is
+    zero.""",
     "R(w) := 2 n Q(w) + α ‖w‖^2",
     "g := (X^T X + α I) w - X^T y",
 )
@@ -124,11 +125,12 @@ def hilbert_path(lab):
                     y_range=(0, 1.05),
                 ),
             ),
-            f"At α = {alpha:.1e} the weights have length {np.linalg.norm(w):.1f}, and the loss Q is "
-            f"{lab.code().loss(w, 0, X, y):.1e}.",
+            f"At α = {alpha:.1e} the weights have length {np.linalg.norm(w):.1f}, "
+            f"and the loss Q is {lab.code().loss(w, 0, X, y):.1e}.",
         )
 
-    yield f"""The Hilbert matrix has entries $1/(i + j - 1)$, and its columns are nearly redundant. Take
-    ten rows, every label 1, and {len(alphas)} values of $α$. The weights come from the last theorem,
-    and the generated gradient is within {np.abs(slopes).max():.0e} of zero at all of them."""
+    yield f"""The Hilbert matrix has entries $1/(i + j - 1)$, and its columns are nearly redundant.
+    Take ten rows, every label 1, and {len(alphas)} values of $α$. The weights come from the last
+    theorem, and the generated gradient is within {np.abs(slopes).max():.0e} of zero at all of
+    them."""
     yield Sliders((Slider("α", [*alphas[:-1:20], alphas[-1]], start=3),), draw)

@@ -12,9 +12,9 @@ lesson = Lesson(
     turns out to measure only how well the scores rank the samples.""",
 )
 lesson.let(
-    """Lower the threshold past the score of a negative sample $k$. The curve moves right by one step,
-    while its height goes from $L_k$ to $H_k$, which differ only if positives are tied with it. The
-    area $A$ is the sum of these trapezia.""",
+    """Lower the threshold past the score of a negative sample $k$. The curve moves right by one
+    step, while its height goes from $L_k$ to $H_k$, which differ only if positives are tied with
+    it. The area $A$ is the sum of these trapezia.""",
     "P := sum_i y_i",
     "M := sum_i (1 - y_i)",
     "L_k := (1/P) sum_i (y_i [z_i > z_k])",
@@ -43,13 +43,13 @@ lesson.theorem(
 )
 lesson.theorem(
     "Flipping",
-    "Negating the scores reverses every pair that is not tied.",
-    "(1/(P M)) sum_k sum_i (y_i (1 - y_k) h(-z_i, -z_k)) = 1 - A",
-    given=BOTH_CLASSES,
+    "Negating the scores reverses every pair that is not tied, and gives the area $B$.",
+    "B = 1 - A",
+    given=f"B := (1/(P M)) sum_k sum_i (y_i (1 - y_k) h(-z_i, -z_k)); {BOTH_CLASSES}",
     proof="""
-    (1/(P M)) sum_k sum_i (y_i (1 - y_k) h(-z_i, -z_k)) = (1/(P M)) sum_k sum_i (y_i (1 - y_k) (1 - h(z_i, z_k))) -- each pair
-    = 1 - (1/(P M)) sum_k sum_i (y_i (1 - y_k) h(z_i, z_k))  -- there are $P M$ pairs
-    = 1 - A                                                  -- the area counts pairs
+    B = (1/(P M)) sum_k sum_i (y_i (1 - y_k) (1 - h(z_i, z_k)))  -- each pair
+    = 1 - (1/(P M)) sum_k sum_i (y_i (1 - y_k) h(z_i, z_k))      -- there are $P M$ pairs
+    = 1 - A                                                      -- the area counts pairs
     """,
 )
 
@@ -82,6 +82,6 @@ def curve(lab):
     yield Sliders((Slider("threshold t", np.arange(21) / 20, start=10),), draw)
     pairs = (1 + np.sign(p[y == 1, None] - p[y == 0])) / 2
     areas = [np.trapezoid(recall, false) for false, recall in (model, flipped)]
-    yield f"""The area under the curve is {areas[0]:.4f}. Counting all {pairs.size:,} pairs, of which
-    {np.sum(pairs == 0.5)} are tied, gives {pairs.mean():.4f}. The flipped model's area is
+    yield f"""The area under the curve is {areas[0]:.4f}. Counting all {pairs.size:,} pairs, of
+    which {np.sum(pairs == 0.5)} are tied, gives {pairs.mean():.4f}. The flipped model's area is
     {areas[1]:.4f}."""

@@ -7,13 +7,15 @@ from proofs.lessons.writing import Lesson
 lesson = Lesson(
     "sensitivity",
     "Large weights are sensitive",
-    """Measurements are noisy, and a prediction should not swing when its input barely moves. How far
-    it can swing is set by the length of the weights. This is the first reason to keep them small.""",
+    """Measurements are noisy, and a prediction should not swing when its input barely moves. How
+    far it can swing is set by the length of the weights. This is the first reason to keep them
+    small.""",
     shapes={"U": "nd", "C": "dd"},
 )
 lesson.theorem(
     "A bound on the swing",
-    "Move a point from $x$ to $v$. Its probability moves by at most a quarter of the distance times $‖w‖$.",
+    """Move a point from $x$ to $v$. Its probability moves by at most a quarter of the distance
+    times $‖w‖$.""",
     "|σ(a) - σ(z)| <= ‖w‖ ‖v - x‖/4",
     given="z := w^T x + b; a := w^T v + b",
     proof="""
@@ -33,9 +35,9 @@ lesson.theorem(
     "(1/n) sum_i (w^T u_i)^2 = s^2 ‖w‖^2",
     given="C := (1/n) U^T U; C = s^2 I",
     proof="""
-    (1/n) sum_i (w^T u_i)^2 = w^T C w              -- write the square as a product
-    = w^T (s^2 I w)                                -- the noises are uncorrelated
-    = s^2 ‖w‖^2                                    -- definition of the norm
+    (1/n) sum_i (w^T u_i)^2 = w^T C w  -- write the square as a product
+    = w^T (s^2 I w)                    -- the noises are uncorrelated
+    = s^2 ‖w‖^2                        -- definition of the norm
     """,
 )
 lesson.let(
@@ -56,8 +58,8 @@ lesson.misconception(
     "R(c w) < R(w)",
     given="c > 1",
     at={"w": [3, 4], "x": [1, 1], "s": 1, "c": 10},
-    truth="""At {c:g} times the weights it is still {left:.2f}. Large weights
-    do harm in another way: they turn the same noise in the input into wider swings of the probability.""",
+    truth="""At {c:g} times the weights it is still {left:.2f}. Large weights do harm in another
+    way: they turn the same noise in the input into wider swings of the probability.""",
 )
 
 
@@ -83,9 +85,9 @@ def redundant(lab):
     signal = lab.random.normal(size=60)
     X, y = signal[:, None] + 0.05 * lab.random.normal(size=(60, 8)), lab.labels(2 * signal)
     remeasured = signal[:, None] + 0.05 * lab.random.normal(size=(60, 8))
-    yield f"""Here {X.shape[1]} features measure one quantity, each with a little noise. A fit with no
-    penalty gives them large weights of opposite signs, which cancel the signal and keep the noise.
-    Measure the same {len(y)} samples again, and its predictions change."""
+    yield f"""Here {X.shape[1]} features measure one quantity, each with a little noise. A fit with
+    no penalty gives them large weights of opposite signs, which cancel the signal and keep the
+    noise. Measure the same {len(y)} samples again, and its predictions change."""
     rows = []
     for name, l2 in (("no penalty", 0), ("L2 penalty", 0.1)):
         fit = lab.fit(X, y, l2=l2)

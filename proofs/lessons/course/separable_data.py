@@ -45,9 +45,9 @@ lesson.theorem(
     given="λ > 0; F(w, b) <= log(2)",
     proof="""
     J(w, b) = (1/n) sum_i log(1 + exp(-a_i))  -- the margin form
-    > 0                                -- each term is positive
-    ‖w‖^2 = 2 (F(w, b) - J(w, b))/λ    -- definition of $F$
-    < 2 log(2)/λ                       -- the condition, and the bound above
+    > 0                                       -- each term is positive
+    ‖w‖^2 = 2 (F(w, b) - J(w, b))/λ           -- definition of $F$
+    < 2 log(2)/λ                              -- the condition, and the bound above
     """,
 )
 
@@ -72,6 +72,6 @@ def runaway(lab):
             Plot("Length of the weights", "iteration", "‖w‖", tuple(lengths), log_x=True),
             Plot("Training loss", "iteration", "J", tuple(losses), log_x=True, log_y=True),
         ),
-        f"Gradient descent on separable data. After {steps[-1]:,} steps the length is {ends[0]:.1f} "
-        f"and still growing. With the penalty it has settled at {ends[1]:.1f}.",
+        f"Gradient descent on separable data. After {steps[-1]:,} steps the length is "
+        f"{ends[0]:.1f} and still growing. With the penalty it has settled at {ends[1]:.1f}.",
     )

@@ -20,10 +20,10 @@ lesson.theorem(
     "lim_{z -> oo} σ(z) = 1",
     "lim_{z -> -oo} σ(z) = 0",
     proof="""
-    1 + exp(-z) > 1                -- an exponential is positive
-    exp(0) = 1                     -- so the denominator is 2 at 0
-    lim_{z -> oo} exp(-z) = 0      -- so it tends to 1 on the right
-    lim_{z -> -oo} exp(-z) = oo    -- and grows without bound on the left
+    1 + exp(-z) > 1              -- an exponential is positive
+    exp(0) = 1                   -- so the denominator is 2 at 0
+    lim_{z -> oo} exp(-z) = 0    -- so it tends to 1 on the right
+    lim_{z -> -oo} exp(-z) = oo  -- and grows without bound on the left
     """,
 )
 lesson.theorem(
@@ -83,7 +83,8 @@ lesson.misconception(
     "1 - σ(100) > 0.000001",
     at=far_out,
     truth="""The gap to 1 is {gap:.1e}, far too small for a float to hold. From a score of
-    {rounded:g} on, float64 rounds the sigmoid to exactly 1, and the log of its complement fails.""",
+    {rounded:g} on, float64 rounds the sigmoid to exactly 1, and the log of its complement
+    fails.""",
 )
 
 

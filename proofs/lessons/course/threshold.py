@@ -7,13 +7,14 @@ from proofs.lessons.writing import Lesson
 lesson = Lesson(
     "threshold",
     "Choosing the threshold",
-    """The model gives a probability, and someone must then decide. Cutting at a half is right only if
-    the two kinds of mistake cost the same. Missing a cancer costs more than a needless second test,
-    and the threshold is where that belongs.""",
+    """The model gives a probability, and someone must then decide. Cutting at a half is right only
+    if the two kinds of mistake cost the same. Missing a cancer costs more than a needless second
+    test, and the threshold is where that belongs.""",
 )
 lesson.theorem(
     "A threshold moves the boundary",
-    "Cutting the probability at $t$ is cutting the score at the logit of $t$: a parallel hyperplane.",
+    """Cutting the probability at $t$ is cutting the score at the logit of $t$: a parallel
+    hyperplane.""",
     "[σ(z) > t] = [z > log(t/(1 - t))]",
     given="0 < t < 1",
     proof="""
@@ -87,8 +88,8 @@ def tumours(lab):
             "At t = {:g}, precision is {:.1%} and recall is {:.1%}.".format(t, *measures(t)),
         )
 
-    yield f"""A model of two standardised features of the breast-cancer data, tested on {len(y)} tumours
-    that it has not seen."""
+    yield f"""A model of two standardised features of the breast-cancer data, tested on {len(y)}
+    tumours that it has not seen."""
     yield Sliders((Slider("threshold t", thresholds, start=5),), draw)
     yield Table(
         ("threshold", "precision", "recall", "cancers missed"),

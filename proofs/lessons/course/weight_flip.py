@@ -32,9 +32,9 @@ lesson.theorem(
     "A(-w, -b) = 1 - A(w, b)",
     given="y_i in {0, 1}; z_i != 0",
     proof="""
-    A(-w, -b) = (1/n) sum_i (y_i [z_i < 0] + (1 - y_i) [z_i >= 0])    -- each score is negated
-    = (1/n) sum_i (1 - y_i [z_i > 0] - (1 - y_i) [z_i <= 0])          -- no score is 0
-    = 1 - A(w, b)                                                     -- definition of $A$
+    A(-w, -b) = (1/n) sum_i (y_i [z_i < 0] + (1 - y_i) [z_i >= 0])  -- each score is negated
+    = (1/n) sum_i (1 - y_i [z_i > 0] - (1 - y_i) [z_i <= 0])        -- no score is 0
+    = 1 - A(w, b)                                                   -- definition of $A$
     """,
 )
 lesson.theorem(

@@ -21,10 +21,10 @@ lesson.theorem(
     "[σ(s) > 1/2] = [σ(z) > 1/2]",
     given="c > 0",
     proof="""
-    s = c z                     -- the score is linear
-    [σ(s) > 1/2] = [c z > 0]    -- the sigmoid passes a half at 0
-    = [z > 0]                   -- $c$ is positive
-    = [σ(z) > 1/2]              -- the sigmoid passes a half at 0
+    s = c z                   -- the score is linear
+    [σ(s) > 1/2] = [c z > 0]  -- the sigmoid passes a half at 0
+    = [z > 0]                 -- $c$ is positive
+    = [σ(z) > 1/2]            -- the sigmoid passes a half at 0
     """,
 )
 lesson.theorem(

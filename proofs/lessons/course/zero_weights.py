@@ -20,14 +20,14 @@ lesson.theorem(
     "J(w, b) = log(2)",
     given="w = 0; b = 0",
     proof="""
-    J(w, b) = (1/n) sum_i ℓ(0, y_i)                      -- every score is 0
-    = (1/n) sum_i (-y_i log(1/2) - (1 - y_i) log(1/2))   -- every probability is a half
-    = (1/n) sum_i log(2)                                 -- the labels cancel
-    = log(2)                                             -- the mean of a constant
+    J(w, b) = (1/n) sum_i ℓ(0, y_i)                     -- every score is 0
+    = (1/n) sum_i (-y_i log(1/2) - (1 - y_i) log(1/2))  -- every probability is a half
+    = (1/n) sum_i log(2)                                -- the labels cancel
+    = log(2)                                            -- the mean of a constant
     """,
 )
 lesson.say(
-    """So a small gap between training and test loss is no virtue by itself. This model has none, and
-    is useless: it underfits. A good model lies somewhere between this one and the best fit to the
-    training data, and regularisation is the way to travel between them."""
+    """So a small gap between training and test loss is no virtue by itself. This model has none,
+    and is useless: it underfits. A good model lies somewhere between this one and the best fit to
+    the training data, and regularisation is the way to travel between them."""
 )
