@@ -19,10 +19,10 @@ from lossproof.requests import LossOptions, as_request
 from lossproof.targets import Target, read_target
 from proofs.checker.demands import Demands, Job
 from proofs.checker.findings import Finding, Report
+from proofs.checker.limits import MEGABYTES, SECONDS
 from proofs.checker.names import ROLES
 from proofs.report import VerifiedModule
 
-SECONDS, MEGABYTES = 30.0, 4096
 _CPU_SIGNAL = getattr(signal, "SIGXCPU", None)
 _PATIENCE = 4  # times the limit of processor time, on the clock, for code that waits
 

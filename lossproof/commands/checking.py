@@ -8,7 +8,6 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from derive.errors import BadInput
-from lossproof import checking
 from lossproof.commands.common import (
     Assume,
     Force,
@@ -19,7 +18,7 @@ from lossproof.commands.common import (
     loss_options,
     remark,
 )
-from lossproof.files import refuse_foreign, write_files
+from proofs.checker.limits import MEGABYTES, SECONDS
 
 _LOSS = "A catalogue name or a formula. The default is logistic."
 
@@ -54,8 +53,8 @@ def check(
     pattern: Annotated[
         str | None, Option(metavar="GLOB", help="In a folder, check only files like this.")
     ] = None,
-    seconds: Annotated[float, Option(help="Processor time for each file.")] = checking.SECONDS,
-    megabytes: Annotated[int, Option(help="Memory for each file.")] = checking.MEGABYTES,
+    seconds: Annotated[float, Option(help="Processor time for each file.")] = SECONDS,
+    megabytes: Annotated[int, Option(help="Memory for each file.")] = MEGABYTES,
     json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
     csv: Annotated[Path | None, _file("the marks as CSV")] = None,
     html: Annotated[Path | None, _file("an HTML report")] = None,
@@ -72,6 +71,9 @@ def check(
 
     This runs the code. It is no security sandbox.
     """
+    from lossproof import checking
+    from lossproof.files import refuse_foreign, write_files
+
     Check = checking.Check
     formats = [(csv, Check.to_csv), (html, Check.to_html), (junit, Check.to_junit)]
     asked = [(path, form) for path, form in [*formats, (gradescope, Check.to_gradescope)] if path]

@@ -7,7 +7,6 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from lossproof import proving
 from lossproof.commands.common import Assume
 
 _STATUS = {"proved": 0, "refuted": 1, "undecided": 3}
@@ -25,6 +24,8 @@ def prove(
     json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
     """Judge a statement, or find the wrong line in a written derivation."""
+    from lossproof import proving
+
     if source == "-":
         text = proving.decoded(sys.stdin.buffer.read(proving.MAX_BYTES + 1), "the input")
         proof = proving.prove_derivation(text, "", assume or [])

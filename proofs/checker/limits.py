@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+SECONDS, MEGABYTES = 30.0, 4096  # for one file, by default
+
 
 class TooSlow(BaseException):
     """One step ran past its limit. Not an Exception, which the code might catch."""
