@@ -178,7 +178,28 @@ def expected_facts(model: Model, settled: Facts) -> dict[str, str]:
 class Departure:
     mistake: str
     text: str  # {0} is the quantity, and {1} what sets the convention
-    keys: tuple[str, ...]  # the facts that show it
+    keys: tuple[str, ...]  # the facts that show it, ending with the one that differs
+
+    @property
+    def key(self) -> str:
+        return self.keys[-1]
+
+
+@dataclass(frozen=True)
+class Standard:
+    facts: Facts
+    models: Sequence[Model]  # those held to it
+    source: str  # what imposed it, if anything did
+
+    def cited(self, text: str, model: Model, key: str | None = None) -> str:
+        """With {1} replaced by something that keeps to the fact which the model breaks."""
+        keepers = (
+            f"the {other.part}"
+            for other in self.models
+            if other.part != model.part and not other.mistakes
+            if key is None or (key in other.facts and other.facts[key] == self.facts.get(key))
+        )
+        return text.replace("{1}", self.source or next(keepers, "the objective"))
 
 
 def departures(model: Model, expected: Model) -> Iterator[Departure]:
@@ -186,7 +207,8 @@ def departures(model: Model, expected: Model) -> Iterator[Departure]:
     differing = {k for k in own.keys() & wanted.keys() if not _same(own[k], wanted[k])}
     if not any(mistake.name == "broadcasting" for mistake in model.mistakes):
         if "sign" in differing:
-            like = ", as with y - p in place of p - y" * (model.part == "gradient")
+            has_p = model.part == "gradient" and model.caller.truth.has_link
+            like = ", as with y - p in place of p - y" * has_p
             yield Departure("sign", f"{{0}} has the wrong sign{like}", ("sign",))
         if "reduction" in differing:
             yield _reduction(own["reduction"], wanted["reduction"], model)
@@ -264,7 +286,7 @@ def _penalty_departures(
         text = {
             "every weight": "{0} penalises the intercept, but {1} does not",
             "all but the intercept": "{0} does not penalise the intercept, but {1} does",
-        }.get(own[covers], f"the {name} in {{0}} covers {own[covers]}")
+        }.get(own[covers], f"the {name} in {{0}} is on the wrong weights: {own[covers]}")
         yield Departure("penalised-coordinates", text, (name, *keys))
 
 

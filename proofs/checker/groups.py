@@ -92,7 +92,6 @@ def aligned(group: Sequence[Subject], required: Facts, submission: Submission) -
         {key: value for key, value in layout_facts(attempt).items() if key in _SHARED} | wanted
         for attempt in free
     ]
-    options.sort(key=lambda shared: shared.get("labels") != _usual_labels(free[0]))
     shared = min(options, key=lambda shared: round(sum(a.cost for a in under(shared)), 6))
     for hint, mistake in _hints(group, shared, submission):
         hinted = under({**shared, **hint, **wanted})
@@ -107,10 +106,6 @@ def aligned(group: Sequence[Subject], required: Facts, submission: Submission) -
 
 def _is_batched(attempt: Attempt) -> bool:
     return attempt.caller.layout.samples != "one sample"
-
-
-def _usual_labels(attempt: Attempt) -> str:
-    return "0/1" if 0 in attempt.caller.truth.labels else "-1/+1"
 
 
 def _placed(subject: Subject, shared: Facts, place: str | None) -> Attempt:

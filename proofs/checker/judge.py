@@ -10,13 +10,13 @@ from contextlib import ExitStack
 import numpy as np
 
 from proofs.checker import names
-from proofs.checker.conventions import expected_facts, in_order, settle
+from proofs.checker.conventions import Standard, expected_facts, in_order, settle
 from proofs.checker.demands import Demands
 from proofs.checker.finder import Finder
 from proofs.checker.findings import CORE, KINDS, PARTS, Finding, Report
 from proofs.checker.groups import Member, aligned, grouped, is_called_by, layout_facts
 from proofs.checker.lessons import with_lesson
-from proofs.checker.model import STRENGTHS, Facts
+from proofs.checker.model import STRENGTHS
 from proofs.checker.selection import Selection
 from proofs.checker.source import Submission
 from proofs.checker.subjects import Attempt, Subject
@@ -82,14 +82,13 @@ class _Judge:
         models.sort(key=lambda model: PARTS.index(model.part))
         settled = settle(models, required) if models else {}
         source = "the reference" if self.demands.reference else "the convention" * bool(required)
+        standard = Standard(settled, models, source)
         facts: dict[str, str] = {}
         for member in members:
             attempt = member.attempt
             self.result.checked[member.subject.name] = attempt.parts
-            self.result.findings += Verdict(
-                attempt, settled, source, self.demands.strict
-            ).findings()
-            self.result.findings += _clashes(member, members, settled, source, is_main)
+            self.result.findings += Verdict(attempt, standard, self.demands.strict).findings()
+            self.result.findings += _clashes(member, members, standard, is_main)
             if attempt.is_explained:
                 facts = layout_facts(attempt) | facts
                 for fit in attempt.fits:
@@ -139,10 +138,10 @@ def _without_echoes(findings: Sequence[Finding], attempts: Sequence[Attempt]) ->
 
 
 def _clashes(
-    member: Member, members: Sequence[Member], settled: Facts, source: str, is_main: bool
+    member: Member, members: Sequence[Member], standard: Standard, is_main: bool
 ) -> Iterator[Finding]:
     """What is wrong with a function's arguments, whatever it computes from them."""
-    attempt = member.attempt
+    attempt, source = member.attempt, standard.source
     caller, part = attempt.caller, [*attempt.parts, None][0]
     if member.clash:
         key, own, shared = member.clash
@@ -153,7 +152,7 @@ def _clashes(
     is_due = (source and is_main) or (
         leader.inputs.get("l2") not in leader.optional and "loss" in members[0].attempt.parts
     )
-    if is_due and settled.get("penalty", "none") != "none" and attempt.is_explained:
+    if is_due and standard.facts.get("penalty", "none") != "none" and attempt.is_explained:
         facts = {k: v for fit in attempt.fits for k, v in fit.model.facts.items()}
         takes_it = any(caller.function.takes_penalty(name, facts) for name in STRENGTHS)
         has_twin = any(m is not member and m.attempt.parts == attempt.parts for m in members)

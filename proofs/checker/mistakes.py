@@ -113,6 +113,7 @@ def _branches() -> Iterator[V]:
         ("missing-term", "the term {} is missing", lambda s: 0 * s.values, ""),
         ("sign", "the term {} has the wrong sign", lambda s: -s.values, ""),
         ("wrong-branch", "{}, the score has the wrong sign", lambda s: s.f(-s.z), ""),
+        ("sign", "the term {} loses its sign", lambda s: abs(s.values), "order1"),
         ("missing-1/n", "the term {} is not divided by n", lambda s: s.values * len(s.y), _SUMMED),
         ("wrong-branch", "the term {} is doubled", lambda s: 2 * s.values, ""),
         ("wrong-branch", "the term {} is halved", lambda s: s.values / 2, ""),
@@ -135,9 +136,9 @@ def _branches() -> Iterator[V]:
 # fmt: off
 # These are also tried two at a time.
 COMMON = (
-    V("label-coding", "the formula is for labels -1 and +1, but the labels are 0 and 1", "values",
+    V("label-coding", "the formula is for labels -1 and +1, but {1} takes 0 and 1", "values",
       lambda s: s.given**s.order * s.f(s.given * s.z, 1.0), f"0/1 {_TRAINED}"),
-    V("label-coding", "the formula is for labels 0 and 1, but the labels are -1 and +1", "values",
+    V("label-coding", "the formula is for labels 0 and 1, but {1} takes -1 and +1", "values",
       lambda s: _linear_in_label(s, s.given), f"-1/+1 {_TRAINED}"),
     V("classes-swapped", "the classes are swapped: y and 1 - y, or z and -z, change places", "y",
       _flipped, f"binary {_TRAINED}"),

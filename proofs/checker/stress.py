@@ -172,7 +172,7 @@ class Stress:
                 yield "integer-truncation", when, [replace(problem, integers=(role,))]
         if layout.samples == "one sample":
             return
-        if not function.is_pointwise:
+        if not function.is_pointwise and (not is_jax or "if " in self.caller.submission.code):
             squares = [(3, 3), (3, 2)][: 1 + layout.intercept.startswith("ones")]
             when = "when there are as many samples as features"
             yield "orientation", when, [probes.draw(truth, *size) for size in squares]
@@ -190,6 +190,8 @@ class Stress:
             [p for p in map(self.caller.posed, sweep) if self.can_be_asked(model, p)]
             for sweep in probes.sweeps(self.truth)
         ]
+        if self.caller.submission.uses_jax:  # where calls are slow, a few scores go first
+            sweeps = [sweep for sweep in sweeps if self._first(model, sweep[::-4])]
         faults = [fault for sweep in sweeps if (fault := self._diagnose(model, sweep))]
         if not faults and (problem := self._first(model, probes.mixed_extremes(self.truth))):
             faults = [self._diagnose(model, [problem])]  # type: ignore[list-item]

@@ -9,11 +9,11 @@ from dataclasses import replace
 import numpy as np
 
 from proofs.checker import probes
-from proofs.checker.conventions import Departure, departures, expected_facts
+from proofs.checker.conventions import Departure, Standard, departures, expected_facts
 from proofs.checker.examples import example, inputs, shrunk
 from proofs.checker.findings import Example, Finding
 from proofs.checker.fitting import LIKENESS, Fit
-from proofs.checker.model import STRENGTHS, Facts, Model
+from proofs.checker.model import STRENGTHS, Model
 from proofs.checker.readings import Caller, Crash
 from proofs.checker.stress import Stress
 from proofs.checker.strict import audit
@@ -56,9 +56,8 @@ def finding(
 
 
 class Verdict:
-    def __init__(self, attempt: Attempt, settled: Facts, source: str, strict: bool) -> None:
-        """`source` is what sets the convention, such as "the loss"."""
-        self.attempt, self.settled, self.source, self.strict = attempt, settled, source, strict
+    def __init__(self, attempt: Attempt, standard: Standard, strict: bool) -> None:
+        self.attempt, self.standard, self.strict = attempt, standard, strict
         self.caller = attempt.caller
         self.stress = Stress(self.caller)
         self.problems = self.caller.sample_problems()
@@ -72,7 +71,7 @@ class Verdict:
         found: dict[tuple, tuple[Model, Problem | None, list[str]]] = {}
         for fit in self.attempt.fits:
             expected = Model(
-                self.caller, fit.model.quantity, expected_facts(fit.model, self.settled)
+                self.caller, fit.model.quantity, expected_facts(fit.model, self.standard.facts)
             )
             for kind, mistake, text, problem, model in self._faults(fit, expected):
                 key = (kind, mistake, text, model.part)
@@ -83,16 +82,13 @@ class Verdict:
             shown = example(model, problem) if problem else None
             if "{0}" not in text and len(quantities) < len(self.attempt.fits):
                 text = f"in {{0}}, {text}"
-            text = text.replace("{0}", noun).replace("{1}", self._other(model))
+            text = text.replace("{0}", noun)
             yield finding(self.caller, kind, mistake, text, part, shown)
         yield from self._side_effects()
 
     @property
     def _has_db(self) -> bool:
         return any(fit.model.quantity == "db" for fit in self.attempt.fits)
-
-    def _other(self, model: Model) -> str:
-        return self.source or ("the gradient" if model.part == "loss" else "the loss")
 
     def _faults(
         self, fit: Fit, expected: Model
@@ -102,12 +98,19 @@ class Verdict:
             yield "wrong-value", *self._unexplained(expected), expected
         for mistake in model.mistakes:
             problem = self._showing(model, replace(expected, mistakes=(mistake,)), expected)
-            yield "wrong-value", mistake.name, mistake.text, problem, expected
+            yield (
+                "wrong-value",
+                mistake.name,
+                self.standard.cited(mistake.text, model),
+                problem,
+                expected,
+            )
         for departure in self._departures(model, expected):
             own = {key: model.facts[key] for key in departure.keys if key in model.facts}
             alone = replace(expected, facts={**expected.facts, **own})
             problem = self._showing(model, alone, expected)
-            yield "wrong-value", departure.mistake, departure.text, problem, expected
+            text = self.standard.cited(departure.text, model, departure.key)
+            yield "wrong-value", departure.mistake, text, problem, expected
         for name in fit.unexplained if fit.is_explained else ():
             problem = self._counterexample(expected, self.problems)
             label, text = None, f"the {name} in {{0}} is not right"
