@@ -198,6 +198,8 @@ class Finder:
             return [self._link(base, required[0])] if len(required) == 1 else []
         present = {*base.inputs, *map(self.role, wanted)}
         is_linear = {"w", "X"} <= present or {"w", "dataset"} <= present
+        # Weights beside two unknown names are a model's, and those are its data.
+        is_linear |= "w" in present and sum(self.role(name) is None for name in required) > 1
         roles = self._named(wanted, is_linear)
         if not is_linear and "X" not in present:
             roles = {n: "weights" if r == "w" else r for n, r in roles.items() if r != "l2"}

@@ -161,6 +161,8 @@ COMMON = (
 )
 MISTAKES = (
     *COMMON,
+    V("link-twice", "the link is applied twice: a prediction is taken for a score", "values",
+      lambda s: s.f(s.p) * s.dp, "link scalar order1"),
     V("broadcasting", "a column is broadcast against a flat vector, pairing every label with every "
       "score", "total", lambda s: _all_pairs(s, False), "scalar dw"),
     V("skipped-samples", "only the last sample counts, as with = in place of +=", "values",

@@ -70,7 +70,10 @@ def words(name: str) -> list[str]:
 
 def role_of(name: str) -> str | None:
     plain = name.strip("_").lower()
-    return next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, plain)), None)
+    role = next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, plain)), None)
+    first, *rest = words(name) or [""]
+    is_split = rest in (["tr"], ["trn"], ["te"], ["test"], ["all"], ["full"], ["np"], ["array"])
+    return role or (role_of(first) if is_split else None)
 
 
 def parts_of(name: str) -> list[str]:
@@ -180,7 +183,10 @@ def documents_sum(text: str) -> bool:
 
 
 def converts_labels(code: str) -> bool:
-    return bool(re.search(r"2(\.0)? \* \w+ - 1|-1(\.0)?, 1|1(\.0)?, -1|\+ 1(\.0)?\) //? 2", code))
+    to_signs = (
+        r"2(\.0)? \* \S+ - 1|\* 2(\.0)? - 1|-1(\.0)?, 1|1(\.0)?, -1|[=:] -1|-1(\.0)? if|else -1"
+    )
+    return bool(re.search(rf"{to_signs}|sign\(|\+ 1(\.0)?\) //? 2|> 0\)", code))
 
 
 def mentions_columns(text: str) -> bool:
@@ -200,7 +206,7 @@ def speaks_of_likelihood(text: str) -> bool:
 def documented_labels(text: str) -> str | None:
     """The coding that the documentation promises, if it mentions only one."""
     signed = re.search(r"[-−+±]\s?1\b|\bsign", text)
-    near = r"(?i)\b(y|labels?|targets?)\b[^\n.]{0,40}?"
+    near = r"(?i)\b(y|labels?|targets?)\b[^\n]{0,50}?"
     if re.search(r"\b0\s*(,|/|or|and)\s*1\b", text):
         promised = re.search(near + r"(\{0,\s*1\}|\b0\s*(/|or)\s*1\b)", text)
         return "0/1" if promised and not signed else None

@@ -231,7 +231,8 @@ class Caller:
         own = alone[claims[0]] if claims else losses + slopes + curves
         if not several:
             return own
-        return own + together if claims == ["gradient"] else together + own + slopes
+        is_derivative = claims[:1] == ["gradient"] and "and" not in words(self.function.name)
+        return own + together if is_derivative else together + own + slopes
 
     def _sources(self, quantity: str, result: Result, problem: Problem) -> Iterator[tuple]:
         places: list[int | None] = [None]

@@ -110,7 +110,8 @@ def _shows_its_purpose(attempt: Attempt, claimed: Sequence[Attempt]) -> bool:
 
 def _is_a_poor_guess(attempt: Attempt, claimed: Sequence[Attempt]) -> bool:
     function = attempt.caller.function
-    is_spare = function.is_pointwise and any(not other.cost for other in claimed)
+    right = {part for other in claimed if not other.cost for part in other.parts}
+    is_spare = bool(right) if function.is_pointwise else set(attempt.parts) <= right
     return function.is_guessed and (attempt.cost >= _DOUBTFUL or is_spare)
 
 

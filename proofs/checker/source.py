@@ -125,7 +125,7 @@ def _parse(path: Path) -> tuple[ast.Module, str, list[str]]:
 
 
 def _comments(text: str) -> str:
-    return "".join(re.findall(r"#(.*\n)", text))
+    return "".join(re.findall(r"(?m)^.*#.*\n", text))
 
 
 def _syntax(error: Exception) -> str:

@@ -22,7 +22,7 @@ from proofs.checker.truth import Truth
 
 # Costs, in units of one named mistake.
 _UNEXPLAINED, _MISSHAPEN, _CRASHED = 6, 8, 20
-_GUESSED_SHAPES = 3  # with unknown names there are too many orders to try every shape
+_MANY_WAYS, _USUAL_SHAPES = 12, 4  # with more orders of arguments, only those shapes are tried
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +121,7 @@ class Subject:
             for arrays in (usual, *others)
         }
         count = max(map(len, options[usual]), default=0)
-        shapes = [*range(_GUESSED_SHAPES), -1] if self.function.is_guessed else range(count)
+        shapes = [*range(_USUAL_SHAPES), -1] if len(ways) > _MANY_WAYS else range(count)
         for shape in shapes:
             for arrays in (usual, *others) if shape < 2 else (usual,):
                 yield [
