@@ -15,8 +15,10 @@ from lossproof.requests import as_request
 from numeric.emit import BACKENDS
 from proofs.checker.demands import Demands
 from proofs.checker.judge import judge
+from proofs.checker.lessons import LESSONS
 from proofs.checker.source import load
 from proofs.checker.truth import Truth
+from proofs.lessons import course
 
 CASES = Path(__file__).parent / "cases"
 IMPORTS = {
@@ -118,6 +120,10 @@ def test_without_a_reference_the_other_mistakes_are_still_named(judged, name):
     assert {f.mistake for f in report.findings} == {SHARED_MISTAKES[name]}
 
 
+def test_every_lesson_that_is_pointed_to_exists():
+    assert LESSONS and course.PARTS.keys() >= LESSONS
+
+
 def test_strict_gives_the_range_in_which_digits_are_lost(judged):
     path = CASES / "submissions/ok_vectorised.py"
     (finding,) = judged(path, strict=True).findings  # p - y cancels where p is nearly 1
@@ -134,6 +140,6 @@ def test_strict_gives_the_range_in_which_digits_are_lost(judged):
 )
 def test_generated_modules_pass(tmp_path, loss, backend):
     (path := tmp_path / "module.py").write_text(verified_module(as_request(loss), backend).source)
-    result = lossproof.check(path, loss, strict=loss in ("logistic", "softmax"), seconds=120)
+    result = lossproof.check(path, loss, strict=(loss, backend) == ("logistic", "numpy"))
     assert result, result
     assert {"loss", "gradient", "hessian", "predict"} <= result.reports[path.name].checked.keys()

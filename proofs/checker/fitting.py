@@ -146,7 +146,7 @@ class Fitter:
 
     def _traits(self, quantity: str) -> set[str]:
         function, layout, truth = self.caller.function, self.caller.layout, self.truth
-        own = function.name.rpartition(".")[2]
+        own = function.own_name
         conditions = {
             "binary": truth.is_binary,
             "classes": bool(truth.per_class),

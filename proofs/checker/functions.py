@@ -35,6 +35,10 @@ class Function:
         found = {role: name for name, role in everything.items() if isinstance(role, str)}
         return found | ({"X": "X", "y": "y"} if {"batch", "pairs"} & found.keys() else {})
 
+    @property
+    def own_name(self) -> str:
+        return self.name.rpartition(".")[2]
+
     @cached_property
     def claims(self) -> list[str]:
         owner, _, own = self.name.rpartition(".")
@@ -78,7 +82,7 @@ class Function:
 
     @property
     def is_link(self) -> bool:
-        return names.is_link(self.name.rpartition(".")[2])
+        return names.is_link(self.own_name)
 
     @property
     def definition(self) -> Any:

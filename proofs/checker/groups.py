@@ -29,7 +29,7 @@ def layout_facts(attempt: Attempt) -> dict[str, str]:
 
 
 def is_called_by(callee: Attempt, caller: Attempt) -> bool:
-    own = callee.caller.function.name.rpartition(".")[2]
+    own = callee.caller.function.own_name
     return callee is not caller and own in caller.caller.function.calls
 
 

@@ -131,7 +131,9 @@ def is_a_relative(name: str) -> bool:
     """Of a name with a part in it, whether it also says that it is not quite that part."""
     said = " ".join(words(name))
     is_product = re.search(r"likelihood", said) and not re.search(r"log|neg", said)
-    others = r"\b(diag\w*|zero one|01|misclass\w*|brier|exp|inv\w*|penalty|prior|term|batch|mini)\b"
+    others = (
+        r"\b(diag\w*|zero one|01|misclass\w*|brier|exp|inv\w*|penalty|prior|link|term|batch|mini)\b"
+    )
     return bool(is_product or re.search(others, said)) or is_per_sample(name)
 
 

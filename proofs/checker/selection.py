@@ -6,6 +6,7 @@ its output shows what it was meant to be, and a helper only through the function
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -48,7 +49,9 @@ class Selection:
 
     def _subjects(self, given: Roles) -> list[Subject]:
         ways = Finder(self.submission, self.truth, given).candidates()
-        return [Subject(way, self.truth, self.submission, self._known) for way in ways if way]
+        subjects = [Subject(way, self.truth, self.submission, self._known) for way in ways if way]
+        hidden = _private_pieces([subject.function for subject in subjects])
+        return [subject for subject in subjects if subject.function not in hidden]
 
     def _is_judged(
         self, subject: Subject, attempt: Attempt | None, claimed: Sequence[Attempt]
@@ -59,7 +62,7 @@ class Selection:
         if attempt and attempt.cost < 1:
             return True
         part: str | None = [*function.claims, ""][0]
-        own = subject.name.rpartition(".")[2]
+        own = function.own_name
         crash = attempt.crash if attempt else None
         if not function.is_chosen and names.names_another_loss(subject.name, self.truth.name):
             why, part = "it seems to be for another loss; give that one as --loss", ""
@@ -78,6 +81,21 @@ class Selection:
             return True
         self.obstacles.append((part, f"{subject.name} was not checked: {why}"))
         return False
+
+
+def _private_pieces(functions: Sequence[Function]) -> list[Function]:
+    """Those with a leading underscore that public functions for the same parts are made of."""
+    private = [f for f in functions if re.search(r"(^|\.)_(?!_call__)", f.name)]
+    public = [f for f in functions if f not in private and f.is_complete and not f.is_guessed]
+    parts = {part for function in public for part in function.claims}
+    reached = {name for function in public if function.claims for name in function.calls}
+    for _ in range(len(private)):
+        reached = reached.union(*(f.calls for f in private if f.own_name in reached))
+    return [
+        f
+        for f in private
+        if f.own_name in reached and set(f.claims) <= parts and not f.is_link and not f.is_chosen
+    ]
 
 
 def _tried(subjects: Sequence[Subject]) -> dict[Subject, Attempt]:

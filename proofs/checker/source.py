@@ -26,7 +26,7 @@ _STATEMENT_SECONDS = 2
 _LAZY_ANNOTATIONS = __future__.annotations.compiler_flag
 _DEFINITIONS = (ast.FunctionDef, ast.ClassDef)
 _IMPORTS = (ast.Import, ast.ImportFrom)
-_SETTINGS = re.compile(r"sys\.path\.|[\w.]+\.def[jv][jv]p\(")
+_ATTACHES = re.compile(r"\.def[jv][jv]p\(")
 
 
 @dataclass
@@ -209,8 +209,17 @@ def _roots(statements: Sequence[ast.stmt]) -> set[str]:
 def _needed(statements: Sequence[ast.stmt], roots: set[str]) -> list[ast.stmt]:
     facts = [(s, set(_bound(s)), _used(s)) for s in statements]
     names, size = {*roots, "*", "annotations"}, 0
+    # Bare calls are a script's, except those that extend the path or attach JAX derivatives.
+    attaching = tuple(
+        f"{s.name}("
+        for s in statements
+        if isinstance(s, ast.FunctionDef) and _ATTACHES.search(ast.unparse(s))
+    )
+    calls = {s: ast.unparse(s) for s in statements if isinstance(s, ast.Expr)}
     kept: set[ast.stmt] = {
-        s for s in statements if isinstance(s, ast.Expr) and _SETTINGS.match(ast.unparse(s))
+        s
+        for s, text in calls.items()
+        if text.startswith(("sys.path.", *attaching)) or _ATTACHES.search(text)
     }
     while size < len(names) + len(kept):
         size = len(names) + len(kept)
