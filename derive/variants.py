@@ -95,36 +95,36 @@ def _respelled(term: Term) -> Term:
 def worksheet(document: Document) -> tuple[Document, Document]:
     """Every other step of each proof is left blank, and each misconception is a question."""
     answers: list[Block] = []
-    solved: list[Step] = []
-
-    def number() -> int:
-        return len(answers) + 1
+    given_away: set[Term] = set()  # by the theorem that is being proved
 
     def blanked(block: Block) -> Block:
         if not isinstance(block, Chain):
             return block
         steps: list[Step] = []
-        hidden: dict[Term, Term] = {}  # the line after a blank must not give it away
+        hidden: dict[Term, Term] = {}  # the last line's blank, from which this one may go on
         for step in block.steps:
-            left, right = step.claim.args[0], step.claim.args[-1]
-            start, end = hidden.pop(left, left), right
-            hidden.clear()
+            after_blank, hidden = hidden, {}
             if step.kind == "claim" and step.claim.op in RELATIONS:
-                solved.append(step)
-                if start is left and (len(solved) % 2 or not steps):
-                    end = hidden[right] = Term("blank", (), number())
-                    answers.append(Box("proof", f"Answer {number()}", (Chain((step,)),)))
-                step = replace(step, claim=step.claim.with_args((start, end)))
+                left, right = step.claim.args
+                if not after_blank and right not in given_away:
+                    hidden[right] = Term("blank", (), len(answers) + 1)
+                    answers.append(Box("proof", f"Answer {len(answers) + 1}", (Chain((step,)),)))
+                sides = after_blank.get(left, left), hidden.get(right, right)
+                step = replace(step, claim=step.claim.with_args(sides))
             steps.append(step)
         return Chain(tuple(steps))
 
     def question(block: Block) -> Block:
-        if isinstance(block, Box) and block.kind == "proof":
-            return replace(block, blocks=tuple(map(blanked, block.blocks)))
-        if isinstance(block, Box) and block.kind == "misconception":
-            task = say("Prove it, or give a counterexample. ({})", str(number()))
-            answers.append(replace(block, title=f"Answer {number()}"))
-            return replace(block, title="True or false?", blocks=(block.blocks[0], task))
+        match block:
+            case Box("theorem", _, (*_, Chain(steps))):
+                given_away.clear()
+                given_away.update(step.claim.args[-1] for step in steps)
+            case Box("proof"):
+                return replace(block, blocks=tuple(map(blanked, block.blocks)))
+            case Box("misconception", _, (said, *_)):
+                answers.append(replace(block, title=f"Answer {len(answers) + 1}"))
+                task = say("Prove it, or give a counterexample. ({})", str(len(answers)))
+                return replace(block, title="True or false?", blocks=(said, task))
         return block
 
     sheet = replace(document.changed(question), title=f"{document.title}: worksheet")

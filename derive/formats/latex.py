@@ -40,7 +40,7 @@ PICTURES = r"""\usepackage{pgfplots}
   \setlength{\abovedisplayskip}{5pt}\setlength{\belowdisplayskip}{3pt}#2\end{minipage}}\par}
 \newcommand{\heading}[1]{\par\medskip\penalty-200\textbf{#1}\par\nobreak}
 \raggedbottom
-\AtBeginDocument{\interdisplaylinepenalty=10000 \abovedisplayskip=6pt \belowdisplayskip=6pt}
+\AtBeginDocument{\interdisplaylinepenalty=10000 \abovedisplayskip=4pt \belowdisplayskip=6pt}
 """
 _MARKS = {"proved": r" $\checkmark$", "cited": r" $\dagger$"}
 
@@ -96,8 +96,7 @@ def _block(block: Block) -> str:
         case Figure():
             return pgfplots.drawing(block)
         case Box("proof"):
-            closer = r"\vspace{-6pt}" * isinstance(block.blocks[0], Chain)
-            return f"\n\\emph{{{escape(block.title)}.}}{closer}\n{_blocks(block.blocks)}\n"
+            return f"\n\\emph{{{escape(block.title)}.}}\n{_blocks(block.blocks)}\n"
         case Box("experiment"):
             return f"\\heading{{{escape(block.title)}}}\n{_blocks(block.blocks)}\n"
         case Box():

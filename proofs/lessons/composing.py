@@ -242,13 +242,14 @@ def _named(scope: Scope, opening: str) -> Prose:
 
 
 def _stated(scope: Scope) -> Prose:
-    def everywhere(condition: Term) -> Prose:
-        letters = sorted(loose_indices(condition), key=repr)
-        return prose(
-            "{}{}", typeset(condition), prose(" for all {}", listed(letters)) * bool(letters)
-        )
-
-    return listed([*map(everywhere, scope.stated)])
+    """Those with an index come last, so that it is plain where "for all" ends."""
+    plain = listed([typeset(c) for c in scope.stated if not loose_indices(c)])
+    indexed = [condition for condition in scope.stated if loose_indices(condition)]
+    letters = sorted(
+        {letter for condition in indexed for letter in loose_indices(condition)}, key=repr
+    )
+    general = prose("{} for all {}", listed([*map(typeset, indexed)]), listed(letters))
+    return prose("{}, and {}", plain, general) if plain and indexed else plain or general
 
 
 def _defined(definition: Definition, reason: Prose = ()) -> Step:

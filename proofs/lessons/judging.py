@@ -87,8 +87,12 @@ class Argument:
             lines.append(self._line(claim, reason, earlier if "above" in reason else []))
             results = [*earlier, _joined(results[-1], lines[-1]) if continues else lines[-1]]
         claims = [self._conclusion(claim, results) for claim in self.claims]
-        if lines and not {c.claim.args for c in claims} & {r.claim.args for r in results}:
-            lines += [claim._replace(reason="so the theorem follows") for claim in claims]
+        if (
+            lines
+            and len(claims) == 1
+            and claims[0].claim.args not in (r.claim.args for r in results)
+        ):
+            lines.append(claims[0]._replace(reason="so the theorem follows"))
         return claims, lines
 
     def _conclusion(self, claim: Term, results: Sequence[Line]) -> Line:

@@ -13,7 +13,7 @@ PREFACE = (
     "j. The samples are the rows of the matrix X, and a model has weights w and an intercept b.",
     "A tick marks a step that was proved by exact reasoning, for all sizes and all values that the "
     "conditions allow. A dagger marks one that rests on a fact cited by name. The prose around the "
-    "steps is not checked. Each theorem also runs as a test of generated code. An experiment is "
+    "steps is not checked. Each theorem also runs as a test, at random values. An experiment is "
     "evidence, never proof, and its numbers come from the run that made this text.",
 )
 CONTENTS = {

@@ -21,7 +21,8 @@ lesson.let(
 lesson.theorem(
     "The proximal step",
     """To stay near $a$ under this penalty, threshold as the lasso does and then shrink as ridge
-    does. No other choice $c$ costs less. A solver applies this after each gradient step.""",
+    does. No other choice $c$ costs less. A solver applies this after each gradient step, with $α$
+    scaled by the step size.""",
     "(c - a)^2/2 + P(c) >= (s - a)^2/2 + P(s)",
     given="s := T(a); q := a - (1 + α (1 - r)) s; α >= 0; 0 <= r <= 1",
     proof="""

@@ -36,8 +36,9 @@ lesson.theorem(
 )
 lesson.theorem(
     "A huge penalty leaves nothing",
-    """The optimum is at least as good as the zero model, whose loss is $log(2)$. So its penalised
-    norm is under a bound that tends to 0, and the weights tend to 0 with it.""",
+    """If $P$ is a norm or its square, the zero model's objective is $log(2)$, and the optimum is at
+    least as good. So its penalised norm is under a bound that tends to 0, and the weights tend to 0
+    with it.""",
     "P(w) < log(2)/λ",
     "lim_{μ -> oo} (log(2)/μ) = 0",
     given="z_i := w^T x_i + b; λ > 0; J(w, b) + λ P(w) <= log(2)",
