@@ -47,6 +47,12 @@ def test_a_lesson_shows_its_theorems_and_the_numbers_of_its_run(flip):
     assert json.loads(flip.render("json"))["verdict"] == flip.verdict == "proved"
 
 
+def test_formulas_in_html_prose_are_markup(flip):
+    page = flip.render("html")
+    assert "</math>,</span> the rows of" in page
+    assert "&lt;math" not in page
+
+
 def test_the_other_notation_leaves_nothing_of_the_first():
     taught = lossproof.lesson("weight-flip", notation="theta")
     assert "(1/m) Σᵢ ℓ(θᵀ x⁽ⁱ⁾ + b, y⁽ⁱ⁾)" in taught.render()

@@ -173,6 +173,7 @@ def test_the_site_works_offline_and_its_sliders_move(built, taught):
             if place:
                 page.locator("nav a").last.click()
             page.wait_for_url(f"**/{own.lesson.name}.html")
+            assert not re.search(r"\\[a-z]|</|&#", page.inner_text("body"))  # no markup shows
             assert page.locator(".reason").count() == len(own.steps)
             for block in (b for b in own.document.blocks if isinstance(b, Sliders)):
                 figure = page.locator("figure.sliders")

@@ -19,7 +19,7 @@ _UNBROKEN = r'<span style="white-space: nowrap">\g<0></span>'
 def words(text: Prose) -> Markup:
     markup = Markup().join(escape(p) if isinstance(p, str) else mathml(latex(p)) for p in text)
     # A browser would start a line with the comma after a formula.
-    return Markup(re.sub(r"<math(?:(?!<math).)*</math>[,.:;]", _UNBROKEN, markup))
+    return Markup(re.sub(r"<math(?:(?!<math).)*</math>[,.:;]", _UNBROKEN, str(markup)))
 
 
 def _drawing(figure: Figure) -> Markup:

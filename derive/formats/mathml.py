@@ -11,6 +11,8 @@ from markupsafe import Markup
 # Spellings that latex2mathml or the browser would space or stretch wrongly.
 _RESPELLED = (
     (r"\\arg\\(max|min)_\{([^{}]*)\}", r"\\underset{\2}{\\mathrm{arg}\\,\\mathrm{\1}}\\,"),
+    (r"\\underline\{\\hspace\{\w+\}\}", r"\\text{" + "…" * 10 + "}"),
+    (r"\\mathbf\{1\}", r"\\text{𝟏}"),
     (r"\\operatorname", r"\\mathrm"),
     (r"\\(max|min)\b", r"\\mathrm{\1}"),
     (r"\\log (?=[\w\\])(?!\\left|\\big)", r"\\log\\,"),

@@ -165,7 +165,7 @@ class Latex(Printer):
         top = r"\partial^2" if variables[1:] else r"\partial"
         names = [rf"\partial {self.show(variable)}" for variable in variables]
         bottom = f"{names[0]}^2" if names[1:] == names[:1] else r" \, ".join(names)
-        if body.op in ("sym", "at"):
+        if body.op in ("sym", "at", "sample"):
             return rf"\frac{{{top} {self.show(body)}}}{{{bottom}}}"
         bare = self.binding(body) >= POWER or body.op == "div"
         shown = self.show(body) if bare else self.brackets(self.show(body), "[", "]")

@@ -72,7 +72,7 @@ class Printer(ABC):
         """A factor, bracketed if it would swallow the ones after it."""
         term = factors[position]
         last = term.args[-1] if term.op == "mul" else term
-        operator = last.op == "diff" and last.args[0].op not in ("sym", "at")
+        operator = last.op == "diff" and last.args[0].op not in ("sym", "at", "sample")
         if position + 1 < len(factors) and (last.op in ("sum", "prod") or operator):
             return self.brackets(self.show(term))
         return self.operand(term, PRODUCT)

@@ -106,7 +106,7 @@ class Unicode(Plain):
                 top = "∂²" if variables[1:] else "∂"
                 names = [f"∂{self.show(variable)}" for variable in variables]
                 bottom = f"{names[0]}²" if names[1:] == names[:1] else "".join(names)
-                if body.op in ("sym", "at"):
+                if body.op in ("sym", "at", "sample"):
                     return f"{top}{self.show(body)}/{bottom}"
                 return f"{top}/{bottom}[{self.show(body)}]"
             case Term("sqrt", (a,)):
