@@ -110,5 +110,6 @@ class Balls:
                 signs = _sign(self(a) - self(b)).astype(float)
                 return np.where(np.isnan(signs), np.nan, np.isin(signs, [*RELATIONS[op]]))
             case Term(op, args) if op in _FUNCTIONS:
-                return _FUNCTIONS[op](*map(self, args))
+                with np.errstate(all="ignore"):  # FLINT's own use of floats may set the flags
+                    return _FUNCTIONS[op](*map(self, args))
         return self(DEFINITIONS[term.op](*term.args))

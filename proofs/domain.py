@@ -32,7 +32,7 @@ def with_domain(loss: Loss) -> Loss:
     _check_possible(assuming())
     terms = [loss.formula, *([log(loss.likelihood.density)] if loss.likelihood else [])]
     found = unmet(Lowering(loss.context).lower(add(*terms))[1], assuming().context)
-    if found and loss.is_multiclass:
+    if loss.is_multiclass and any("z" in condition.names for condition in found):
         raise BadInput("a multi-class loss must be defined for all scores")
     for name, sign in presumed.items():
         strict = call(sign.op[0], *sign.args)

@@ -204,6 +204,8 @@ def _at_kink(notation: Notation, kink: Kink, proves: Prover) -> list[Block]:
     place = with_names(kink.place, notation.definitions)
     if NAN in subterms(below, above) or (kink.is_smooth and below is above):
         return []
+    if not all(proves(call("==", slope, slope), context) for slope in (below, above)):
+        return [say("At {} a side's slope may be infinite, and so may the code's.", place)]
     if kink.is_smooth:
         step = Step(call("==", below, above), prose("the slopes on either side"), context)
         return [say("At {} the pieces meet smoothly.", place), stated(step)]
