@@ -118,6 +118,18 @@ def test_a_loss_that_is_not_convex_gets_a_witness(formula):
     assert "The loss is not convex" in prose(document)
 
 
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "sqrt(|z - y|)",
+        "1 - 1/(exp(z - y) - (z - y))",
+        "(1 - p_y^q)/q where p_k = exp(z_k)/sum_l exp(z_l)",
+    ],
+)
+def test_awkward_losses_are_proved_throughout(formula):
+    assert handout(formula, (("q", 0.7),) if "q)" in formula else ()).verdict == "proved"
+
+
 def test_a_typed_density_is_taken_to_its_loss():
     document = handout(likelihood="exp(-y/mu)/mu", link="log", labels="positive")
     assert document.verdict == "proved"

@@ -32,6 +32,7 @@ from derive.term import (
     relation,
     substitute,
     subterms,
+    symbol,
 )
 from proofs.prover.normal_form import Impossible, NormalForm, Split, with_canonical_indices
 from proofs.prover.rules import reductions
@@ -65,11 +66,18 @@ def methods_of_proof(claim: Term, context: Context, thorough: bool) -> tuple[str
         proof = _Proof(_conjuncts(given), depth)
         proof.sizes.update(t.args[0] for t in subterms(goal) if t.op == "index")
         with suppress(TooLarge, RecursionError):
-            if all(proof.begin(need.condition, need.guards) for need in needs):
+            if all(any(proof.begin(c, n.guards) for c in _or_stronger(n.condition)) for n in needs):
                 proof.methods.clear()
                 if proof.begin(goal, ()):
                     return tuple(dict.fromkeys(proof.methods))
     return None
+
+
+def _or_stronger(condition: Term) -> list[Term]:
+    """What holds for any number holds for a score such as Σ w x + b, whose parts only distract."""
+    scores = (t for t in outside_sums(condition) if t.op == "add" and t.args[0].op == "sum")
+    any_number = {score: symbol(f"#any{k}") for k, score in enumerate(scores)}
+    return list(dict.fromkeys([condition, substitute(condition, any_number)]))
 
 
 def _conjuncts(facts: Sequence[Term]) -> Facts:
