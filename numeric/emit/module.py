@@ -15,7 +15,7 @@ from derive.printing import plain
 from derive.term import NAN, TRUE, Term, Y, Z, call, connect, rewrite, subterms
 from numeric import expansions
 from numeric.emit import elementary
-from numeric.emit.python import WIDTH, Backend, Block
+from numeric.emit.python import WIDTH, Backend, Block, horner
 from numeric.fitting import Helper
 from numeric.floats import Floats
 from numeric.program import Program
@@ -67,6 +67,7 @@ def emit(program: Program, backend: str) -> str:
         loss=program.loss,
         code=writer,
         elementary=elementary,
+        horner=horner,
         params=list(writer.names.values()),
         defaults={writer.names[p]: float(value) for p, value in program.loss.parameters.items()},
         signature=_signature,

@@ -41,6 +41,12 @@ def _is_constant(term: Term) -> bool:
     return not term.names and all(part.op != "log_largest" for part in subterms(term))
 
 
+def horner(name: str, coefficients: Sequence[float], x: str) -> list[str]:
+    """Written out, since a long loop over coefficients would keep its caller from vectorising."""
+    steps = (f"{name} * {x} {'-' if c < 0 else '+'} {abs(c)!r}" for c in coefficients[1:])
+    return [f"{name} = {value}" for value in (coefficients[0], *steps)]
+
+
 class Block:
     """The body of one function."""
 
@@ -166,6 +172,12 @@ class Block:
                 )
             case Term("helper", (a,)):
                 return self._call(f"_{term.value.name}", a)
+            case Term("horner", (a,)) if self.backend.is_scalar:
+                self._code(a)
+                self._name(a, "centred")
+                name = self._unique("fitted")
+                self.lines += horner(name, term.value, self._operands([a], [_SIGN])[0])
+                return name, _ATOM
             case Term("horner", (a,)):
                 (variable,) = self._operands([a], [0])
                 self.lines += ["coefficients = (", *(f"    {c!r}," for c in term.value), ")"]
