@@ -6,13 +6,15 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, zip_longest
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from derive.context import Context
 from derive.term import RELATIONS, Term, call
 
 Prose = tuple[str | Term, ...]
 Numbers = Any  # a sequence of floats, or an array
+Style = Literal["line", "dashed", "faint", "thick", "points", "crosses", "dots"]
+STYLES = get_args(Style)
 Kind = Literal["claim", "definition", "assumption"]
 
 
@@ -86,7 +88,7 @@ class Series:
     label: str
     x: Numbers
     y: Numbers
-    style: Literal["line", "dashed", "faint", "thick", "points", "crosses", "dots"] = "line"
+    style: Style = "line"
     colour: int | None = None  # a place in `PALETTE`; by default, the series' place in its plot
 
 

@@ -59,7 +59,8 @@ def _run(lesson: Lesson, theorem: Theorem, fault: Fault | None = None) -> Outcom
     def code(loss: str) -> object:
         return Broken(module_of(loss)[0], fault) if fault else module_of(loss)[0]
 
-    return run(Argument(lesson, theorem), code)
+    with lesson.naming(lesson.parts.index(theorem)):
+        return run(Argument(lesson, theorem), code)
 
 
 def tests_of(source: Source) -> Callable[..., None]:

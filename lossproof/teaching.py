@@ -348,6 +348,7 @@ def _taught(
             return module_of(loss)
 
         composed = compose(own, verdicts, modules)
+        waiting.clear()  # a slider may first want the code later, when that process has gone
     document = in_notation(composed.document, notation)
     document, key = as_worksheet(document) if worksheet else (document, None)
     return Taught(document, own, dict(composed.theorems), notation, key)

@@ -147,7 +147,7 @@ def test_a_lecturers_words_stay_words():
     lesson.theorem(words, words, "g(a) > 0", proof=f"a = a -- {words}")
     taught = lossproof.lesson(lesson)
     assert taught.verdict == "undecided"
-    assert "<script>" not in taught.render("html") + taught.render("markdown").split("$$")[0]
+    assert "<script>" not in taught.render("html") + taught.render("markdown")
     assert r"\input" not in taught.render("latex")
 
 

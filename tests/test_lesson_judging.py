@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from lossproof import BadInput, Lesson, NotVerified
+from lossproof import BadInput, Figure, Lesson, NotVerified, Plot, Series, Slider, Sliders, Table
 from lossproof.lesson_sources import module_of
 from proofs.lessons import judging
 from proofs.lessons.composing import compose
@@ -73,6 +73,8 @@ def test_an_undecided_line_is_not_built_on():
         (("a = a", "a := a + 1"), "in terms of itself"),
         (("σ(z) = σ",), "both as a function and as a number"),
         (("a_i = a_k", "i = k"), "holds for every"),
+        (("J(w) > 0",), r"should be like J\(w, b\)"),
+        (("w_1^2 <= ‖w‖^2",), "no tie to w"),
         (("X^T X >= 0",), "not matrices"),
         (("a = a", "", "cite Riemann hypothesis"), "cannot be cited"),
         (("s = s", "V = 0", "cite singular value decomposition"), "needs the name V"),
@@ -113,6 +115,8 @@ def test_the_prover_alone_gives_the_verdict(monkeypatch):
         ("σ'(z) <= 1/4", "σ'(z) <= 0.249", ""),
         ("lim_{z -> oo} σ(z) = 1", "lim_{z -> oo} σ(z) = 0.999", ""),
         ("log(a^2 + 1) >= 0", "log(a) <= a", ""),
+        ("Phi(z) + Phi(-z) = 1", "Phi(z) = σ(z)", ""),
+        ("λ_1 + δ > 0", "λ_1 > δ", "λ_1 > 0; δ > 0"),
         ("|S(a, t)| <= |a|", "S(a, t) <= a", "t >= 0"),
     ],
 )
@@ -139,6 +143,29 @@ def test_a_misconception_must_really_be_false(claim, options, message):
     lesson = Lesson("trial", "A trial", "")
     lesson.misconception("It is said.", claim, truth="", **options)
     with pytest.raises(NotVerified, match=message):
+        compose(lesson, judged(lesson), module_of)
+
+
+def test_a_property_names_the_condition_that_generated_code_needs():
+    with pytest.raises(BadInput, match="each label must be 0 or 1"):
+        run(argument("ℓ(z, y) = ℓ(z, y)"), code)
+
+
+@pytest.mark.parametrize(
+    ("result", "message"),
+    [
+        (3.0, "not float"),
+        (Figure((), ""), "needs a plot"),
+        (Figure((Plot("", "", "", (Series("", [1, 2], [1]),)),), ""), "as many x as y"),
+        (Figure((Plot("", "", "", (Series("", [1], [1], "wavy"),)),), ""), "no style"),
+        (Table(("a", "b"), [(1,)]), "as long as its header"),
+        (Sliders((Slider("c", [1, 2], start=2),), print), "must start at"),
+    ],
+)
+def test_an_experiments_results_are_checked(result, message):
+    lesson = Lesson("trial", "A trial", "")
+    lesson.experiment("Faulty")(lambda lab: result)
+    with pytest.raises(BadInput, match=message):
         compose(lesson, judged(lesson), module_of)
 
 

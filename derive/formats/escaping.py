@@ -9,7 +9,7 @@ from derive.notation.vocabulary import GREEK
 _SYMBOLS = {letter: f"\\{name}" for name, letter in GREEK.items()} | {
     **{"−": "-", "×": r"\times", "·": r"\cdot", "±": r"\pm", "→": r"\to", "∞": r"\infty"},
     **{"≤": r"\le", "≥": r"\ge", "≠": r"\ne", "≈": r"\approx", "‖": r"\|", "∇": r"\nabla"},
-    **{"′": "'", "ᵀ": r"^\top", "†": r"\dagger", "✓": r"\checkmark"},
+    **{"<": "<", ">": ">", "′": "'", "ᵀ": r"^\top", "†": r"\dagger", "✓": r"\checkmark"},
 }
 _ESCAPES = str.maketrans(
     {c: f"\\{c}" for c in "#$%&_{}"}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -13,6 +13,7 @@ import numpy as np
 
 from derive.context import Context
 from derive.document import (
+    STYLES,
     Block,
     Box,
     Chain,
@@ -74,11 +75,11 @@ class _Writer:
         self.scopes: list[Scope] = []
 
     def words(self, text: str, values: Mapping[str, Any] | None = None) -> Prose:
-        pieces = re.split(r"\$(.+?)\$", " ".join(text.split()))
+        pieces = re.split(r"(?<!\\)\$(.+?)\$", " ".join(text.split()))
         return tuple(
             typeset(Reader(self.definitions, [piece]).term(piece))
             if place % 2
-            else typeset_numbers(piece.format_map(values) if values else piece)
+            else typeset_numbers(piece.format_map(values) if values else piece).replace("\\$", "$")
             for place, piece in enumerate(pieces)
             if piece
         )
@@ -176,24 +177,26 @@ class _Writer:
 
     def results(self, run: Run) -> Iterator[Block]:
         with _authors_code():
-            results = list(run(Lab(self.modules, self.lesson.loss)) or ())
+            returned = run(Lab(self.modules, self.lesson.loss)) or ()
+            is_several = isinstance(returned, Iterable) and not isinstance(returned, str)
+            results: list[Any] = list(returned) if is_several else [returned]
         for result in results:
             match result:
                 case str():
                     yield from self.paragraphs(result)
-                case Figure():
-                    yield _captioned(result)
                 case Sliders(sliders, draw):
+                    if not all(0 <= slider.start < len(slider.values) for slider in sliders):
+                        raise BadInput("a slider must start at the place of one of its values")
                     yield Sliders(sliders, partial(_frame, draw))
                 case Table(header, rows):
-                    yield Table(
-                        header, tuple(tuple(typeset_numbers(str(c)) for c in row) for row in rows)
+                    head, *body = (
+                        tuple(typeset_numbers(str(c)) for c in r) for r in (header, *rows)
                     )
+                    if not head or any(len(row) != len(head) for row in body):
+                        raise BadInput("each row of a table must be as long as its header")
+                    yield Table(head, tuple(body))
                 case _:
-                    kind = type(result).__name__
-                    raise BadInput(
-                        f"an experiment yields text, a Figure, Sliders or a Table, not {kind}"
-                    )
+                    yield _figure(result)
 
 
 def _counterexample(claim: Term, scope: Scope, at: Mapping[str, Any], lab: Lab) -> dict[str, Any]:
@@ -259,11 +262,24 @@ def _defined(definition: Definition, reason: Prose = ()) -> Step:
 
 def _frame(draw: Callable[..., Figure], *values: float) -> Figure:
     with _authors_code():
-        return _captioned(draw(*values))
+        return _figure(draw(*values))
 
 
-def _captioned(figure: Figure) -> Figure:
-    return replace(figure, caption=typeset_numbers(" ".join(figure.caption.split())))
+def _figure(figure: object) -> Figure:
+    if not isinstance(figure, Figure):
+        raise BadInput(f"expected text, a Figure, Sliders or a Table, not {type(figure).__name__}")
+    with _authors_code():
+        if not figure.plots or not all(plot.series for plot in figure.plots):
+            raise BadInput("a figure needs a plot, and a plot needs a series")
+        for series in (series for plot in figure.plots for series in plot.series):
+            if series.style not in STYLES:
+                raise BadInput(
+                    f"no style is called {series.style!r}; choose from {', '.join(STYLES)}"
+                )
+            x, y = (np.asarray(values, float) for values in (series.x, series.y))
+            if x.ndim != 1 or x.shape != y.shape:
+                raise BadInput(f"a series needs as many x as y, not shapes {x.shape} and {y.shape}")
+        return replace(figure, caption=typeset_numbers(" ".join(figure.caption.split())))
 
 
 @cache

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from derive.errors import BadInput
-from derive.functions import DEFINITIONS
+from derive.functions import DEFINITIONS, PRIMITIVES
 from derive.statement.display import shown
 from derive.statement.syntax import DERIVATIVES, base, loose_indices
-from derive.term import Term, call, symbol
-from numeric.floats import FUNCTIONS, OPERATORS
+from derive.term import Term, Z, call, symbol
+from numeric.floats import FUNCTIONS, OPERATORS, Floats
 from proofs.lessons.scope import Scope
 from proofs.lessons.vocabulary import SIZES, Generated
 
@@ -32,6 +32,7 @@ _REDUCING: dict[str, Callable[..., Any]] = {
     "mean": np.mean,
     "trace": np.trace,
     "diag": np.diag,
+    "softmax": lambda a: np.exp(a - a.max()) / np.exp(a - a.max()).sum(),
     "neg": operator.neg,
     "pow": np.power,
 }
@@ -123,6 +124,8 @@ class Evaluator:
                 return function(*(self(arg, names) for arg in args))
             case Term(op, args) if op in DEFINITIONS:
                 return self(DEFINITIONS[op](*args), names)
+            case Term(op, (a,)) if op in PRIMITIVES:
+                return Floats({Z: self(a, names)}, float)(call(op, Z))
         raise BadInput(f"a lesson cannot compute {shown(term)}")
 
     def _named(self, name: str, indices: list[int], names: Names, term: Term) -> Any:
@@ -157,6 +160,8 @@ class Evaluator:
         if definition := self.scope.used.get(name):
             bound = dict(zip(map(base, definition.parameters), arguments, strict=True))
             return self(definition.body, {**names, **bound})
+        if name in DEFINITIONS:  # such as Φ
+            return self(call(name, Z), {**names, "z": arguments[0]})
         return names[shown(term)]  # a function that is not defined may have any values
 
     def _generated(self, entry: Generated, order: int, arguments: list[Any], names: Names) -> Any:
@@ -166,9 +171,11 @@ class Evaluator:
         function = entry.functions[order]
         self.called.add(function)
         keywords = {keyword: named(name) for keyword, name in entry.keywords.items()}
-        result = getattr(self.codes(entry.loss), function)(
-            *entry.inputs(named, *arguments), **keywords
-        )
+        inputs, module = entry.inputs(named, *arguments), self.codes(entry.loss)
+        try:
+            result = getattr(module, function)(*inputs, **keywords)
+        except ValueError as error:
+            raise BadInput(f"the generated {function} needs a condition: {error}") from None
         if function == "predict":
             return np.reshape(result, np.shape(arguments[0]))[()]
         return (

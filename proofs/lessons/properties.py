@@ -15,6 +15,7 @@ from hypothesis import HealthCheck, Phase, assume, given, settings
 from hypothesis import strategies as st
 from hypothesis.errors import Unsatisfiable
 
+from derive.functions import DEFINITIONS
 from derive.printing import unicode
 from derive.statement.display import shown
 from derive.statement.syntax import base, is_name
@@ -107,7 +108,12 @@ class _Drawing:
             name = base(term)
             if is_name(term) and name not in scope.shapes:
                 name = name.upper()
-            if name not in (*scope.used, *SIZES.values(), "I", "delta"):
+            is_known = (
+                name in DEFINITIONS
+                if term.op == "apply"
+                else (name, len(term.args)) == ("delta", 3)
+            )
+            if not is_known and name not in (*scope.used, *SIZES.values(), "I"):
                 found |= {name: scope.shapes[name]} if is_name(term) else {shown(term): ""}
         return found
 

@@ -9,6 +9,7 @@ from functools import lru_cache
 from derive.errors import BadInput
 from derive.notation.vocabulary import canonical_name
 from derive.statement.conditions import Conditions
+from derive.statement.display import shown
 from derive.statement.meaning import Meaning, meaning_of
 from derive.statement.phrases import read_expression
 from derive.statement.ranks import MATRIX, Ranks
@@ -31,7 +32,7 @@ class Reader:
 
     def term(self, text: str) -> Term:
         try:
-            return rewrite(readings(read_expression(text, self.usage))[0], _with_size)
+            return rewrite(readings(read_expression(text, self.usage))[0], _conventional)
         except BadInput as error:
             raise BadInput(f"in the formula {text!r}: {error}") from None
 
@@ -51,7 +52,7 @@ class Reader:
         found.read(text, self.usage)
         if found.ranks:
             raise BadInput(f"give the shapes in {text!r} to the Lesson, as shapes={{'g': 'd'}}")
-        return [rewrite(term, _with_size) for term in found.terms]
+        return [rewrite(term, _conventional) for term in found.terms]
 
 
 @lru_cache(maxsize=64)
@@ -62,7 +63,10 @@ def _usage(texts: tuple[str, ...]) -> Usage:
     return usage
 
 
-def _with_size(term: Term) -> Term:
+def _conventional(term: Term) -> Term:
+    """A sum gets the size of its index, and the number in λ_1 becomes part of the name."""
+    if term.op == "sub" and all(k.op == "num" for k in term.args[1:]):
+        return symbol(f"{base(term)}_{''.join(str(k.value) for k in term.args[1:])}")
     if term.op not in BIG:
         return term
     body, letter, first, last, *excluded = term.args
@@ -112,6 +116,8 @@ class Scope(Reader):
                 definition = self.all.get(name)
                 # With no bracket after it, σ is a number like any other.
                 if definition and bool(definition.parameters) == (term.op == "apply"):
+                    if term.op == "apply" and len(term.args) != len(definition.head.args):
+                        raise BadInput(f"{shown(term)} should be like {shown(definition.head)}")
                     if name in self._open:
                         raise BadInput(f"{name} is defined in terms of itself")
                     self.used[name] = definition
@@ -148,6 +154,10 @@ class Scope(Reader):
         called = {base(name) for name in self.names if name.op == "apply"}
         if both := called & {base(name) for name in self.names if is_name(name)}:
             raise BadInput(f"{min(both)} is used both as a function and as a number")
+        for name, shape in self.shapes.items():
+            stem = name.partition("_")[0]
+            if not shape and name not in self.used and stem != name and self.shapes.get(stem):
+                raise BadInput(f"{name} has no tie to {stem}; define it, or give its shape")
         # A condition on some indices only would not carry from one line to the next.
         letters = {letter for name in self.names if name.op == "sub" for letter in name.args[1:]}
         if found := letters & set(self.free(*self.given)):

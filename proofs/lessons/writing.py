@@ -172,5 +172,6 @@ class Lesson:
         return [text for let in earlier if isinstance(let, Let) for text in let.definitions]
 
 
-def _clauses(text: str) -> tuple[str, ...]:
+def _clauses(given: str | Iterable[str]) -> tuple[str, ...]:
+    text = given if isinstance(given, str) else ";".join(given)
     return tuple(" ".join(clause.split()) for clause in text.split(";") if clause.strip())
