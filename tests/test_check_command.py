@@ -186,6 +186,7 @@ def test_each_file_spoils_only_its_own_result(tmp_path):
         "flood.py": (with_body("print('x' * 10**6)"), None),
         "litter.py": (with_body("open('litter.txt', 'w').close()"), None),
         "script.py": (f"{RIGHT}\n{script}", None),
+        "random.py": (with_body("assert np.random.default_rng().integers(100) == 85"), None),
         "numpy.py": (RIGHT, None),
         "neighbour.py": (RIGHT.replace("scipy.special", "tools"), None),
         "tools.py": ("from scipy.special import expit", "nothing-checked"),

@@ -32,6 +32,7 @@ def run(job: Job, demands: Demands, scratch: str, _: Callable[[str], None]) -> d
     from proofs.checker.source import load
     from proofs.checker.truth import Truth
 
+    _seed_generators()
     truth = Truth(job.module)
     try:
         with cpu_limit(job.seconds, whole=True):
@@ -43,6 +44,14 @@ def run(job: Job, demands: Demands, scratch: str, _: Callable[[str], None]) -> d
     except KeyboardInterrupt:
         report = Report.failure("crash", "it raises KeyboardInterrupt")
     return asdict(report)
+
+
+def _seed_generators() -> None:
+    """Marks must repeat, even for code that asks for a generator and gives it no seed."""
+    import numpy as np
+
+    make = np.random.default_rng
+    np.random.default_rng = lambda seed=None: make(0 if seed is None else seed)
 
 
 def _confine(job: Job, scratch: str) -> None:
