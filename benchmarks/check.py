@@ -12,11 +12,11 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stdout
@@ -118,20 +118,28 @@ def score(folder: Path, like: str | None) -> None:
 
 
 def time_from_the_shell(folder: Path, count: int) -> None:
-    def seconds(target: Path) -> float:
-        start = time.perf_counter()
+    def seconds(target: Path) -> tuple[float, float]:
+        """Of processor time, and on the clock."""
+        before = os.times()
         subprocess.run([sys.executable, "-m", "lossproof", "check", target], capture_output=True)
-        return time.perf_counter() - start
+        *_, user, system, clock = np.subtract(os.times(), before)
+        return user + system, clock
+
+    def show(what: str, times: tuple[float, float]) -> None:
+        print(f"{what}: {times[0]:.1f} s of processor time, {times[1]:.1f} s on the clock")
 
     expected = json.loads((folder / "expected.json").read_text("utf-8"))
     files = [folder / n for n, e in expected.items() if e.get("loss") in (None, "logistic")]
-    seconds(files[0])  # verifies the loss, if this is the first run
-    each = sorted(map(seconds, files))
-    print(f"one file: median {each[len(each) // 2]:.1f} s, slowest {each[-1]:.1f} s")
-    with tempfile.TemporaryDirectory() as copies:
+    with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryDirectory() as copies:
+        os.environ["LOSSPROOF_CACHE"] = cache
+        show("first run, which verifies the loss", seconds(files[0]))
+        each = sorted(map(seconds, files))
+        show("median file", each[len(each) // 2])
+        show("slowest file", each[-1])
         for number, path in enumerate(islice(cycle(files), count)):
             shutil.copy(path, Path(copies, f"{number}_{path.name}"))
-        print(f"{count} files: {seconds(Path(copies)):.0f} s")
+        show(f"{count} files", seconds(Path(copies)))
+    print(f"load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
 
 
 if __name__ == "__main__":
