@@ -153,6 +153,10 @@ class Chart(Algebra):
             side = 1 if value > 0 else -1
             self.signs_taken[self.term(x)] = side
             return self.variable(PI) * side / 2 - self.apply("atan", x**-1)
+        if not term.names:
+            return self.apply(term.op, x)
+        if term.op == "lgamma" and abs(value - 1) < 0.25 and self.ask("near one"):
+            return self.apply("lgamma1p", x - 1)
         if term.op in STIRLING and not 1 / _FAR < value < _FAR and self.ask("far"):
             return self._gamma(term.op, x) or self.apply(term.op, x)
         if term.op in STIRLING and len((x - 1).top) < len(x.top) and value >= 1:

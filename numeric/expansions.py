@@ -17,7 +17,7 @@ from flint import fmpq
 
 from derive.functions import ROOT_PI, exp, log
 from derive.ratio import fraction
-from derive.term import HALF, PI, Term, add, as_term, call, cases, connect
+from derive.term import HALF, PI, Term, add, as_term, call, cases, connect, substitute
 from numeric.fitting import Fit, Helper, X, fit_between, fit_beyond
 
 
@@ -134,7 +134,12 @@ def shifted_gamma(kind: str) -> Helper:
         "digamma": log(X) + (HALF - rest / X) / X,
         "trigamma": (1 - (HALF - rest / X) / X) / X,
     }[kind]
-    body = cases(roots * fit.term - offset, call("<=", X, 2), large)
+    small = roots * fit.term - offset
+    if kind == "lgamma":  # below 0, by one step of its recurrence
+        below = call("<", X, 0)
+        shifted = substitute(fit.term, {X: cases(X + 1, below, X)})
+        small = X * cases(X + 1, below, X - 1) * shifted - call("log1p", call("min", X, 0))
+    body = cases(small, call("<=", X, 2), large)
     return Helper(
         f"{kind}1p",
         meaning,

@@ -105,9 +105,9 @@ def _measure(form: Term, points: Points, given: Mapping[Term, float]) -> Truth:
         [not s and bool(abs(v) < negligible) for s, v in zip(sharp, values, strict=True)],
         dtype=bool,
     )
-    result[tiny] = Truth(*np.zeros((3, int(tiny.sum()))))
-    rows = np.flatnonzero(sharp)
-    values, scale = values[rows], abs(values[rows])
+    rows = np.flatnonzero(sharp | tiny)
+    values = values[rows]
+    scale = np.where(tiny[rows], arb(0), abs(values))
     for variable in inputs:
         # Comparisons keep their outcome, so that a step never crosses a kink.
         kept = {
@@ -122,6 +122,7 @@ def _measure(form: Term, points: Points, given: Mapping[Term, float]) -> Truth:
             np.array([c.abs_lower() if c.is_finite() else 0 for c in change], dtype=object)
             * 2**_STEP
         )
+    values = np.where(tiny[rows], arb(0), values)
     high = values.astype(float)
     low = (values - np.where(np.isfinite(high), high, 0).astype(object)).astype(float)
     result[rows] = Truth(high, low, (scale * eps).astype(float))

@@ -40,6 +40,8 @@ _VARIANTS = 10
 _INTRICATE = ("exp", "expm1", "log", "log1p", "atan", "sqrt", "helper", "cases")
 _EFFORT = 800  # the summed cost of the forms made for one point
 
+Judge = Callable[[tuple[Term, ...], Form], bool]
+
 
 class NoAccurateForm(Exception):
     def __init__(self, points: list[dict[Term, float]]) -> None:
@@ -61,6 +63,7 @@ class Stabiliser:
         self.shared = shared
         self.witnesses: list[Form] = []  # forms that ball arithmetic can evaluate far out
         self.vetoed: set[Form] = set()
+        self.unproved: set[tuple[Term, Form]] = set()
         self.shunned: set[Term] = set()  # what no test may contain
         self.forms: dict[Form, Array | None] = {}  # with their errors at the points so far
         self.seeds: set[tuple[float, ...]] = set()
@@ -69,18 +72,11 @@ class Stabiliser:
         self.retries = 2
         self.seed = 1000 * strictness
 
-    def find(
-        self, accept: Callable[[tuple[Term, ...], Form], bool], last_resorts: Iterator[Form]
-    ) -> Term:
+    def find(self, accept: Judge, last_resorts: Iterator[Form]) -> Term:
         """`accept` may veto a form on the branch that some tests lead to."""
         self._start()
         for _ in range(_ROUNDS):
-            choice, aim = self._choose(last_resorts)
-            rejected = [(path, form) for path, form in choice.leaves if not accept(path, form)]
-            for path, form in rejected:
-                self._reject(path, form)
-            if rejected:
-                continue
+            choice, aim = self._accepted(accept, last_resorts)
             failures = self._failures(choice.term, aim + _SLACK)
             if not failures:
                 break
@@ -88,10 +84,23 @@ class Stabiliser:
                 raise NoAccurateForm(failures)  # the tests only fit the points seen so far
         return choice.term
 
+    def _accepted(self, accept: Judge, last_resorts: Iterator[Form]) -> tuple[Choice, float]:
+        for _ in range(2 * _ROUNDS):
+            choice, aim = self._choose(last_resorts)
+            rejected = [(path, form) for path, form in choice.leaves if not accept(path, form)]
+            if not rejected:
+                break
+            for path, form in rejected:
+                self._reject(path, form)
+        return choice, aim
+
     def _reject(self, path: tuple[Term, ...], form: Form) -> None:
         """The usual cause is that the tests do not show the form to be defined, as 1/z is not."""
         if intricate := _intricate(*path):
             self.shunned |= intricate
+            return
+        if path and sum(form == other for _, other in self.unproved) < 2:
+            self.unproved.add((path[-1].args[0], form))
             return
         self.forms[form] = None
         self.vetoed.add(form)
@@ -274,9 +283,9 @@ class Stabiliser:
                 for test in f
             ]
         )
-        return Selector(forms, fails[useful], families, outcomes, self.shared).choose(
-            np.arange(self._count)
-        )
+        return Selector(
+            forms, fails[useful], families, outcomes, self.shared, self.unproved
+        ).choose(np.arange(self._count))
 
     def _failures(self, program: Term, limit: float) -> list[dict[Term, float]]:
         """Among fresh points. They join those that a choice must serve."""

@@ -54,7 +54,7 @@ class Oracle:
         known = known or self.truth(order, points)
         errors = np.where(known.known, known.errors(computed), np.nan)
         if len(rows := np.flatnonzero(~known.known & np.isnan(computed))):
-            errors[rows] = np.where(self._exists(order, points[rows]), np.inf, np.nan)
+            errors[rows] = np.where(self.exists(order, points[rows]), np.inf, np.nan)
         for test in (
             t for t in subterms(self.orders[order]) if t.op in RELATIONS and "z" in t.names
         ):
@@ -69,7 +69,7 @@ class Oracle:
                 )
         return errors
 
-    def _exists(self, order: int, points: Points) -> Array:
+    def exists(self, order: int, points: Points) -> Array:
         with ctx.workprec(256):
             balls = Balls({v: as_balls(c.tolist()) for v, c in points.columns.items()}, len(points))
             exists = np.ones(len(points), dtype=bool)

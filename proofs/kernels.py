@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 
 from derive.context import Context, Lowering
+from derive.functions import in_primitives
 from derive.labels import LABEL_SETS
 from derive.likelihood import summands
 from derive.loss import Loss
@@ -28,6 +29,7 @@ from derive.term import (
     substitute,
     subterms,
 )
+from numeric.floats import is_computable
 from numeric.forms import Form, Subject, anchors, written_sums
 from numeric.merging import merge, signs_outward
 from numeric.sampling import Space, gaps
@@ -46,6 +48,7 @@ class Effort:
     orders: int = 3
     strictness: int = 0
     progress: Callable[[str], None] = lambda _: None
+    by_residual: bool = True  # whether z - y may be rounded first
 
 
 def space_of(loss: Loss, *landmarks: Term) -> Space:
@@ -68,7 +71,8 @@ def stable_orders(loss: Loss, effort: Effort) -> Orders:
         return _unlabelled(loss, effort)
     if loss.labels.values:
         return _by_label(loss, effort)
-    if _holds(loss, loss.formula, substitute(loss.formula, {Z: Z - Y, Y: ZERO})):
+    of_residual = substitute(loss.formula, {Z: Z - Y, Y: ZERO})
+    if effort.by_residual and _holds(loss, loss.formula, of_residual):
         return _put(_unlabelled(_at_label(loss, 0), effort), call("add", Z, -Y))
     return _by_piece(loss, effort)
 
@@ -142,8 +146,12 @@ def _by_piece(loss: Loss, effort: Effort, shared: Orders = ()) -> Orders:
     pieces = cut(loss.formula, context, proves)
     space = space_of(loss, *pieces.orders)
     typical = {Z: 0.7, Y: 0.3} | {name: float(value) for name, value in loss.parameters.items()}
-    minima = (
-        () if pieces.kinks or pieces.orders[1].op == "cases" else anchors(pieces.orders[1], typical)
+    is_smooth = not pieces.kinks and pieces.orders[1].op != "cases"
+    minima = tuple(
+        anchor
+        for anchor in (anchors(pieces.orders[1], typical) if is_smooth else ())
+        # A test on the label can guard an anchor, but the points rarely ask for any other.
+        if all("y" in need.names for need in unmet(Lowering(context).lower(anchor)[1], context))
     )
     done = list(shared)
 
@@ -173,8 +181,9 @@ def _by_piece(loss: Loss, effort: Effort, shared: Orders = ()) -> Orders:
     @cache
     def sharpened(test: Term, path: tuple[Term, ...]) -> Term:
         """Rounding hides which side of 0 a tiny z lies on from a test such as 1 - z <= 1."""
-        if "z" not in test.names or is_sharp(test, space):
-            return test
+        written = test if is_computable(test) else in_primitives(test)
+        if is_computable(written) and ("z" not in test.names or is_sharp(written, space)):
+            return written
         return call(test.op, stable(test.args[0] - test.args[1], path), 0)
 
     parts = [] if pieces.orders[0].op == "cases" else summands(pieces.orders[0])

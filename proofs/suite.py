@@ -230,9 +230,12 @@ class _Case:
     def _eighths(self, limit: int, *shape: int) -> Array:
         return self._array(st.integers(-8 * limit, 8 * limit), *shape) / 8
 
-    def _is_allowed(self, z: Array, y: Array, *more: Term) -> Array:
-        conditions = connect("and", *self.suite.analysis.scalar.context.assumptions, *more)
-        return self.reference.points({Z: z.reshape(len(y), -1)[:, 0], Y: y}).evaluate(conditions)
+    def _is_allowed(self, z: Array, y: Array) -> Array:
+        """In the domain, and where the derivatives exist, as those of sqrt(|z|) do not at 0."""
+        analysis = self.suite.analysis
+        points = self.reference.points({Z: z.reshape(len(y), -1)[:, 0], Y: y})
+        allowed = points.evaluate(connect("and", *analysis.scalar.context.assumptions))
+        return allowed & self.suite.oracle.exists(2, points) if analysis.off_kinks else allowed
 
     @cached_property
     def y(self) -> Array:

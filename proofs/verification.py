@@ -13,6 +13,7 @@ from derive.analysis import Analysis
 from derive.context import Context
 from derive.errors import BadInput, NotVerified
 from derive.labels import LABEL_SETS
+from derive.likelihood import summands
 from derive.loss import Loss
 from derive.pieces import cut
 from derive.printing import plain
@@ -81,17 +82,28 @@ def _for_request(
 def verified_modules(
     analysis: Analysis, backends: Sequence[str], progress: Progress
 ) -> list[VerifiedModule]:
-    for strictness in range(_ATTEMPTS):
+    effort = Effort(progress=progress)
+    for _ in range(_ATTEMPTS):
         try:
-            return _attempt(analysis, backends, progress, strictness)
+            return _attempt(analysis, backends, effort)
         except NoAccurateForm as error:
             failure = _Inaccurate("no accurate form was found", [*map(named, error.points)])
             break
         except _Inaccurate as error:
             failure = error
+        # Labels of 1 and -1 count as exact, so nothing excuses the rounding of z - y there.
+        at_ones = all(abs(point.get("y", 0)) == 1 for point in failure.points)
+        if effort.by_residual and at_ones and not analysis.loss.labels.values:
+            effort = replace(effort, by_residual=False)
+        else:
+            effort = replace(effort, strictness=effort.strictness + 1)
+    has_constant = any(
+        "z" not in t.names and "y" in t.names for t in summands(analysis.scalar.unfolded)
+    )
+    advice = " Or leave out the terms without z, which change no derivative." * has_constant
     raise NotVerified(
         f"{failure.what} for {_extent(failure.points)}, so no code was written. "
-        "If you do not need that range, rule it out with --assume or --labels."
+        "If you do not need that range, rule it out with --assume or --labels." + advice
     )
 
 
@@ -105,11 +117,9 @@ def _extent(points: Sequence[dict[str, float]]) -> str:
     return ", ".join(parts)
 
 
-def _attempt(
-    analysis: Analysis, backends: Sequence[str], progress: Progress, strictness: int
-) -> list[VerifiedModule]:
+def _attempt(analysis: Analysis, backends: Sequence[str], effort: Effort) -> list[VerifiedModule]:
     loss, scalar = analysis.loss, analysis.scalar
-    orders = _proved_orders(scalar, Effort(3, strictness, progress))
+    orders = _proved_orders(scalar, effort)
     if loss.is_multiclass and not chain_rule_holds(loss, scalar):
         raise NotVerified(
             "the chain rule through the log-odds could not be proved, so no code was written"
@@ -118,7 +128,7 @@ def _attempt(
     link_oracle = None
     if loss.link is not None and not loss.is_multiclass:
         inner = _link_as_loss(loss)
-        link = _proved_orders(inner, Effort(3 if "jax" in backends else 1, strictness))
+        link = _proved_orders(inner, Effort(3 if "jax" in backends else 1, effort.strictness))
         pieces = cut(inner.formula, inner.context, proves)
         link_oracle = Oracle(replace(analysis, scalar=inner, pieces=pieces), link)
     kinks = tuple(
@@ -130,7 +140,9 @@ def _attempt(
     )
     program = Program(loss, orders, link, restrictions(scalar), kinks)
     suite = Suite(analysis, Oracle(analysis, orders))
-    return [_verified(program, backend, suite, link_oracle, progress) for backend in backends]
+    return [
+        _verified(program, backend, suite, link_oracle, effort.progress) for backend in backends
+    ]
 
 
 def _describe(place: Term, slope: Term) -> str:

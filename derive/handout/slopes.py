@@ -153,10 +153,10 @@ def _derivatives(notation: Notation, pieces: list[Piece], left: Term) -> Iterato
         yield say("Where {}:", listed(piece.where) if piece.where else "the loss is smooth")
         if len(piece.orders) == 1:
             yield Working(notation.ell, piece.context).to(piece.orders[0], "this piece").chain
-        for working in _next_order(notation, piece, None):
-            if working.steps and working.steps[0].claim not in seen:
-                seen.add(working.steps[0].claim)
-                yield working.chain
+        *earlier, last = _next_order(notation, piece, None)
+        yield from (w.chain for w in earlier if w.steps and w.steps[0].claim not in seen)
+        seen.update(w.steps[0].claim for w in earlier if w.steps)
+        yield last.chain
     whole = Working(left, notation.scalar.assuming(*notation.analysis.off_kinks))
     yield say("Together, {}:", _away(notation))
     yield whole.to(_by_piece(pieces, len(pieces[0].orders) - 1), "the pieces above").chain

@@ -6,7 +6,7 @@ import re
 
 from derive.notation.vocabulary import GREEK
 from derive.printing.printer import ATOM, POWER, PRODUCT, SUM, Printer, decimal, derivative_parts
-from derive.term import NAN, ONE, Term
+from derive.term import NAN, ONE, RELATIONS, Term
 
 
 class Plain(Printer):
@@ -22,6 +22,12 @@ class Plain(Printer):
 
     def product(self, factors: tuple[Term, ...]) -> str:
         return "*".join(self.factor(factors, k) for k in range(len(factors)))
+
+    def show(self, term: Term) -> str:
+        if term.op in RELATIONS and term.args[0].op == "cases":
+            left, right = self.brackets(self.show(term.args[0])), self.operand(term.args[1], SUM)
+            return f"{left} {self.relation(term.op)} {right}"
+        return super().show(term)
 
     def other(self, term: Term) -> str:
         match term:

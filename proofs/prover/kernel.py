@@ -39,6 +39,7 @@ from proofs.prover.rules import reductions
 from proofs.prover.sums import general_term
 
 MAX_CASES = 600
+_FEW_TESTS = 5  # with more ahead, it pays to look for a contradiction before each split
 RULE_DEPTHS = (1, 3)  # how many rules may be applied one within another, at each attempt
 
 Facts = tuple[Term, ...]
@@ -138,6 +139,10 @@ class _Proof:
         simple = [fact for fact in facts if fact.op != "or"]
         if test := first_comparison(*simple, goal):
             self.methods.append("cases")
+            settled = tuple(fact for fact in simple if first_comparison(fact) is None)
+            tests = sum(part.op in RELATIONS for part in subterms(goal, *facts)) - len(simple)
+            if tests > _FEW_TESTS and self._directly(FALSE, settled):
+                return True  # no point takes this way through the cases
             return all(
                 self.show(*_replaced(goal, facts, {test: truth}, fact))
                 for truth, fact in ((TRUE, test), (FALSE, negation(test)))
