@@ -57,7 +57,8 @@ def row(name, options, count):
         return f"| {name} | {verified} | | |"
     with double_precision():
         errors = audit(analysis, modules, count)
-    return f"| {name} | {verified} | {errors.max():.1f} | {sum(errors > ACCURATE)} of {len(errors):,} |"
+    failing = f"{np.sum(errors > ACCURATE)} of {len(errors):,}"
+    return f"| {name} | {verified} | {errors.max():.1f} | {failing} |"
 
 
 def main():

@@ -145,7 +145,7 @@ def _times(*factors: Term) -> Term:
 
 
 def exchanged(term: Term, equals: Mapping[Term, Term]) -> Term:
-    """Puts equals for equals, inside sums too: unlike in `substitute`, an index keeps its meaning."""
+    """Equals for equals, inside sums too: unlike in `substitute`, an index keeps its meaning."""
     if term in equals:
         return equals[term]
     return term.with_args(tuple(exchanged(arg, equals) for arg in term.args))

@@ -43,7 +43,7 @@ def code_sections(modules: Sequence[VerifiedModule]) -> tuple[Section, ...]:
         for name in passed
     ]
     theorems = [t for t in dict.fromkeys(passed.values()) if t]
-    properties = (
+    properties: tuple[Table | Paragraph, ...] = (
         Table(("Property", *(module.backend for module in modules)), tuple(rows)),
         *(
             [say("Some apply because this was proved: {}.", "; ".join(theorems))]
