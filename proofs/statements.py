@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from derive.errors import Undecided
 from derive.statement.display import shown
 from derive.statement.meaning import meaning_of
 from derive.statement.reading import Statement, read_statement
@@ -12,10 +13,14 @@ from derive.statement.tensors import Unclear
 from derive.term import Term, call
 from proofs.findings import Finding
 from proofs.prover import Verdict, judge
+from proofs.prover.clock import time_limit
+
+SECONDS = 15
 
 
 def findings(text: str, assume: Sequence[str], _: Callable[[str], None]) -> tuple[Finding]:
-    return (judge_statement(text, assume),)
+    with time_limit(SECONDS):
+        return (judge_statement(text, assume),)
 
 
 def judge_statement(text: str, assume: Sequence[str] = ()) -> Finding:
@@ -41,9 +46,9 @@ def _verdict(claim: Term, statement: Statement) -> Verdict:
     try:
         setting = with_samples(statement.setting, [claim])
         meaning = meaning_of([claim], setting, setting.ranks_for([statement.claims[0], claim]))
-    except Unclear as error:
+        verdict = judge(meaning.terms[0], meaning.context)
+    except (Unclear, Undecided) as error:
         return Verdict("undecided", str(error))
-    verdict = judge(meaning.terms[0], meaning.context)
     if verdict.status == "refuted" and meaning.doubts:
         return Verdict("undecided", meaning.doubts[0])
     if verdict.status == "proved" and meaning.provisos:

@@ -28,7 +28,7 @@ def with_samples(setting: Setting, terms: Sequence[Term], stacked: bool = False)
         setting = replace(
             setting, definitions=tuple(d for d in setting.definitions if d not in used)
         )
-    names = dict.fromkeys(names_in(*setting.with_bodies(terms)))
+    names = {key(name): name for name in names_in(*setting.with_bodies(terms))}.values()
     return setting.assuming(*(c for a in setting.assumptions for n in names for c in _alike(a, n)))
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from derive.calculus import differentiate
+from derive.context import Context
 from derive.functions import log
 from derive.statement.display import shown
 from derive.statement.setting import Setting
@@ -16,6 +17,7 @@ from proofs.derivation.links import Result, best_of, undecided
 from proofs.derivation.posing import Posed, pose, settings
 from proofs.prover import Verdict, find_example, judge, proves
 from proofs.prover.solving import multipliers
+from proofs.prover.witness import seems_true
 
 OPTIMA = ("argmax", "argmin")
 
@@ -48,7 +50,7 @@ def judge_up_to_constant(
 def _is_constant(gap: Term, variables: set[str], setting: Setting) -> Result:
     posed = pose([gap], setting, ())
     posed = posed.taking(*posed.needs(*posed.terms))
-    verdict = _unmoved(posed.lowered(posed.terms[0]), variables, posed)
+    verdict = judge(*_sameness(posed.lowered(posed.terms[0]), variables, posed))
     if verdict.status == "refuted" and posed.meaning.doubts:
         return undecided(posed.meaning.doubts[0])
     names = ", ".join(sorted(variables))
@@ -64,16 +66,14 @@ def _is_variable(term: Term, variables: set[str]) -> bool:
     return term.op in ("sym", "at") and term.value in names
 
 
-def _unmoved(term: Term, variables: set[str], posed: Posed) -> Verdict:
-    """Whether it is the same at any two values of the variables."""
+def _sameness(term: Term, variables: set[str], posed: Posed) -> tuple[Term, Context]:
+    """The claim that it is the same at any two values of the variables."""
 
     def moved(whole: Term) -> Term:
-        return rewrite(
-            whole, lambda t: Term(t.op, t.args, f"{t.value}′") if _is_variable(t, variables) else t
-        )
+        return rewrite(whole, lambda t: Term(t.op, t.args, f"{t.value}′") if _is_variable(t, variables) else t)
 
     there = [moved(posed.lowered(assumption)) for assumption in posed.context.assumptions]
-    return judge(call("==", term, moved(term)), posed.context.assuming(*there))
+    return call("==", term, moved(term)), posed.context.assuming(*(a for a in there if a not in posed.context.assumptions))
 
 
 def judge_optima(before: Term, after: Term, setting: Setting) -> Result:
@@ -96,9 +96,8 @@ def _optima(bodies: list[Term], direction: str, variables: set[str], setting: Se
     for first, second in ((old, new), (log(old), new), (old, log(new))):
         own = posed.taking(*posed.needs(first, second)) if _are_products(posed, old, new) else posed
         for scale in _scales(first, second, variables):
-            if not proves(call("==", scale * first, scale * first), own.context):
-                continue
-            if _unmoved(second - scale * first, variables, own).status == "proved":
+            same = _sameness(second - scale * first, variables, own)
+            if seems_true(*same) and proves(*same):
                 verdict = judge(call(direction, scale, 0), own.context)
                 if verdict.status == "refuted" and proves(call(direction, 0, scale), own.context):
                     detail = (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
@@ -19,6 +20,7 @@ from proofs.derivation.posing import Posed, pose, pose_step, settings
 from proofs.findings import Outcome
 from proofs.prover import Counterexample, Verdict, find_example, judge, proves
 from proofs.prover.limits import has_limits
+from proofs.prover.witness import seems_true
 
 
 @dataclass(frozen=True)
@@ -75,22 +77,23 @@ def judge_link(
     """Each side comes in all its readings."""
     claims = [call(relation, a, b) for a, b in islice(product(before, after), MAX_READINGS)]
     ways = {claim: list(settings(setting, [claim])) for claim in claims}
-    quick = (_at_once(claim, own) for claim in claims for own in ways[claim])
-    return next(filter(None, quick), None) or best_of(
-        [partial(_in_full, claim, own, starts) for own in ways[claim]] for claim in claims
-    )
+    for claim in claims:
+        for own in ways[claim]:
+            with suppress(BadInput):
+                if result := _at_once(claim, own):
+                    return result
+    return best_of([partial(_in_full, claim, own, starts) for own in ways[claim]] for claim in claims)
 
 
 def _at_once(claim: Term, setting: Setting) -> Result | None:
-    try:
-        posed = _on_domain(pose([claim], setting))
-        goal = posed.terms[0]
-        if has_limits(goal) or not proves(goal, posed.context):
-            return None
-    except BadInput:
+    """Most steps hold on their own domain, and that is quickly shown."""
+    posed = pose([claim], setting)
+    goal = posed.terms[0]
+    if has_limits(goal) or (goal.op == "==" and not seems_true(goal, posed.context)):
         return None
-    is_possible = find_example(posed.context) is not None
-    return Result("proved", "", posed.notes, claim=claim) if is_possible else None
+    posed = _on_domain(posed)
+    is_proved = proves(goal, posed.context) and find_example(posed.context) is not None
+    return Result("proved", "", posed.notes, claim=claim) if is_proved else None
 
 
 def _sides(posed: Posed) -> tuple[Term, ...]:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
+from derive.errors import BadInput, Undecided
 from derive.statement.conditions import Conditions
 from derive.statement.display import shown
 from derive.statement.setting import Setting
@@ -22,7 +24,10 @@ from proofs.derivation.scope import Scope
 from proofs.derivation.slips import diagnose
 from proofs.derivation.solving import Solving, is_premise
 from proofs.findings import Finding, Outcome
+from proofs.prover.clock import time_limit
 
+STEP_SECONDS = 10
+DIAGNOSIS_SECONDS = 3
 MAX_DIAGNOSES = 3
 MAX_STARTS = 6
 _SIGNS = {"==": "=", "=!": "=", "<=": "≤", ">=": "≥", "!=": "≠"}
@@ -112,7 +117,11 @@ class Walk:
         chain, side = link.chain, link.side
         if iterate := definitions.next_iterate(link):
             link = replace(link, before=(iterate,))
-        result = self._judged(link)
+        try:
+            with time_limit(STEP_SECONDS):
+                result = self._judged(link)
+        except (Undecided, BadInput) as error:
+            result = undecided(str(error))
         is_settled = result.status == "proved" and result.claim is not None
         left, right = result.claim.args if result.claim and is_settled else (link.left, link.right)
         start = f"{shown(left)} " if link.is_first else ""
@@ -122,7 +131,8 @@ class Walk:
         finding = Finding.of(result.status, reading, result.detail, taken, result.counterexample)
         if result.status == "refuted":
             chain.rests_on = side.place.line
-            finding = replace(finding, **self._diagnosis(link, start))
+            with suppress(Undecided), time_limit(DIAGNOSIS_SECONDS):
+                finding = self._diagnosed(finding, link, start)
         chain.first = left if link.is_first else chain.first
         chain.last = (right,) if is_settled else side.readings
         chain.links += 1
@@ -298,18 +308,18 @@ class Walk:
                     )
         return None
 
-    def _diagnosis(self, link: Link, start: str) -> dict[str, str | None]:
+    def _diagnosed(self, finding: Finding, link: Link, start: str) -> Finding:
         self.diagnoses += 1
         is_plain = link.relation == "==" and not has(link.claim, *constants.OPTIMA)
         if self.diagnoses > MAX_DIAGNOSES or link.chain.is_equation or not is_plain:
-            return {}
+            return finding
         setting, starts = self.setting, self._starts(link)
 
         def holds(side: Term) -> bool:
             return judge_link(link.before, "==", [side], setting, starts).status == "proved"
 
         slip, corrected = diagnose(link.left, link.right, setting, holds)
-        return {"slip": slip, "correction": f"{start}= {shown(corrected)}" if corrected else None}
+        return replace(finding, slip=slip, correction=corrected and f"{start}= {shown(corrected)}")
 
 
 def _variables(lines: list[Line]) -> set[str]:

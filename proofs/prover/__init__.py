@@ -16,7 +16,7 @@ from derive.statement.display import shown
 from derive.term import FALSE, Term, as_term
 from proofs.prover.kernel import methods_of_proof, proves
 from proofs.prover.limits import NoLimit, Unknown, has_limits, without_limits
-from proofs.prover.witness import Counterexample, find_counterexample, find_example, is_certain
+from proofs.prover.witness import Counterexample, find_counterexample, find_example, is_certain, seems_true
 
 __all__ = [
     "Counterexample",
@@ -70,12 +70,15 @@ def judge(claim: Term, context: Context) -> Verdict:
     if not used and not context.reach(claim) - {d.args[0].value for d in context.definitions}:
         if is_certain(claim, context):
             return Verdict("proved", "by ball arithmetic")
+    # Looking for a proof of what is false is slow, so an unlikely equation is searched first.
+    is_unlikely = claim.op == "==" and not seems_true(claim, context)
     for thorough in (False, True):
-        if thorough and (found := find_counterexample(claim, context, thorough=True)):
+        is_searched = thorough or is_unlikely
+        if is_searched and (found := find_counterexample(claim, context, thorough=thorough)):
             return Verdict("refuted", describe(found), found)
         if (methods := methods_of_proof(claim, context, thorough)) is not None:
             return Verdict("proved", _by([*used, *methods]))
-        if not thorough and (found := find_counterexample(claim, context)):
+        if not is_searched and (found := find_counterexample(claim, context)):
             return Verdict("refuted", describe(found), found)
     return Verdict(
         "undecided", "found no proof, and no counterexample among simple and extreme values"

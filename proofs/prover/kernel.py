@@ -34,6 +34,7 @@ from derive.term import (
     subterms,
     symbol,
 )
+from proofs.prover.clock import check_time
 from proofs.prover.normal_form import Impossible, NormalForm, Split, with_canonical_indices
 from proofs.prover.rules import reductions
 from proofs.prover.sums import general_term
@@ -122,6 +123,7 @@ class _Proof:
 
     def show(self, goal: Term, facts: Facts) -> bool:
         """Each fact, and then the goal, is defined wherever the facts before it hold."""
+        check_time()
         self.cases_left -= 1
         if self.cases_left < 0:
             raise TooLarge
@@ -133,10 +135,13 @@ class _Proof:
         if goal.op == "or":
             *others, last = goal.args
             return self.show(others[0], facts) or self.show(last, (*facts, *map(negation, others)))
-        for position, fact in enumerate(facts):
-            if fact.op == "or" and first_comparison(fact) is None and _names_values(fact):
-                return self._by_alternatives(goal, facts, position)
         simple = [fact for fact in facts if fact.op != "or"]
+        waiting = [k for k, fact in enumerate(facts) if fact.op == "or"]
+        if waiting and goal is not FALSE:  # alternatives about something else only multiply cases
+            waiting = [k for k in waiting if _unknowns(facts[k]) & _unknowns(goal, *simple)]
+        for position in waiting:
+            if _names_values(facts[position]) and first_comparison(facts[position]) is None:
+                return self._by_alternatives(goal, facts, position)
         if test := first_comparison(*simple, goal):
             self.methods.append("cases")
             settled = tuple(fact for fact in simple if first_comparison(fact) is None)
@@ -149,7 +154,6 @@ class _Proof:
             )
         if self._directly(goal, facts):
             return True
-        waiting = [position for position, fact in enumerate(facts) if fact.op == "or"]
         if waiting:
             return self._by_alternatives(goal, facts, waiting[0])
         if goal is FALSE and facts:  # the facts are impossible if the others rule out the last
@@ -268,6 +272,12 @@ def _replaced(
     goal: Term, facts: Facts, changes: dict[Term, Term], *more: Term
 ) -> tuple[Term, Facts]:
     return substitute(goal, changes), (*(substitute(fact, changes) for fact in facts), *more)
+
+
+def _unknowns(*terms: Term) -> set[Term]:
+    parts = list(subterms(*terms))
+    sizes = {part.args[0] for part in parts if part.op == "index"}
+    return {part for part in parts if part.op in ("sym", "at")} - sizes
 
 
 def _names_values(alternatives: Term) -> bool:

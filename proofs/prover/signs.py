@@ -17,6 +17,7 @@ from flint import arb
 from derive.algebra import Algebra
 from derive.ratio import Polynomial, Ratio, collect, generators, monomials
 from derive.term import PI, RELATIONS
+from proofs.prover.clock import check_time
 
 ANY = {-1, 0, 1}
 # Work, not time, so that verdicts do not depend on the machine's load. The clock is a backstop.
@@ -290,6 +291,7 @@ def _relation(expression: str, signs: set[int]) -> str:
 
 @lru_cache(maxsize=4096)
 def _unsatisfiable(atoms: tuple[int, ...], lines: tuple[str, ...]) -> bool:
+    check_time()
     solver = z3.Tactic("qfnra-nlsat").solver()
     solver.set("rlimit", Z3_WORK, "timeout", Z3_MILLISECONDS)
     declarations = "".join(f"(declare-const g{g} Real)" for g in atoms)

@@ -35,6 +35,7 @@ from derive.term import (
     subterms,
 )
 from numeric.balls import Array, Balls, as_balls
+from proofs.prover.clock import check_time
 from proofs.prover.kernel import proves
 from proofs.prover.solving import solutions
 
@@ -129,18 +130,17 @@ def is_certain(claim: Term, context: Context) -> bool:
         return not whole.names and not _sizes(whole) and Balls({}, 1)(whole)[0] == 1
 
 
+@lru_cache(maxsize=256)
 def seems_true(equation: Term, context: Context) -> bool:
-    """A guess from a few points, to choose what is worth trying to prove."""
+    """A guess from a few points, whatever is assumed, to choose what is worth trying to prove."""
     goal = Lowering(context).lower(equation)[0]
-    *_, choice = _sizes_and_indices(goal)
-    gap = written_out(goal.args[0] - goal.args[1], dict.fromkeys(_sizes(goal), 1) | choice)
-    chance, count = random.Random(0), 4
-    known = {
-        v: as_balls(chance.uniform(0.1, 0.9) for _ in range(count))
-        for v in sorted(_variables(gap), key=repr)
-    }
-    values = [value for value in Balls(known, count)(gap) if value.is_finite()]
-    return bool(values) and all(value.contains(0) for value in values)
+    choice = dict.fromkeys(_sizes(goal), 2) | {i: 1 + k % 2 for k, i in enumerate(free_indices(goal)) if not i.args[1:]}
+    if 2 ** _depth([goal]) * goal.size > MAX_WRITTEN_OUT:
+        return True
+    gap = written_out(goal.args[0] - goal.args[1], choice)
+    chance, count = random.Random(0), 3
+    known = {v: as_balls(chance.uniform(0.1, 0.9) for _ in range(count)) for v in sorted(_variables(gap), key=repr)}
+    return all(value.contains(0) for value in Balls(known, count)(gap) if value.is_finite())
 
 
 @lru_cache(maxsize=256)
@@ -183,7 +183,8 @@ def _ways(
 
 class _Search:
     def __init__(self, way: _Way, terms: Sequence[Term], preferred: Point, thorough: bool) -> None:
-        self.way, self.thorough = way, thorough
+        check_time()
+        self.way = way
         variables = _variables(*terms, way.rest, *way.equations, *way.solved.values())
         ordered = sorted(variables - way.solved.keys(), key=repr)
         self.points = _points(ordered, way.rest, preferred, terms if thorough else None)
@@ -296,20 +297,29 @@ def _everywhere(condition: Term, choice: Mapping[Term, int], fixed: bool = False
 
 def written_out(term: Term, choice: Mapping[Term, int]) -> Term:
     """A term with numbers for its sizes and indices, and so with no sums."""
-    if not any(part.op in ("index", "delta") or part in choice for part in subterms(term)):
-        return term
-    match term:
-        case _ if term in choice:
-            return as_term(choice[term])
-        case Term("index"):
-            return as_term(1)  # a label such as y_i: every sample has the first class
-        case Term("sum" | "prod", (body, bound)):
-            values = range(1, choice[bound.args[0]] + 1)
-            terms = [written_out(substitute(body, {bound: as_term(k)}), choice) for k in values]
-            return call("add" if term.op == "sum" else "mul", *terms)
-        case Term("delta", (i, j)):
-            return as_term(int(written_out(i, choice) is written_out(j, choice)))
-    return term.with_args(tuple(written_out(arg, choice) for arg in term.args))
+    done: dict[tuple[Term, frozenset[tuple[Term, int]]], Term] = {}
+
+    def visit(part: Term, bound: frozenset[tuple[Term, int]]) -> Term:
+        bound = frozenset(pair for pair in bound if pair[0].value in part.names)
+        if (part, bound) not in done:
+            done[part, bound] = write(part, bound)
+        return done[part, bound]
+
+    def write(part: Term, bound: frozenset[tuple[Term, int]]) -> Term:
+        match part:
+            case Term("index" | "sym") if value := dict(bound).get(part) or choice.get(part):
+                return as_term(value)
+            case Term("index"):
+                return as_term(1)  # a label such as y_i: every sample has the first class
+            case Term("sum" | "prod", (body, own)):
+                outer = frozenset(pair for pair in bound if pair[0] is not own)
+                terms = [visit(body, outer | {(own, k + 1)}) for k in range(choice[own.args[0]])]
+                return call("add" if part.op == "sum" else "mul", *terms)
+            case Term("delta", (i, j)):
+                return as_term(int(visit(i, bound) is visit(j, bound)))
+        return part.with_args(tuple(visit(arg, bound) for arg in part.args)) if part.args else part
+
+    return visit(term, frozenset())
 
 
 def _points(
