@@ -105,7 +105,7 @@ _OF_STATEMENTS: list[tuple[str, str | tuple[str, str]]] = [
     (r"[\u0304\u0305]", ("SUBSCRIPT", "bar")),
     (r"ȳ", ("WORD", "y_bar")),
     (r"ŵ", ("WORD", "w_hat")),
-    (r"\^\s*(?:\{\s*(?:\*|\\star|\\ast)\s*\}|\*|\\star|\\ast)|\*(?=\s*=)", ("SUBSCRIPT", "star")),
+    (r"\^\s*(?:\{\s*(?:\*|\\star|\\ast)\s*\}|\*|\\star|\\ast)|\*(?=\s*(?:[=),]|$))", ("SUBSCRIPT", "star")),
     (r"\^\s*(?:\{(?:\s|\\!)*(?:T|\\top|\\intercal)\s*\}|T|\\top|\\intercal|⊤)", "TRANSPOSE"),
     (r"[ᵀ⊤]|\.T\b", "TRANSPOSE"),
     (r"\^\s*\{\s*(?:\\left)?\(\s*\w\s*(?:\\right)?\)\s*\}|\^\([ijk]\)|⁽.⁾", "SAMPLE"),
@@ -142,7 +142,10 @@ def _table(statement: bool) -> tuple[re.Pattern[str], list[str | tuple[str, str]
     return re.compile(either, re.VERBOSE), list(entries)
 
 
-_FONT = re.compile(r"\\(?:text(?:rm|it)?|mbox|math(?:rm|it|cal|sf)|operatorname\*?)\s*\{([^{}]*)\}")
+_FONT = re.compile(
+    r"\\(?:text(?:rm|it)?|mbox|math(?:rm|it|cal|sf)|operatorname\*?)\s*\{([^{}]*)\}"
+    r"|\\math(?:rm|it|cal|sf)\s+([a-zA-Z])"
+)
 BOLD = re.compile(
     r"\\(?:mathbf|boldsymbol|bm|pmb|vec|textbf)\s*\{(\s*\\?[a-zA-Z]+\s*|0)\}"
     r"|\{\\bf\s+(\\?[a-zA-Z]+)\}"
@@ -182,10 +185,11 @@ def scan(text: str, statement: bool = False, position: int = 0) -> Iterator[Toke
         entry = entries[int(str(found.lastgroup)[1:])]
         kind, value = entry if isinstance(entry, tuple) else (entry, found[0])
         end = found.end()
-        if kind == "NUMBER" and digits_owed:  # \frac12
+        is_single = kind == "NUMBER" or (kind == "WORD" and entry == "WORD")
+        if is_single and digits_owed and text[position] == source[position]:  # \frac12
             value, end = value[0], position + 1
         if kind != "skip":
-            digits_owed = 2 if kind == "FRAC" else max(0, digits_owed - 1) * (kind == "NUMBER")
+            digits_owed = 2 if kind == "FRAC" else max(0, digits_owed - 1) * is_single
             yield from _plain_tokens(text, found, Token(kind, value, position, end))
         position = end
 

@@ -294,7 +294,7 @@ class _Interpreter:
         size = self.sizes.new() if last is UNSTATED else self.value(last, scope).entry
         if last is UNSTATED:
             self.unstated.append((letter, size))
-        elif start > 1 or size.op != "sym" or size.value in map(base, self.setting.heads):
+        elif start > 1 or size.op != "sym" or size in self.setting.heads:
             raise Unclear("a sum must run from 0 or 1 to a letter, or over a few whole numbers")
         parts = []
         if start == 0 and any(self.ranks.rank(n.args[0]) for n in names_in(body) if n.args):
@@ -316,6 +316,7 @@ class _Interpreter:
         """A size that nobody stated is that of a like sum, or the count that is mentioned."""
         stated = {p.args[1]: p.args[3] for p in self.parts if p.op in BIG and p.args[3].op == "sym"}
         used = {part.value for part in self.parts if part.op == "sym"}
+        used -= {part.args[1].value for part in self.parts if part.op in DERIVATIVES}
         counts = [symbol(n) for n in _COUNTS if n in used and symbol(n) not in stated.values()]
         for letter, size in sorted(self.unstated, key=lambda pair: pair[0].value):
             if not self.sizes.is_named(size) and (letter in stated or counts):

@@ -63,6 +63,10 @@ def _pieces(text: str, token: Token, usage: Usage) -> Iterator[Token]:
                 raise bad_notation(text, token.start, problem)
         yield token
         return
+    if usage.glues_indices and re.fullmatch(r"[a-oq-z](?:i|j|ij)", text[token.start : token.end]):
+        yield Token("WORD", token.value[0], token.start, token.start + 1)
+        yield Token("SUBSCRIPT", token.value[1:], token.start + 1, token.end)
+        return
     position = token.start
     for piece in _split(text, token, usage):
         end = min(position + len(piece), token.end)

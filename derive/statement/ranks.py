@@ -56,8 +56,13 @@ class Ranks:
         everything = [*terms, *(d.body for d in self.definitions.values())]
         names = [part for part in subterms(*everything) if is_name(part)]
         self.indexed = {base(name) for name in names if symbolic_indices(name)}
+        self.listed = {name for name, count in self.definitions if count}  # defined entry by entry
+        self.tables = {base(name).upper() for name in names if len(symbolic_indices(name)) == 2}
         self.loose = {base(name) for term in everything for name in _as_numbers(term)}
+        parameters = {p for d in self.definitions.values() for p in d.parameters[:-1]}
         for name in names:
+            if name in parameters and _letter(name) in "ypz":
+                continue
             if _letter(name) in bold and not (name.op == "sub" and _letter(name) in "ypz"):
                 if name.op == "sym" or len(name.args) == 2:
                     self._mark(name, MATRIX if _is_capital(name) else COLUMN)
@@ -128,6 +133,8 @@ class Ranks:
             case Term(op, (body, variable)) if op in DERIVATIVES:
                 if variable.op == "sym" and variable.value in self.indexed - self.loose:
                     self._mark(variable, COLUMN)
+                if variable.op == "sym" and variable.value in self.tables:
+                    self._mark(variable, MATRIX)
                 inner, outer = self.form(body), self.form(variable)
                 if variable is UNSTATED and op != "diff":
                     outer = COLUMN if any(self.ranks.values()) else SCALAR
@@ -235,7 +242,11 @@ class Ranks:
                 is_likely = (
                     letter in _USUALLY_VECTOR if term.op == "sub" else letter not in _USUALLY_SCALAR
                 )
-                if insist or (is_likely and (form != MATRIX or _letter(term)[0].isupper())):
+                if (
+                    insist
+                    or letter in self.listed
+                    or (is_likely and (form != MATRIX or _letter(term)[0].isupper()))
+                ):
                     self._mark(term, form or (MATRIX if _is_capital(term) else COLUMN))
             case Term("mul", factors):
                 if not any(any(self.form(factor)) for factor in factors):

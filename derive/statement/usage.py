@@ -91,6 +91,7 @@ class Usage:
     tex: bool = False  # letters side by side are a product, and a bare subscript is one letter
     starred: bool = False  # products are written with *
     primes_transpose: bool = False  # as in X'X
+    glues_indices: bool = False  # xi and yi are x_i and y_i
     words: set[str] = field(default_factory=lambda: {*GREEK, *_COMMON_NAMES})
     letters: set[str] = field(default_factory=set)  # those seen alone
     heads: set[str] = field(default_factory=set)  # names seen alone on the left of =
@@ -116,6 +117,8 @@ class Usage:
             usage.words |= {word for word in re.findall(upright, text) if word[0] != "d"}
             with suppress(BadInput):  # it is reported when the formula is read
                 usage._learn(list(scan(text, statement=True)))
+        has_sums = any(re.search(r"[sS]um|[Σ∑]", text) for text in formulas)
+        usage.glues_indices = has_sums and not usage.tex
         last = r"(?:dots|\.\.\.|[…⋯])[^,]*?,?[^,]*?[_^]\{?\(?([a-zA-Z])\b"
         usage.indices |= {letter for text in formulas for letter in re.findall(last, text)}
         # The c of s_c is an index for an author who also writes s_j.

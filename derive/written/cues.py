@@ -33,9 +33,11 @@ SUPPOSES = _cue(
 )
 # The first kind opens a case that outlasts its sentence; the second does if a display follows.
 OPENS_CASE = _cue(r"suppos|assum|case\b|let\b|take\b|consider|fix\b|choose|example|set\s*$")
-CONDITIONAL = _cue(r"if\b|when|for\b|at\b|where\b|with\b|provided|given|on\b|region|branch")
-BRANCHES = _cue(r"if\b|when|for\b|case\b|region|branch")
-AT_A_POINT = _cue(r"at\b")
+_THEN = r"(?: (?:all|any|every|that|label|labels|the case|the region))*[\W\d]*$"
+CONDITIONAL = _cue(rf"(?:at|where|with|provided|given|on|suppose|assume|assuming|let|since){_THEN}")
+BRANCHES = _cue(rf"(?:if|when|whenever|(?-i:Where)|region|branch|for|case(?: \w+)?){_THEN}")
+LOOSELY_BRANCHES = _cue(r"(?:if|when|for|case)\b.{0,40}$")
+AT_A_POINT = _cue(r"at(?: the point)?\s*$")
 CLOSES_CASES = _cue(
     r"combin|(?:both|either|all|two|each|these) cases?|in general|together|overall|summar|compact"
     r"|in one\b|single (?:formula|expression)|unif|for (?:any|all|every)\b|general\b"
@@ -51,11 +53,11 @@ _NAME = r"⟦([^⟦⟧,]{1,30})⟧"
 _IS = r"[\s,]*(?:which |that )?(?:is|be|are|denotes?|as)\s+(?:an?\s+|the\s+)?"
 _MINUS_ONE = r"⟦?[-−]\s?1⟧?"
 _PROPERTIES = {
-    r"(?:strictly )?positive\b(?! (?:semi|def|class|label|example))": "{} > 0",
-    r"non-?negative|not negative|a count|a whole number": "{} >= 0",
+    r"above ⟦?0|(?:strictly )?positive\b(?! (?:semi|def|class|label|example))": "{} > 0",
+    r"non-?negative|not negative|0 or more|a count": "{} >= 0",
     r"(?:\w+ )?symmetric|positive (?:semi-?)?definite|covariance matrix": "{} symmetric",
     r"diagonal matrix|diagonal\b(?! (?:entr|elem|of))": "{} diagonal",
-    r"between ⟦?0⟧? and ⟦?1|(?:a )?probability\b(?! (?:or|dens|dist|vec))": "0 <= {} <= 1",
+    r"between ⟦?0⟧? and ⟦?1": "0 <= {} <= 1",
     r"(?:logistic |standard )?sigmoid|logistic function": "{}(t) = sigmoid(t)",
 }
 _LABELS = {

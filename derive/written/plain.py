@@ -84,6 +84,8 @@ def _goes_on(before: Text, line: Text) -> bool:
 def _parts(line: Text) -> Iterator[Passage]:
     line = line.sub(rf"^({HEADING}?){_MARKER}", lambda found: found[1])
     line, remark = _without_remark(line.sub(_IN_WORDS, _in_symbols))
+    line = line.sub(r"\bd2(\w+)/d(\w+?)(?:\^?2|²)", lambda m: f"d^2{m[1]}/d{m[2]}^2")
+    line = line.sub(r"(?<![\w)])\((?:[^()]|\([^()]*\))*\)", lambda m: _unbracketed(line.group(m)))
     has_cases = re.search(r"\bif\b.*\b(?:else|otherwise)\b", line.chars)
     marks = [
         mark
@@ -101,6 +103,17 @@ def _parts(line: Text) -> Iterator[Passage]:
             is_led = mark == ":" or mark.lower() in ("so", "then", "hence", "thus", "therefore")
             is_display = is_alone or (is_last and is_led and "=" in formula.chars)
             yield Passage(formula + remark if is_last else formula, True, is_display)
+
+
+def _unbracketed(group: Text) -> Text:
+    """Brackets around words are punctuation."""
+    words = [m[0] for m in outside_brackets(_WORD, group.chars[1:-1]) if _is_prose(m)]
+    is_prose = (
+        set(words) - {"if", "else", "for", "in", "and", "or", "to", "from"}
+        or (words[:1]
+        and group.chars[1:].startswith(words[0]))
+    )
+    return group[:1].saying(" : ") + group[1:-1] + " : " if is_prose else group
 
 
 def _in_symbols(found: re.Match[str]) -> str:

@@ -65,11 +65,15 @@ def _undecorated(text: Text) -> Text:
         return sign + "_" + text.group(found, 1) if is_limit else sign
 
     text = text.sub(rf"\\(?:overset|underset|stackrel)\s*({BRACED}|\S)\s*({BRACED})", marked_sign)
-    while brace := re.search(r"\\(?:under|over)brace", text.chars):
-        inside, end = text.argument(brace.end())
+    while under := re.search(r"\\(?:under|over)brace", text.chars):
+        inside, end = text.argument(under.end())
         if label := re.compile(r"\s*[_^]").match(text.chars, end):
             end = text.argument(label.end())[1]
-        text = text[: brace.start()] + inside.saying("{") + inside + "}" + text[end:]
+        text = text[: under.start()] + inside.saying("{") + inside + "}" + text[end:]
+    brace = r"(?s)\\left\s*\\(?:\{|lbrace)\s*\\begin\{(\w+)\}(?:\{[rcl]+\})?(.*?)\\end\{\1\}\s*\\right\s*\."
+    text = text.sub(
+        brace, lambda m: text.group(m).saying(r"\begin{cases}") + text.group(m, 2) + r"\end{cases}"
+    )
     text = text.sub(
         rf"\\(?:begin|end)\{{(?:{DISPLAYS}|array)\}}(?:\[[tbc]\]|\{{[rcl\d |]+\}})?", " "
     )

@@ -133,7 +133,11 @@ class _Reader:
             spoken = [part for part in (first, *later) if re.search(r"[a-zA-Z]{2}", part)]
             is_listed = lines and not item.starts_row and re.fullmatch(r"\W*(?:and\W*)?", prose)
             line.words = lines[-1].words if is_listed and not later else "".join(spoken[-1:])
-            line.prose, line.sentence = prose, sentence
+            # A display belongs to the sentence before it, even if that ends in a full stop.
+            is_own = (
+                line.is_display and later and not later[-1].strip() and not prose.startswith(". ")
+            )
+            line.prose, line.sentence = prose, sentence - bool(is_own and spoken)
             line.role = _role(line, item, lines[-1], bool(is_listed)) if lines else ""
             for earlier in lines[-1:]:
                 earlier.remark += remarks

@@ -15,7 +15,7 @@ from derive.statement.syntax import base, is_name
 from derive.term import ONE, Term, call, free_indices, fresh_index, rewrite, substitute, subterms
 from proofs.derivation.links import Result, best_of, undecided
 from proofs.derivation.posing import Posed, pose, settings
-from proofs.prover import Verdict, find_example, judge, proves
+from proofs.prover import find_example, judge, proves
 from proofs.prover.solving import multipliers
 from proofs.prover.witness import seems_true
 
@@ -70,10 +70,14 @@ def _sameness(term: Term, variables: set[str], posed: Posed) -> tuple[Term, Cont
     """The claim that it is the same at any two values of the variables."""
 
     def moved(whole: Term) -> Term:
-        return rewrite(whole, lambda t: Term(t.op, t.args, f"{t.value}′") if _is_variable(t, variables) else t)
+        return rewrite(
+            whole, lambda t: Term(t.op, t.args, f"{t.value}′") if _is_variable(t, variables) else t
+        )
 
     there = [moved(posed.lowered(assumption)) for assumption in posed.context.assumptions]
-    return call("==", term, moved(term)), posed.context.assuming(*(a for a in there if a not in posed.context.assumptions))
+    return call("==", term, moved(term)), posed.context.assuming(
+        *(a for a in there if a not in posed.context.assumptions)
+    )
 
 
 def judge_optima(before: Term, after: Term, setting: Setting) -> Result:
@@ -117,6 +121,11 @@ def _are_products(posed: Posed, *objectives: Term) -> bool:
 
 def _scales(first: Term, second: Term, variables: set[str]) -> Iterator[Term]:
     yield from (ONE, -ONE)
+    yield from (
+        m
+        for m in multipliers(first, second)
+        if not any(_is_variable(t, variables) for t in subterms(m))
+    )
     variable = next((t for t in subterms(first) if _is_variable(t, variables)), None)
     if variable is not None:
         variable = substitute(variable, {i: fresh_index(i.args[0]) for i in free_indices(variable)})

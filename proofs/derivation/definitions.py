@@ -55,7 +55,7 @@ def new_definition(link: Link, setting: Setting, met: set[str]) -> Definition | 
     return None
 
 
-def redefines(link: Link, setting: Setting, is_foreign: bool) -> bool:
+def redefines(link: Link, setting: Setting, is_foreign: bool, outdated: list[Definition]) -> bool:
     """Whether a name is being given another meaning. Asked only if the two were not proved equal."""
     if not (link.is_first and link.relation == "==" and is_head(link.left)):
         return False
@@ -67,7 +67,12 @@ def redefines(link: Link, setting: Setting, is_foreign: bool) -> bool:
         is_filled_in = old and has(old.body, *DERIVATIVES) and not has(link.right, *DERIVATIVES)
         return not is_filled_in or HEADING in line.prose
     is_cued = cues.DEFINES.search(line.words) and (line.prose.strip() or not line.is_display)
-    if is_cued or link.side.relation == ":=" or cues.NEW_PROBLEM.search(line.prose):
+    if (
+        is_cued
+        or old in outdated
+        or link.side.relation == ":="
+        or cues.NEW_PROBLEM.search(line.prose)
+    ):
         return True
     if old and (
         key(old.name) != key(new.name)
@@ -79,6 +84,13 @@ def redefines(link: Link, setting: Setting, is_foreign: bool) -> bool:
     if old and not old.body.names and not link.right.names:
         return True
     return is_foreign or bool(free_letters(link.right, setting) - free_letters(link.left, setting))
+
+
+def is_noise_model(link: Link) -> bool:
+    """`y = wx + ε` does not make the data y a function of w."""
+    noise = link.right.args[-1] if link.right.op == "add" else link.right
+    is_noisy = is_name(noise) and base(noise) in ("epsilon", "eps", "noise")
+    return is_noisy and is_name(link.left) and base(link.left) in ("y", "Y", "t")
 
 
 def next_iterate(link: Link) -> Term | None:

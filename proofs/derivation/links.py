@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
 from itertools import islice, product
 
+from derive.context import Context
 from derive.errors import BadInput
 from derive.statement.display import shown
 from derive.statement.setting import Setting
@@ -27,13 +28,13 @@ from proofs.prover.witness import seems_true
 class Result:
     status: Outcome
     detail: str = ""
-    taken: tuple[str, ...] = ()  # for granted
+    taken: tuple[Term | str, ...] = ()  # for granted
     counterexample: Counterexample | None = None
     claim: Term | None = None  # the reading that was judged
     is_foreign: bool = False  # the sides do not speak of the same things
 
     @staticmethod
-    def of(verdict: Verdict, taken: tuple[str, ...] = ()) -> Result:
+    def of(verdict: Verdict, taken: tuple[Term | str, ...] = ()) -> Result:
         taken = taken if verdict.status == "proved" else ()
         return Result(verdict.status, verdict.detail, taken, verdict.counterexample)
 
@@ -82,7 +83,9 @@ def judge_link(
             with suppress(BadInput):
                 if result := _at_once(claim, own):
                     return result
-    return best_of([partial(_in_full, claim, own, starts) for own in ways[claim]] for claim in claims)
+    return best_of(
+        [partial(_in_full, claim, own, starts) for own in ways[claim]] for claim in claims
+    )
 
 
 def _at_once(claim: Term, setting: Setting) -> Result | None:
@@ -92,8 +95,32 @@ def _at_once(claim: Term, setting: Setting) -> Result | None:
     if has_limits(goal) or (goal.op == "==" and not seems_true(goal, posed.context)):
         return None
     posed = _on_domain(posed)
-    is_proved = proves(goal, posed.context) and find_example(posed.context) is not None
+    is_proved = any(proves(goal, context) for context in _contexts(posed))
+    is_proved = is_proved and find_example(posed.context) is not None
     return Result("proved", "", posed.notes, claim=claim) if is_proved else None
+
+
+def _contexts(posed: Posed) -> Iterator[Context]:
+    """First without the definitions that the step does not seem to use, which makes it smaller.
+
+    Only those that no derivative passes through can go. The rest of the claim is then about
+    unknown quantities, of which it is known that the claim is defined.
+    """
+    goal, context = posed.terms[0], posed.context
+    if goal.op == "==" and has(posed.lowered(goal), "sum", "cases"):
+        slopes = [
+            t for t in subterms(goal, *context.definitions, *context.assumptions) if t.op == "diff"
+        ]
+        kept = frozenset[str]().union(*map(context.reach, slopes))
+        for definition in reversed(posed.context.definitions):
+            fewer = replace(
+                context, definitions=tuple(d for d in context.definitions if d is not definition)
+            )
+            if definition.args[0].value in context.reach(goal) - kept and seems_true(goal, fewer):
+                context = fewer
+        if context is not posed.context:
+            yield context.assuming(*replace(posed, context=context).needs(goal))
+    yield posed.context
 
 
 def _sides(posed: Posed) -> tuple[Term, ...]:

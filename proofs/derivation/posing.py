@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from derive.calculus import Need
+from derive.calculus import Need, is_whole
 from derive.context import Context, Lowering
 from derive.statement.display import shown
 from derive.statement.meaning import Meaning, meaning_of
@@ -15,6 +15,7 @@ from derive.statement.setting import Setting
 from derive.statement.syntax import DERIVATIVES, base, names_in
 from derive.statement.tensors import Misshapen, Unclear
 from derive.term import (
+    ZERO,
     Term,
     call,
     connect,
@@ -30,6 +31,7 @@ from derive.term import (
 from proofs.prover import proves
 from proofs.prover.limits import has_limits
 
+MAX_RECALLED = 4
 _POSITIVE = (
     "sigma",
     "lambda",
@@ -71,9 +73,32 @@ class Posed:
         return Lowering(self.context).lower(term)[0]
 
     @property
-    def notes(self) -> tuple[str, ...]:
-        needed = [c for c in self.taken if c.op != "!=" or call(">", *c.args) not in self.taken]
-        return (*(shown(_readable(c)) for c in needed), *self.meaning.provisos)
+    def notes(self) -> tuple[Term | str, ...]:
+        return (
+            *sorted(self.taken, key=lambda condition: condition.op == "!="),
+            *self.meaning.provisos,
+        )
+
+
+class Granted:
+    """What has been reported as taken for granted, so that nothing is said twice."""
+
+    def __init__(self) -> None:
+        self.conditions: list[Term] = []
+        self.said: set[str] = set()
+
+    def news(self, notes: Sequence[Term | str]) -> list[str]:
+        found = []
+        for note in notes:
+            text = note if isinstance(note, str) else shown(_readable(note))
+            if text not in self.said and isinstance(note, Term):
+                known = [c for c in self.conditions if c.names & note.names][-MAX_RECALLED:]
+                if known and proves(note, Context((), tuple(known))):
+                    continue
+                self.conditions.append(note)
+            found += [text] * (text not in self.said)
+            self.said.add(text)
+        return found
 
 
 def settings(setting: Setting, terms: Sequence[Term]) -> Iterator[Setting]:
@@ -103,6 +128,7 @@ def pose(terms: Sequence[Term], setting: Setting, starts: Sequence[Term] | None 
     of_starts = posed.needs(*meaning.terms[len(terms) :])
     posed = posed.taking(*(need for need in of_starts if need.names & names))
     stated = frozenset[str]().union(*(a.names for a in meaning.context.assumptions))
+    stated -= {t.args[0].value for t in subterms(*meaning.context.assumptions) if t.op == "index"}
     return posed.taking(*_conventions(posed, names - stated))
 
 
@@ -139,6 +165,10 @@ def _inside(need: Need) -> Term:
     """A domain is taken without its edge, so that it cannot shrink to a point."""
     condition = need.condition.args[0] if need.condition.op == "or" else need.condition
     condition = call(">", *condition.args) if condition.op == ">=" else condition
+    while condition.op == "!=" and condition.args[1] is ZERO and condition.args[0].op == "pow":
+        if not is_whole(condition.args[0].args[1]):
+            break
+        condition = call("!=", condition.args[0].args[0], 0)
     return connect("or", *map(negation, need.guards), fold(condition))
 
 

@@ -20,6 +20,7 @@ from derive.written.sources import Place
 from proofs.derivation import constants, definitions
 from proofs.derivation.chains import Chain, Link, free_letters, is_derivative, is_slope, respelled
 from proofs.derivation.links import Result, judge_link, judge_rounded, undecided
+from proofs.derivation.posing import Granted
 from proofs.derivation.scope import Scope
 from proofs.derivation.slips import diagnose
 from proofs.derivation.solving import Solving, is_premise
@@ -46,7 +47,7 @@ class Walk:
         self.variables = _variables(script.lines)
         self.solving = Solving(self.chains, self.variables)
         self.met: set[str] = set()  # the letters of earlier lines
-        self.stated: set[str] = set()  # what has been reported as taken for granted
+        self.granted = Granted()
         self.diagnoses = 0
 
     @property
@@ -126,8 +127,7 @@ class Walk:
         left, right = result.claim.args if result.claim and is_settled else (link.left, link.right)
         start = f"{shown(left)} " if link.is_first else ""
         reading = f"{start}{_SIGNS.get(side.relation, side.relation)} {shown(right)}"
-        taken = tuple(note for note in result.taken if note not in self.stated)
-        self.stated.update(taken)
+        taken = self.granted.news(result.taken)
         finding = Finding.of(result.status, reading, result.detail, taken, result.counterexample)
         if result.status == "refuted":
             chain.rests_on = side.place.line
@@ -142,6 +142,8 @@ class Walk:
         setting, chain = self.setting, link.chain
         if special := self._in_a_looser_sense(link):
             return special
+        if definitions.is_noise_model(link):
+            return Result("given", "the model")
         new = definitions.new_definition(link, setting, self.met)
         if new and not (
             link.is_first and new.head is link.left and self.solving.sources(link, setting)
@@ -150,7 +152,7 @@ class Walk:
         result = self._as_identity(link, setting)
         if result.status == "proved":
             return result
-        if definitions.redefines(link, setting, result.is_foreign):
+        if definitions.redefines(link, setting, result.is_foreign, self.scope.outdated):
             return self._define(Definition(link.left, link.right), chain)
         return self._as_equation(link, result) or self._excused(link, result) or result
 
@@ -175,7 +177,9 @@ class Walk:
             link.before, link.relation, link.side.readings, setting, self._starts(link)
         )
         left, right = (free_letters(side, setting) for side in (link.left, link.right))
-        strangers = ((right - left) if link.is_first else (right ^ left)) - self.met
+        strangers = (
+            (right - left) | (left & {"d"}) if link.is_first else (right ^ left)
+        ) - self.met
         if result.status != "proved" and strangers and (left or not link.is_first):
             return undecided(f"{shown(symbol(min(strangers)))} is not defined", is_foreign=True)
         return result

@@ -16,7 +16,13 @@ from derive.statement.display import shown
 from derive.term import FALSE, Term, as_term
 from proofs.prover.kernel import methods_of_proof, proves
 from proofs.prover.limits import NoLimit, Unknown, has_limits, without_limits
-from proofs.prover.witness import Counterexample, find_counterexample, find_example, is_certain, seems_true
+from proofs.prover.witness import (
+    Counterexample,
+    find_counterexample,
+    find_example,
+    is_certain,
+    seems_true,
+)
 
 __all__ = [
     "Counterexample",

@@ -134,12 +134,17 @@ def is_certain(claim: Term, context: Context) -> bool:
 def seems_true(equation: Term, context: Context) -> bool:
     """A guess from a few points, whatever is assumed, to choose what is worth trying to prove."""
     goal = Lowering(context).lower(equation)[0]
-    choice = dict.fromkeys(_sizes(goal), 2) | {i: 1 + k % 2 for k, i in enumerate(free_indices(goal)) if not i.args[1:]}
+    choice = dict.fromkeys(_sizes(goal), 2) | {
+        i: 1 + k % 2 for k, i in enumerate(free_indices(goal)) if not i.args[1:]
+    }
     if 2 ** _depth([goal]) * goal.size > MAX_WRITTEN_OUT:
         return True
     gap = written_out(goal.args[0] - goal.args[1], choice)
     chance, count = random.Random(0), 3
-    known = {v: as_balls(chance.uniform(0.1, 0.9) for _ in range(count)) for v in sorted(_variables(gap), key=repr)}
+    known = {
+        v: as_balls(chance.uniform(0.1, 0.9) for _ in range(count))
+        for v in sorted(_variables(gap), key=repr)
+    }
     return all(value.contains(0) for value in Balls(known, count)(gap) if value.is_finite())
 
 
@@ -255,6 +260,7 @@ def _sizes(*terms: Term) -> list[Term]:
 
 def _sizes_and_indices(*terms: Term, more: bool = False) -> Iterator[dict[Term, int]]:
     sizes, indices = _sizes(*terms), [i for i in free_indices(*terms[:2]) if not i.args[1:]]
+    indices = [i for i in indices if i.value in terms[0].names or not _is_general(i, terms[1])]
     count = len(sizes)
     choices = [(1,) * count, (2,) * count, tuple(3 - k % 2 for k in range(count))]
     if more:
@@ -273,6 +279,11 @@ def _sizes_and_indices(*terms: Term, more: bool = False) -> Iterator[dict[Term, 
         ]
         for values in islice(product(*ranges), 4):
             yield lengths | dict(zip(indices, values, strict=True))
+
+
+def _is_general(index: Term, assumed: Term) -> bool:
+    parts = assumed.args if assumed.op == "and" else (assumed,)
+    return all(index in general_indices(part) for part in parts if index.value in part.names)
 
 
 def _depth(terms: Sequence[Term]) -> int:
