@@ -228,14 +228,16 @@ def _is_mention(formula: Formula) -> bool:
 
 
 def _role(line: Line, formula: Formula, before: Line, is_listed: bool) -> str:
+    is_same_display = line.is_display and before.is_display and not line.prose
     if line.continues or line.follows or not (before.sides or before.role):
-        return ""
+        return before.role if is_same_display and line.continues else ""
     is_near = line.sentence == before.sentence and not (
         line.is_display and len(line.prose.split()) > 2
     )
     first = line.sides[0].readings if line.sides else ()
     is_claim = any(has(term, *DERIVATIVES) or (term.op == "apply" and term.value) for term in first)
-    if before.role and (is_listed or (is_near and before.role == "explains" and not is_claim)):
+    is_further = (is_same_display or not line.is_display) and not cues.REWRITES.search(line.prose)
+    if before.role and (is_listed or (is_near and is_further and before.role == "explains" and not is_claim)):
         return before.role
     if cues.EXPLAINS.match(line.prose) and not is_claim and (is_near or "Here" in line.prose):
         return "explains"

@@ -129,6 +129,6 @@ def _scales(first: Term, second: Term, variables: set[str]) -> Iterator[Term]:
     variable = next((t for t in subterms(first) if _is_variable(t, variables)), None)
     if variable is not None:
         variable = substitute(variable, {i: fresh_index(i.args[0]) for i in free_indices(variable)})
-        for scale in multipliers(*(differentiate(t, variable) for t in (first, second))):
+        for scale in multipliers(differentiate(first, variable), differentiate(second, variable)):
             if not any(_is_variable(t, variables) for t in subterms(scale)):
                 yield scale

@@ -40,14 +40,15 @@ def _step(
     first, second = _aligned(*posed.terms)
     posed = posed.taking(*posed.needs(first, second))
     gaps = [posed.lowered(call("add", t.args[0], -t.args[1])) for t in (first, second)]
-    spare = [call("!=", f, 0) for f in factors_of(gaps[0]) if not _letters(f) & unknowns]
+    facts = [*map(posed.lowered, posed.context.assumptions)]
+    spare = [call("!=", f, 0) for f in factors_of(gaps[0], facts) if not _letters(f) & unknowns]
     if (
         spare
         and find_example((divided := posed.taking(*spare)).context.assuming(first)) is not None
     ):
         posed = divided
     if first.op == second.op == "==" and find_example(posed.context) is not None:
-        for factor in multipliers(*gaps):
+        for factor in multipliers(gaps[0], gaps[1], facts):
             if proves(call("==", gaps[1], call("mul", factor, gaps[0])), posed.context):
                 return Result("proved", "", (*posed.notes, *notes))
     verdict = judge(second, posed.context.assuming(first))

@@ -98,7 +98,7 @@ class Walk:
 
     def _chain_before(self, line: Line) -> Chain | None:
         """A display goes on from the last display, past any formula in the prose between."""
-        own = [chain for chain in self.chains if not chain.line.role]
+        own = [chain for chain in self.chains if bool(chain.line.role) == bool(line.role)]
         displayed = [chain for chain in own if chain.line.is_display and line.is_display]
         return next(reversed(displayed or own), None)
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from derive.algebra import Algebra, Units, with_units
+from derive.calculus import general_indices
 from derive.functions import exp, log, sqrt
 from derive.ratio import Polynomial, Ratio, TooLarge, collect
-from derive.term import BINDERS, ZERO, Term, fold, index, rewrite, subterms, symbol
+from derive.term import BINDERS, ZERO, Term, fold, has, index, rewrite, subterms, symbol
 from proofs.prover.normal_form import Impossible, NormalForm, Split
 
 _ANY = index("#any", symbol("#size"))
@@ -27,12 +28,12 @@ class Formal(Algebra):
         return self.log_of_factor(argument)
 
 
-def multipliers(old: Term, new: Term) -> Iterator[Term]:
+def multipliers(old: Term, new: Term, facts: Sequence[Term] = ()) -> Iterator[Term]:
     """Guesses at the m for which new = m old. The second takes every sum to have one term."""
     for pair in ((old, new), (_collapsed(old), _collapsed(new))):
 
         def quotient(units: Units, pair: tuple[Term, Term] = pair) -> Term:
-            form = _Hopeful(units, ())
+            form = _Hopeful(units, facts)
             return form.term(form.ratio(pair[1]) / form.ratio(pair[0]))
 
         with suppress(TooLarge, ZeroDivisionError, Split, Impossible):
@@ -40,11 +41,11 @@ def multipliers(old: Term, new: Term) -> Iterator[Term]:
                 yield found
 
 
-def factors_of(term: Term) -> list[Term]:
+def factors_of(term: Term, facts: Sequence[Term]) -> list[Term]:
     """Those of its numerator, if there are several."""
 
     def factors(units: Units) -> list[Term]:
-        form = _Hopeful(units, ())
+        form = _Hopeful(units, facts)
         return [form.term(Ratio(factor)) for factor, _ in Ratio(form.ratio(term).top).factors()[1]]
 
     with suppress(TooLarge, ZeroDivisionError, Split, Impossible):
@@ -53,6 +54,14 @@ def factors_of(term: Term) -> list[Term]:
 
 
 class _Hopeful(NormalForm):
+    """Guesses a sign that is not evident."""
+
+    def __init__(self, units: Units, facts: Sequence[Term]) -> None:
+        super().__init__(units, [fact for fact in facts if general_indices(fact)])
+        for fact in facts:
+            if fact.op in ("<", ">") and not has(fact, "cases", "index"):
+                self.assume(fact)
+
     def sign(self, polynomial: Polynomial) -> int:
         return max(self.signs.evident(Ratio(polynomial)) - {0}, default=1)
 
