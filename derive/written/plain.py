@@ -108,10 +108,8 @@ def _parts(line: Text) -> Iterator[Passage]:
 def _unbracketed(group: Text) -> Text:
     """Brackets around words are punctuation."""
     words = [m[0] for m in outside_brackets(_WORD, group.chars[1:-1]) if _is_prose(m)]
-    is_prose = (
-        set(words) - {"if", "else", "for", "in", "and", "or", "to", "from"}
-        or (words[:1]
-        and group.chars[1:].startswith(words[0]))
+    is_prose = set(words) - {"if", "else", "for", "in", "and", "or", "to", "from"} or (
+        words[:1] and group.chars[1:].startswith(words[0])
     )
     return group[:1].saying(" : ") + group[1:-1] + " : " if is_prose else group
 

@@ -237,7 +237,9 @@ def _role(line: Line, formula: Formula, before: Line, is_listed: bool) -> str:
     first = line.sides[0].readings if line.sides else ()
     is_claim = any(has(term, *DERIVATIVES) or (term.op == "apply" and term.value) for term in first)
     is_further = (is_same_display or not line.is_display) and not cues.REWRITES.search(line.prose)
-    if before.role and (is_listed or (is_near and is_further and before.role == "explains" and not is_claim)):
+    if before.role and (
+        is_listed or (is_near and is_further and before.role == "explains" and not is_claim)
+    ):
         return before.role
     if cues.EXPLAINS.match(line.prose) and not is_claim and (is_near or "Here" in line.prose):
         return "explains"

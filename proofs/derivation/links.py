@@ -60,7 +60,7 @@ def best_of(readings: Iterable[Iterable[Callable[[], Result]]]) -> Result:
                 continue
             if own[-1].status == "proved":
                 return own[-1]
-        results += own[:1]
+        results += sorted(own, key=lambda result: result.is_foreign)[:1]
     if results and all(isinstance(problem, Unclear) for problem in problems):
         return next((r for r in results if r.status == "undecided"), results[0])
     if all(isinstance(problem, Misshapen) for problem in problems):

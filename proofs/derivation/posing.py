@@ -60,7 +60,7 @@ class Posed:
         """Those that do not follow from what is known already."""
         posed = self
         for condition in dict.fromkeys(map(_with_plain_indices, conditions)):
-            if not proves(condition, self.context) and condition not in posed.taken:
+            if condition not in posed.taken and not proves(condition, self.meaning.context):
                 posed = replace(posed, taken=(*posed.taken, condition))
         return replace(posed, context=self.context.assuming(*posed.taken[len(self.taken) :]))
 
@@ -121,6 +121,9 @@ def pose(terms: Sequence[Term], setting: Setting, starts: Sequence[Term] | None 
     everything = [*terms, *(starts or ())]
     setting = with_samples(setting, everything) if starts else setting
     meaning = meaning_of(everything, setting, setting.ranks_for(everything))
+    if starts:
+        own = meaning_of(terms, setting, setting.ranks_for(everything))
+        meaning = replace(meaning, doubts=own.doubts, provisos=own.provisos)
     posed = Posed(meaning.terms[: len(terms)], meaning.context, (), meaning)
     if starts is None:
         return posed

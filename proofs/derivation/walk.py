@@ -62,7 +62,9 @@ class Walk:
             found = list(self._line(line, ahead))
             yield from found
             if all(finding.verdict != "undecided" for finding in found):
-                names = names_in(*(term for side in line.sides for term in side.readings[:1]))
+                names = filter(
+                    is_name, subterms(*(t for side in line.sides for t in side.readings[:1]))
+                )
                 self.met |= {base(name).replace("X", "x") for name in names}
 
     def _line(self, line: Line, ahead: list[Line]) -> Iterator[Finding]:
