@@ -104,6 +104,10 @@ class Need(NamedTuple):
     guards: tuple[Term, ...] = ()
     for_slope: bool = False  # enough for a derivative to exist, though perhaps more than it takes
 
+    @property
+    def implication(self) -> Term:
+        return connect("or", *map(negation, self.guards), self.condition)
+
     def map(self, change: Callable[[Term], Term]) -> Need:
         return Need(change(self.condition), tuple(map(change, self.guards)), self.for_slope)
 

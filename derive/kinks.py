@@ -11,7 +11,6 @@ from derive.term import (
     call,
     connect,
     fold,
-    negation,
     relation,
     substitute,
     subterms,
@@ -84,7 +83,7 @@ def at_kinks(term: Term, variable: Term) -> list[Need]:
         gap, sides = call("add", test.args[0], -test.args[1]), _sides(term, test)
         smooth = [n for t in (gap, *sides.values()) for n in (*needs(t), *needs(t, variable))]
         crosses = [call("==", gap, 0), call("!=", differentiate(gap, variable), 0)]
-        crosses += [connect("or", *map(negation, n.guards), n.condition) for n in smooth]
+        crosses += [n.implication for n in smooth]
         agree = [call("==", sides[sign], sides[0]) for sign in (-1, 1)]
         agree.append(call("==", *(differentiate(sides[sign], variable) for sign in (-1, 1))))
         found.append(Need(connect("and", *agree), tuple(crosses)))

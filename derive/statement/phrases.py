@@ -37,7 +37,8 @@ MAX_LENGTH = 4000
 
 # The bar of a conditional probability only separates arguments.
 _GIVEN = re.compile(
-    r"(?<=[a-zA-Z}])(?:\\left|\\big)?\((?:[^()|]|\([^()|]*\))+?(?<![-+=*/(\\])(?<![-+=*/] )(\\mid|\\\||\|\|?|\\parallel)(?:[^()|]|\([^()|]*\))+\)"
+    r"(?<=[a-zA-Z}])(?:\\left|\\big)?\((?:[^()|]|\([^()|]*\))+?"
+    r"(?<![-+=*/(\\])(?<![-+=*/] )(\\mid|\\\||\|\|?|\\parallel)(?:[^()|]|\([^()|]*\))+\)"
 )
 
 

@@ -45,13 +45,18 @@ _NAMES = {
     "nabla",
     "grad",
 }
-_WORD = r"(?<![\w\\^'.])(?:i\.e\.|e\.g\.|w\.r\.t\.?|[A-Za-z]{2,}(?:[-'’][a-z]{1,}(?<![-'’].)|['’][st])*(?![\w(^'\[]))"
+_WORD = (
+    r"(?<![\w\\^'.])(?:i\.e\.|e\.g\.|w\.r\.t\.?"
+    r"|[A-Za-z]{2,}(?:-[a-z]{2,}|['’](?:[st]|ll|re|ve))*(?![\w(^'\[]))"
+)
 _OPERATORS = "=+-−*/^<>≤≥≠·×_,|&≈"
 _MARKER = r"[ \t]*(?:\(?(?:\d{1,3}|[a-h])\)|\[\d+\]|\d{1,3}[.:]|[-*•](?=.*=))[ \t]+(?![*/^+])"
 _COMMENT = r"#|//|%|\s--\s|<--|\s<-+\s(?=[a-z]+ [a-z]+)|(?<=\s\s)[(\[]\d+[)\]]\s*$|[✓✔∎]"
 _IN_WORDS = (
-    r"(?P<second>[sS]econd )?(?:partial )?(?P<what>[dD]erivative|[gG]radient|Hessian) of (?P<body>\S+)"
-    r"(?: (?:with respect to|w\.?r\.?t\.?) (?P<variable>\w+))? *(?:=|is (?=[^=]*$)(?![a-z]{3,} )(?=\S))"
+    r"(?P<second>[sS]econd )?(?:partial )?(?P<what>[dD]erivative|[gG]radient|Hessian)"
+    r" of (?P<body>\S+)"
+    r"(?: (?:with respect to|w\.?r\.?t\.?) (?P<variable>\w+))?"
+    r" *(?:=|is (?=[^=]*$)(?![a-z]{3,} )(?=\S))"
 )
 _COMMAND = r"\\(?:begin|end)\{\w+\*?\}(?:\[[^\]]*\])?|\\[a-zA-Z]+\*?\[[^\]]*=[^\]]*\]"
 
@@ -150,8 +155,8 @@ def _is_prose(mark: re.Match[str]) -> bool:
         return not before.endswith(("*", "+", "/")) and not after.startswith(("*", "+", "/"))
     is_operand = before[-1:] in tuple(_OPERATORS.replace(",", "")) or after[:1] in tuple("=+*/^·×")
     if word in _NAMES:
-        is_before_words = re.match(r"(?:[a-z]{3,}|of|is|to)\b(?![(_^])", after)
-        is_before_words = is_before_words and is_before_words[0] not in _NAMES
+        following = re.match(r"(?:[a-z]{3,}|of|is|to)\b(?![(_^])", after)
+        is_before_words = following and following[0] not in _NAMES
         return not is_operand and (bool(is_before_words) or after[:1] in ("", ":", "."))
     is_operand |= bool(re.match(r"[-−<>] ", after))
     return not is_operand and len(word) > 2 and not re.fullmatch(r"d[A-Z]\w*", word)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from derive.notation.lexer import BRACED
 from derive.written.passages import DISPLAYS, Passage, passages
-from derive.written.text import Text, outside_brackets
+from derive.written.text import Text, is_unclosed, outside_brackets
 
 _END = "(?![a-zA-Z])"
 _ARROW = rf"<=+>|=+>|[⇒⇔⟹⟺∴]|\\(?:implies|iff|therefore|(?:Long|Left|Right)\w*arrow){_END}"
@@ -34,6 +34,8 @@ _WORDS = (
 )
 _LINKING = r"if|for|when|where|with|since|because|as|using|assuming|given"
 _CONNECTIVE = rf"\W*(?:{_LINKING}|and|so|or|then|thus|hence|let|but|i\.e)\b"
+_BRACED_ROWS = r"(?s)\\left\s*\\(?:\{|lbrace)\s*\\begin\{(\w+)\}(?:\{[rcl]+\})?"
+_BRACED_ROWS += r"(.*?)\\end\{\1\}\s*\\right\s*\."
 _NO_ROWS = r"\\begin\{(?P<grid>\w*cases|\w*matrix)\*?\}.*?\\end\{(?P=grid)\*?\}|\\substack" + BRACED
 
 
@@ -70,9 +72,9 @@ def _undecorated(text: Text) -> Text:
         if label := re.compile(r"\s*[_^]").match(text.chars, end):
             end = text.argument(label.end())[1]
         text = text[: under.start()] + inside.saying("{") + inside + "}" + text[end:]
-    brace = r"(?s)\\left\s*\\(?:\{|lbrace)\s*\\begin\{(\w+)\}(?:\{[rcl]+\})?(.*?)\\end\{\1\}\s*\\right\s*\."
     text = text.sub(
-        brace, lambda m: text.group(m).saying(r"\begin{cases}") + text.group(m, 2) + r"\end{cases}"
+        _BRACED_ROWS,
+        lambda m: text.group(m).saying(r"\begin{cases}") + text.group(m, 2) + r"\end{cases}",
     )
     text = text.sub(
         rf"\\(?:begin|end)\{{(?:{DISPLAYS}|array)\}}(?:\[[tbc]\]|\{{[rcl\d |]+\}})?", " "
@@ -98,14 +100,14 @@ def _rows(text: Text) -> list[Text]:
     rows: list[Text] = []
     for row, _ in text.split(mark for mark in marks if mark["end"]):
         start = re.sub(rf"^(?:\s|{_WIDE}|\\[,;! ])*", "", row.chars)
-        before = re.sub(rf"(?:\s|{_WIDE})*$", "", rows[-1].chars[-200:]) if rows else ""
+        before = _formula(rows[-1]).chars if rows else ""
         if dangling := re.search(rf"(?:{RELATION})$", before):
             if re.match(RELATION, start):  # the sign is written at both ends of the break
                 rows[-1] = rows[-1][: rows[-1].chars.rindex(dangling[0])]
                 dangling = None
         is_operator = re.match(r"[-−+*/·×)\]]|\\(?:times|cdot|right|[bB]igg?r?\s*[/)\]])", start)
         is_aligned = not re.match(r"\s*[-−]", row.chars) or not outside_brackets(RELATION, start)
-        is_unfinished = re.search(r"(?:[-−+]|\\times|\\cdot)$", before) or _is_open(rows[-1:])
+        is_unfinished = re.search(r"(?:[-−+]|\\times|\\cdot)$", before) or is_unclosed(before)
         if (
             rows
             and not re.match(RELATION, start)
@@ -115,10 +117,6 @@ def _rows(text: Text) -> list[Text]:
         elif start:
             rows.append(row)
     return rows
-
-
-def _is_open(rows: list[Text]) -> bool:
-    return any(not outside_brackets("¶", f"{row.chars}¶") for row in rows)
 
 
 def _row(row: Text, is_display: bool, is_aside: bool = False) -> Iterator[Formula | str]:

@@ -23,14 +23,17 @@ from derive.written.passages import passages
 from derive.written.plain import found_in
 from derive.written.rows import CONDITION, Formula, formulas
 from derive.written.sources import HEADING, Place, Source, source_of
-from derive.written.text import Text, outside_brackets
+from derive.written.text import Text, is_unclosed, outside_brackets
 
 MAX_FORMULAS = 2000
 _DOTS = r"\\[lcv]?dots|\.\.|[…⋯]"
 _RANGE = (
     rf"[a-z\s,\\]+=\s*\d\s*(?:,\s*\d\s*)*,?\s*(?:{_DOTS}|:|to\b).*|[01]\s*\S+\s*[ijk]\s*\S+\s*\w"
 )
-_LIST = rf"(?s)(?:\\left|\\big)?(?:\\?\{{.*\\\}}|[(\[].*[,;\s](?:{_DOTS})\s*[,;].*|\\begin\{{.matrix.*(?:{_DOTS})).*"
+_LIST = (  # a set, or entries with dots among them
+    rf"(?s)(?:\\left|\\big)?(?:\\?\{{.*\\\}}|[(\[].*[,;\s](?:{_DOTS})\s*[,;]"
+    rf"|\\begin\{{.matrix.*(?:{_DOTS})).*"
+)
 _SENTENCE_END = rf"[.?!](?!\w)(?<!\.\w\.)|\n\s*\n(?=\s*[A-Z])|{HEADING}|\\item\b"
 
 
@@ -219,12 +222,9 @@ class _Reader:
 
 def _is_mention(formula: Formula) -> bool:
     """Mathematics within a sentence that makes no claim."""
-    is_claim = outside_brackets(CONDITION, formula.text.chars)
-    # An unclosed bracket hides a relation, which is then reported rather than passed over.
-    is_claim = is_claim or (
-        "=" in formula.text.chars and not outside_brackets("¶", f"{formula.text.chars}¶")
-    )
-    return not formula.is_display and not is_claim
+    chars = formula.text.chars
+    is_hidden = "=" in chars and is_unclosed(chars)  # so it is reported, rather than passed over
+    return not (formula.is_display or is_hidden or outside_brackets(CONDITION, chars))
 
 
 def _role(line: Line, formula: Formula, before: Line, is_listed: bool) -> str:

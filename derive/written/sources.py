@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import json
 import re
 from bisect import bisect_right
@@ -80,9 +81,7 @@ def _visible_markdown(text: Text, has_markup: bool) -> Text:
             rf"(?m)^(?: *>(?!=))+|</?(?:{tags})(?: +\w+=[^<>]*)? */?>|\]\(\w+[:./][^\s()]*\)"
         )
         text = text.sub(r"\\(?=[_*])|`|(?<!\S)\*\*(?=[\w$])|(?<=[\w$.:)])\*\*(?![\w(-])")
-        text = text.sub(
-            r"&(lt|gt|amp|nbsp);", lambda m: dict(lt="<", gt=">", amp="&").get(m[1], " ")
-        )
+        text = text.sub(r"&(?:lt|gt|amp|nbsp);", lambda m: html.unescape(m[0]))
         if re.search(r"\\\\\(.*\\\\\)|\\\\\[\s", text.chars):  # escaped once more for Markdown
             text = text.sub(r"\\(?=\\[()\[\]](?![\d.]+[a-z]{2}\]))")
     return without_macros(text.sub(r"https?://\S+"))

@@ -81,7 +81,14 @@ class Text:
 
 
 _TOKEN = re.compile(r"\\[a-zA-Z]+|\\.|\S")
-_NESTING = r"(?P<opens>\\begin\{[^{}]*\}|\\?[(\[{]|\\langle|⟨)|(?P<closes>\\end\{[^{}]*\}|\\?[)\]}]|\\rangle|⟩)"
+_NESTING = (
+    r"(?P<opens>\\begin\{[^{}]*\}|\\?[(\[{]|\\langle|⟨)"
+    r"|(?P<closes>\\end\{[^{}]*\}|\\?[)\]}]|\\rangle|⟩)"
+)
+
+
+def is_unclosed(chars: str) -> bool:
+    return not outside_brackets(r"\Z", chars)
 
 
 def outside_brackets(pattern: str, chars: str) -> list[re.Match[str]]:

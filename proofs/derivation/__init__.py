@@ -1,12 +1,17 @@
 """Judges a written derivation, each step against the one before it.
 
-walk         what each line is: a definition, a condition, a claim or an equation to solve
-scope        which definitions and conditions are in force
-posing       a step as a claim for the prover, on the domain that the author means
-links        one side against the side before
-equations    one equation against the equation before
-constants    steps that hold up to a constant: `+ const`, `∝` and `argmax`
-slips        what went wrong, and the corrected line
+What a line is meant as is a guess from its look and the prose near it, and is always reported:
+
+- `walk`, `chains`: the lines in turn, as links between sides.
+- `definitions`, `scope`: when a line defines a name or sets a condition, and for how long.
+- `solving`: when a line is an equation to solve, and what it should follow from.
+
+Whether it holds is for the prover alone:
+
+- `posing`: a step as a claim, on the domain that the author means.
+- `links`, `equations`, `constants`: a side against a side, an equation against an equation, and
+  steps that hold up to a constant.
+- `slips`: what went wrong, and the corrected line.
 """
 
 from __future__ import annotations

@@ -56,7 +56,7 @@ def new_definition(link: Link, setting: Setting, met: set[str]) -> Definition | 
 
 
 def redefines(link: Link, setting: Setting, is_foreign: bool, outdated: list[Definition]) -> bool:
-    """Whether a name is being given another meaning. Asked only if the two were not proved equal."""
+    """Whether a name is being given another meaning. Asked if the two were not proved equal."""
     if not (link.is_first and link.relation == "==" and is_head(link.left)):
         return False
     line, new = link.line, Definition(link.left, link.right)

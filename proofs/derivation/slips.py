@@ -20,7 +20,7 @@ _Change = Callable[[Term], Term]
 def diagnose(
     before: Term, after: Term, setting: Setting, holds: Callable[[Term], bool]
 ) -> tuple[str | None, Term | None]:
-    """The slip, and the later side as it should be. `holds` tells whether a later side is proved."""
+    """The slip, and the later side as it should be. `holds` tells if a later side is proved."""
     setting = next(settings(setting, [before, after]))
 
     def agree(left: Term, right: Term) -> bool:

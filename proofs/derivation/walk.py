@@ -325,7 +325,9 @@ class Walk:
             return judge_link(link.before, "==", [side], setting, starts).status == "proved"
 
         slip, corrected = diagnose(link.left, link.right, setting, holds)
-        return replace(finding, slip=slip, correction=corrected and f"{start}= {shown(corrected)}")
+        return replace(
+            finding, slip=slip, correction=f"{start}= {shown(corrected)}" if corrected else None
+        )
 
 
 def _variables(lines: list[Line]) -> set[str]:

@@ -1,7 +1,8 @@
 """Judges a claim: proved by exact reasoning, refuted by a confirmed point, or undecided.
 
-`kernel`, `normal_form`, `signs`, `sums`, `rules` and `limits`, with the lowering and algebra of
-`derive`, are all that "proved" rests on. `witness` and `solving` only search.
+`kernel`, `normal_form`, `signs`, `sums`, `rules`, `intervals` and `limits`, with the lowering and
+algebra of `derive` and the balls of `numeric`, are all that "proved" rests on. `witness` and
+`solving` only search.
 """
 
 from __future__ import annotations
@@ -14,13 +15,13 @@ from derive.errors import BadInput
 from derive.printing import plain
 from derive.statement.display import shown
 from derive.term import FALSE, Term, as_term
+from proofs.prover.intervals import is_certain
 from proofs.prover.kernel import methods_of_proof, proves
 from proofs.prover.limits import NoLimit, Unknown, has_limits, without_limits
 from proofs.prover.witness import (
     Counterexample,
     find_counterexample,
     find_example,
-    is_certain,
     seems_true,
 )
 

@@ -1,4 +1,4 @@
-"""Shows an inequality in one variable on a whole interval, by covering that with balls."""
+"""Proofs by ball arithmetic: of a claim about plain numbers, or on a whole interval."""
 
 from __future__ import annotations
 
@@ -7,11 +7,20 @@ from fractions import Fraction
 import numpy as np
 from flint import ctx
 
-from derive.term import Term
+from derive.context import Context, Lowering
+from derive.term import Term, connect, has
 from numeric.balls import Balls, ball
 
 MAX_PIECES = 4096
 MAX_ROUNDS = 24
+
+
+def is_certain(claim: Term, context: Context) -> bool:
+    """Whether balls show that a claim about plain numbers is defined and true."""
+    goal, needs = Lowering(context).lower(claim)
+    whole = connect("and", *(need.implication for need in needs), goal)
+    with ctx.workprec(512):
+        return not whole.names and not has(whole, "index") and Balls({}, 1)(whole)[0] == 1
 
 
 def holds_between(condition: Term, variable: Term, low: Fraction, high: Fraction) -> bool:

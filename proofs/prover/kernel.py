@@ -60,7 +60,7 @@ def methods_of_proof(claim: Term, context: Context, thorough: bool) -> tuple[str
         fact, needs = lowering.lower(assumption)
         if not any(need.for_slope for need in needs):
             # To assume something is to assume that it is defined.
-            given += [connect("or", *map(negation, n.guards), n.condition) for n in needs] + [fact]
+            given += [n.implication for n in needs] + [fact]
     goal, needs = lowering.lower(claim)
     indices = (t for t in subterms(goal, *(need.condition for need in needs)) if t.op == "index")
     given[:0] = [call(">=", index.args[0], 1) for index in indices]

@@ -257,6 +257,8 @@ class _Far:
         if first and second:
             return INFINITY if first == second else -INFINITY
         small, large = (b, a) if first else (a, b)
+        if found := self.by_taylor(a * b):
+            return found
         if self.sign(small, depth) == 0:
             return ZERO
         ways = [(large, 1 / small), (small, 1 / large)]
@@ -281,8 +283,13 @@ class _Far:
         return self.limit(self._tidy(differentiate(a, _T) / differentiate(b, _T)), depth + 1)
 
     def by_taylor(self, term: Term) -> Term | None:
-        """L'Hôpital's rule at ε = 1/t = 0, where the numerator and denominator are smooth."""
-        top, bottom = self._fraction(substitute(term, {_T: 1 / _EPSILON}))
+        """L'Hôpital's rule at ε = 0, for ε = 1/t or ε = exp(-t)."""
+        paths = [1 / _EPSILON, *[-log(_EPSILON)] * has(term, "exp")]
+        values = (self._at_zero(*self._fraction(substitute(term, {_T: path}))) for path in paths)
+        return next(filter(None, values), None)
+
+    def _at_zero(self, top: Term, bottom: Term) -> Term | None:
+        """The limit of a quotient of two functions that are smooth at ε = 0."""
         if has(top - bottom, "sum", "prod"):
             return None
         for _ in range(MAX_DEPTH):

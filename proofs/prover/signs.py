@@ -131,11 +131,8 @@ class Signs:
 
     def _logarithms(self, polynomial: Polynomial) -> list[tuple[Ratio, Ratio]]:
         """Pairs (a, log a), for the logs that stand in it with one coefficient, up to its sign."""
-        logs = {
-            g: a.argument
-            for g in generators(polynomial)
-            if (a := self.algebra.atoms[g]).kind == "log"
-        }
+        atoms = self.algebra.atoms
+        logs = {g: atoms[g].argument for g in generators(polynomial) if atoms[g].kind == "log"}
         groups: dict[str, tuple[Ratio, Ratio]] = {}
         for monomial, coefficient in collect(polynomial, logs).items():
             if len(monomial) == 1 and monomial[0][1] == 1 and (argument := logs[monomial[0][0]]):

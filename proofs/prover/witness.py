@@ -79,7 +79,7 @@ def find_counterexample(
     for choice in _sizes_and_indices(goal, condition, *(n.condition for n in needs), more=thorough):
         stated = written_out(goal, choice)
         required = [
-            (n, _everywhere(_implication(n), choice, fixed=True)) for n in dict.fromkeys(needs)
+            (n, _everywhere(n.implication, choice, fixed=True)) for n in dict.fromkeys(needs)
         ]
         assumed = _everywhere(condition, choice)
         ways = list(islice(_ways(assumed, {}), MAX_SOLUTIONS))
@@ -117,17 +117,9 @@ def _at_true_kinks(context: Context, term: Term, variable: Term) -> list[Need]:
     lowered = (Lowering(context).lower(assumption)[0] for assumption in context.assumptions)
     fixed = Context((), tuple(a for a in lowered if variable.value not in a.names))
     has_cases = any(part.op == "cases" for part in subterms(term))
-    if has_cases and all(proves(_implication(n), fixed) for n in across_kinks(term, variable)):
+    if has_cases and all(proves(n.implication, fixed) for n in across_kinks(term, variable)):
         return []
     return at_kinks(term, variable)
-
-
-def is_certain(claim: Term, context: Context) -> bool:
-    """Whether balls show that a claim about plain numbers is defined and true."""
-    goal, needs = Lowering(context).lower(claim)
-    whole = connect("and", *map(_implication, needs), goal)
-    with ctx.workprec(_PRECISION):
-        return not whole.names and not _sizes(whole) and Balls({}, 1)(whole)[0] == 1
 
 
 @lru_cache(maxsize=256)
@@ -243,14 +235,11 @@ class _Search:
         return substitute(substitute(term, self.way.solved), values)
 
 
-def _implication(need: Need) -> Term:
-    return connect("or", *map(negation, need.guards), need.condition)
-
-
 def _assumed(context: Context) -> Term:
     lowered = [Lowering(context).lower(assumption) for assumption in context.assumptions]
     return connect(
-        "and", *(c for fact, needs in lowered for c in (*map(_implication, needs), fact))
+        "and",
+        *(c for fact, needs in lowered for c in (*(need.implication for need in needs), fact)),
     )
 
 
