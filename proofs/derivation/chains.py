@@ -19,6 +19,7 @@ class Chain:
     defines: Term | None = None
     is_equation: bool = False  # it holds at the solution, not everywhere
     rests_on: int | None = None  # the line of a step that was wrong, or only given
+    before_slip: tuple[Term, ...] = ()  # the side before a wrong step
 
 
 @dataclass(frozen=True)

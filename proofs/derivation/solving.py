@@ -21,6 +21,7 @@ class Solving:
     chains: list[Chain]
     variables: set[str]  # those in which the author takes derivatives
     equation: Term | None = None  # the one being solved
+    before_slip: Term | None = None  # the one before, if this came by a wrong step
     earlier: list[Term] = field(default_factory=list)  # how others ended
 
     def begin(self, link: Link) -> None:
@@ -32,9 +33,9 @@ class Solving:
         self.go_on(call(link.relation, left, link.right), link.chain, from_=None)
 
     def go_on(self, equation: Term, chain: Chain, from_: Term | None) -> None:
-        if self.equation and from_ is not self.equation:
+        if self.equation and (from_ is None or from_ not in (self.equation, self.before_slip)):
             self.earlier.append(self.equation)
-        self.equation, chain.is_equation = equation, True
+        self.equation, self.before_slip, chain.is_equation = equation, None, True
 
     def sources(self, link: Link, setting: Setting) -> list[Term]:
         """The equations, and slopes set to 0, from which this line may be meant to follow."""
@@ -44,7 +45,7 @@ class Solving:
         is_cued = line.follows or cues.SETS_TO_ZERO.search(line.prose[-200:] + line.words)
         if cues.DEFINES.search(line.words) and is_head(link.left) and not is_cued:
             return []
-        found = [self.equation] if self.equation else []
+        found = [e for e in (self.equation, self.before_slip) if e] if self.equation else []
         if is_cued or ZERO in (link.left, link.right):
             others = [
                 c for c in self.chains if c is not link.chain and c.links and not c.is_equation

@@ -132,7 +132,7 @@ class Walk:
         taken = self.granted.news(result.taken)
         finding = Finding.of(result.status, reading, result.detail, taken, result.counterexample)
         if result.status == "refuted":
-            chain.rests_on = side.place.line
+            chain.rests_on, chain.before_slip = side.place.line, chain.before_slip or link.before
             with suppress(Undecided), time_limit(DIAGNOSIS_SECONDS):
                 finding = self._diagnosed(finding, link, start)
         chain.first = left if link.is_first else chain.first
@@ -215,6 +215,7 @@ class Walk:
         if is_claim:
             return result if result.status == "proved" or not link.is_first else identity
         solving.go_on(equation, link.chain, source)
+        solving.before_slip = source if result.status == "refuted" else None
         if is_name(link.left) and equation.args[0] is not link.left:
             self.scope.define(Definition(link.left, link.right))  # θ̂, for later use
         return replace(result, claim=None)
@@ -299,16 +300,29 @@ class Walk:
 
     def _carried_over(self, link: Link) -> Result | None:
         """A slip is reported once: a step may follow from what the author wrongly found."""
+        chain = link.chain
+        if chain.before_slip and not chain.is_equation:
+            found = judge_link(
+                chain.before_slip,
+                link.relation,
+                link.side.readings,
+                self.setting,
+                self._starts(link),
+            )
+            if found.status == "proved":
+                detail = f"from what came before the slip at line {chain.rests_on}"
+                chain.rests_on, chain.before_slip = None, ()
+                return replace(found, detail=detail)
         doubted = [c for c in self.chains if c.rests_on and c.last and not c.is_equation]
-        doubted = [chain for chain in doubted if chain is not link.chain]
+        doubted = [c for c in doubted if c is not chain]
         plain = respelled(link.left), respelled(link.right)
-        for chosen in [[chain] for chain in doubted[:-4:-1]] + [doubted] * (len(doubted) > 1):
-            said = {respelled(chain.first): chain.last[0] for chain in chosen}
+        for chosen in [[c] for c in doubted[:-4:-1]] + [doubted] * (len(doubted) > 1):
+            said = {respelled(c.first): c.last[0] for c in chosen}
             left, right = (substitute(side, said) for side in plain)
             for other in dict.fromkeys([right, link.right]) if (left, right) != plain else ():
                 found = judge_link([left], link.relation, [other], self.setting, ())
                 if found.status == "proved":
-                    link.chain.rests_on = chosen[-1].rests_on
+                    chain.rests_on = chosen[-1].rests_on
                     return Result(
                         "proved", f"given what line {chosen[-1].rests_on} says", found.taken
                     )

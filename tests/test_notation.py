@@ -1,0 +1,137 @@
+"""Reading and printing: the guide's tables, round trips, and random text."""
+
+import random
+import re
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from derive.context import Context
+from derive.errors import BadInput
+from derive.notation import read_formula
+from derive.printing import latex, plain, unicode
+from derive.statement.display import shown
+from derive.statement.reading import read_statement
+from derive.term import Y, Z, as_term, call, subterms
+from proofs.derivation import findings
+from proofs.prover.witness import seems_true
+from proofs.statements import judge_statement
+
+TESTS = Path(__file__).parent
+GUIDE = (TESTS.parent / "docs/notation.md").read_text("utf-8")
+ROWS = [
+    (spelling.replace("\\|", "|"), reading.replace("\\|", "|"))
+    for spellings, reading in re.findall(r"(?m)^\| (`.*`) \| `(.*)` \|$", GUIDE)
+    for spelling in re.findall("`([^`]*)`", spellings)
+]
+
+
+def read(text):
+    return read_formula(text, ["z", "y"]).term
+
+
+@pytest.mark.parametrize(("spelling", "reading"), ROWS)
+def test_the_guide_s_readings(spelling, reading):
+    assert shown(read_statement(f"{spelling} = 0").claims[0].args[0]) == reading
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        ("y(1-z)", "y*(1 - z)"),
+        ("-z^2", "-z^2"),
+        ("z^y^2", "z^(y^2)"),
+        ("1/2 z", "1/2*z"),
+        ("ylogz", "y*log(z)"),
+        (r"\frac12 z\sqrt[3]{y}", "1/2*z*y^(1/3)"),
+        ("0.1 + 1e-3*z", "0.1 + 0.001*z"),
+        ("|z - |y||", "|z - |y||"),
+        ("(1 - yz)_+", "max(0, 1 - y*z)"),
+        ("z/z + 0*y", "z/z + 0*y"),
+    ],
+)
+def test_a_loss_is_read_as_written(text, meant):
+    assert plain(read(text)) == meant
+
+
+@pytest.mark.parametrize("text", ["1/2z", "e^-yz", "log z/2", "z 2", "0,5*z"])
+def test_an_ambiguous_loss_is_refused(text):
+    with pytest.raises(BadInput):
+        read(text)
+
+
+def random_term(chance, depth):
+    if not depth:
+        return chance.choice([Z, Y, as_term(2), as_term(3) / 4, as_term(1) / 10])
+    a, b = random_term(chance, depth - 1), random_term(chance, chance.randrange(depth))
+    binary = [call(op, a, b) for op in ("add", "mul", "div", "max")] + [call("add", a, -b)]
+    unary = [call(op, a) for op in ("exp", "log", "sqrt", "abs", "sigmoid", "tanh")]
+    return chance.choice([*binary, *binary, *unary, -a, a**2, Y**a])
+
+
+@pytest.mark.parametrize("printer", [plain, latex, unicode])
+def test_what_is_printed_reads_back_with_the_same_value(printer):
+    chance = random.Random(0)
+    for term in (random_term(chance, 3) for _ in range(300)):
+        assert seems_true(call("==", term, read(printer(term))), Context()), printer(term)
+    assert not seems_true(call("==", Z / (2 * Y), read("z/2*y")), Context())
+
+
+PIECES = re.compile(r"\\[a-zA-Z]+|[a-zA-Z]+|\d+|.", re.DOTALL)
+
+
+def damaged(chance, text, spare):
+    pieces = PIECES.findall(text)
+    for _ in range(chance.randint(1, 3)):
+        place = chance.randrange(len(pieces) + 1)
+        pieces[place : place + chance.randint(0, 2)] = chance.choices(spare, k=chance.randint(0, 2))
+    return "".join(pieces)
+
+
+def statements():
+    lines = (TESTS / "cases/statements.txt").read_text("utf-8").splitlines()
+    return [
+        line[2:].replace(" ;; ", " where ", 1).replace(" ;; ", ", ")
+        for line in lines
+        if line[0] != "#"
+    ]
+
+
+def derivations():
+    files = sorted((TESTS / "cases/derivations").glob("*.txt"))
+    texts = (
+        text for file in files for text in re.split(r"(?m)^=== .*\n", file.read_text("utf-8"))[1:]
+    )
+    return [re.sub("[⚑⍰]", "", text) for text in texts]
+
+
+def fuzz(run, texts, count, seed=0):
+    """How many damaged texts were read. Anything but `BadInput` is raised."""
+    chance, read_ = random.Random(seed), 0
+    spare = PIECES.findall(" ".join(texts))
+    for text in (damaged(chance, chance.choice(texts), spare) for _ in range(count)):
+        with suppress(BadInput):
+            try:
+                run(text)
+            except Exception as error:
+                error.add_note(text)
+                raise
+            read_ += 1
+    return read_
+
+
+def test_damaged_formulas_get_a_reading_or_a_clear_error():
+    def show(text):
+        return [*map(shown, read_statement(text).claims)]
+
+    chance = random.Random(1)
+    losses = [printer(random_term(chance, 3)) for printer in (plain, latex) for _ in range(50)]
+    assert 100 < fuzz(show, statements(), 2000) < 1900
+    assert 100 < fuzz(lambda text: [*subterms(read(text))], losses, 2000) < 1900
+
+
+@pytest.mark.slow
+def test_damaged_statements_and_derivations_get_a_verdict_or_a_clear_error():
+    assert fuzz(judge_statement, statements(), 1000) > 100
+    assert fuzz(findings, derivations(), 150) > 100
