@@ -142,8 +142,9 @@ def test_the_product_s_own_handouts_read_back_as_proved(loss):
         assert len(lines(proof, "proved")) >= claims
 
 
+@pytest.mark.slow
 def test_a_handout_with_one_sign_changed_is_refuted_there():
-    rows = lossproof.derive("squared").render("latex").split("\n")
-    row = max(k for k, text in enumerate(rows) if "&=" in text and "z - y" in text)
-    rows[row] = rows[row][::-1].replace("y - z", "y + z", 1)[::-1]
+    rows = lossproof.derive("logistic").render("latex").split("\n")
+    row = next(k for k, text in enumerate(rows) if text.lstrip().startswith("&= p - y"))
+    rows[row] = rows[row].replace("p - y", "p + y")
     assert judged("\n".join(rows), ".tex").line == row + 1

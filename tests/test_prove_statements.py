@@ -75,7 +75,7 @@ def test_what_cannot_be_told_is_undecided(statement, reason):
     [
         ("", "empty"),
         ("sigmoid(z)", "not a statement"),
-        ("sigmod(z) = 1", "position 1: no function is called 'sigmod'"),
+        ("1 = sigmod(z)", "position 5: no function is called 'sigmod'"),
         ("log(1 + x = 2", "position 4.*never closed"),
         ("sigmoid(z) grows > 0", "the word 'grows'"),
         (r"\int x = 1", r"\\int is not a command"),

@@ -186,7 +186,7 @@ def scan(text: str, statement: bool = False, position: int = 0) -> Iterator[Toke
         entry = entries[int(str(found.lastgroup)[1:])]
         kind, value = entry if isinstance(entry, tuple) else (entry, found[0])
         end = found.end()
-        is_single = kind == "NUMBER" or (kind == "WORD" and entry == "WORD")
+        is_single = (kind == "NUMBER" and value[0] != ".") or (kind == "WORD" and entry == "WORD")
         if is_single and digits_owed and text[position] == source[position]:  # \frac12
             value, end = value[0], position + 1
         if kind != "skip":

@@ -210,7 +210,7 @@ class Build(lark.Transformer[Any, Phrase]):
 
 
 def _divide(top: Term, left: Phrase, slash: Token, right: Phrase) -> Term:
-    if left.open_ended:
+    if left.open_ended and not (top.op == "sqrt" and not top.args[0].args):  # √3/2 is clear
         raise Misread(slash, "it is not clear where the function's argument ends; add brackets")
     if not right.factors:
         return quotient(top, right.term)

@@ -189,7 +189,9 @@ class _Reader:
             len(word) > 3
             and word not in usage.words
             and any(
-                t.kind in ("NAME", "VALUE", "WORD") for t in neighbours if t.value not in KEYWORDS
+                t.kind in ("NAME", "VALUE", "WORD") or (t.kind == "CLOSE" and t.end <= token.start)
+                for t in neighbours
+                if t.value not in KEYWORDS
             )
         ):
             raise bad_notation(self.text, token.start, f"the word {word!r} has no meaning here")

@@ -19,12 +19,18 @@ REWRITES = _cue(
     r"|equivalent|using|then\b|also\b|written|reduces|equals|same as|factor|combin|collect|cancel"
     r"|yields|in terms of|split|multipl|distribut|take the log|taking|step\b"
 )
-EQUALS = _cue(r"simplifies to|equals|becomes|reduces to|is the same as|is equal to")
+DIFFERENTIATES = _cue(r"differentiat|(?<!second )derivative|gradient")
+TAKES_LOGS = _cue(r"tak(?:e|ing) (?:the )?(?:natural )?log")
+EQUALS = _cue(
+    r"simplifies to|equals|becomes|reduces to|is the same as|is equal to"
+    r"|simplifying|expanding|rearranging"
+)
 SETS_TO_ZERO = _cue(
     r"(?:to|equals?|be|with) (?:zero|⟦?0)|set(?:ting)?\b|equat(?:e|ing)|vanish|stationar|critical"
     r"|first.order|solv(?:e|ing)|at (?:the|a|an) (?:\w+ )?(?:opt|min|max)|optimality|FOC\b"
     r"|normal equation|maximi[sz]er|minimi[sz]er"
 )
+AT_AN_OPTIMUM = _cue(r"stationar|first.order|optim|FOC\b|at (?:the|a) m(?:in|ax)")
 DROPS_CONSTANTS = _cue(r"(?:drop|ignor|omit|discard|remov|up to|without)[^.]*(?:constant|depend)")
 NEW_PROBLEM = re.compile(r"(?:\x01|\n)\W*(?:Problem|Exercise|Question|Task|Q)\s*\d")
 SUPPOSES = _cue(

@@ -56,8 +56,13 @@ _IN_WORDS = (
     r"(?P<second>[sS]econd )?(?:partial )?(?P<what>[dD]erivative|[gG]radient|Hessian)"
     r" of (?P<body>\S+)"
     r"(?: (?:with respect to|w\.?r\.?t\.?) (?P<variable>\w+))?"
-    r" *(?:=|is (?=[^=]*$)(?![a-z]{3,} )(?=\S))"
+    r" *(?:=|is (?!.* = )(?![a-z]{3,} )(?=\S))"
 )
+_SUM_IN_WORDS = (
+    r"\b(?:sum|SUM) (?:over|from) (?:all )?([a-z])\b"
+    r"(?: ?(?:=|from) ?(\d) ?(?:to|\.\.+) ?(\w+))?(?: of\b)?"
+)
+_SPOKEN = {"times": " *", "plus": " +", "minus": " -", "divided by": " /", "squared": "^2"}
 _COMMAND = r"\\(?:begin|end)\{\w+\*?\}(?:\[[^\]]*\])?|\\[a-zA-Z]+\*?\[[^\]]*=[^\]]*\]"
 
 
@@ -91,14 +96,20 @@ def _parts(line: Text) -> Iterator[Passage]:
     line, remark = _without_remark(line.sub(_IN_WORDS, _in_symbols))
     line = line.sub(r"\bd2(\w+)/d(\w+?)(?:\^?2|²)", lambda m: f"d^2{m[1]}/d{m[2]}^2")
     line = line.sub(r"(?<![\w)])\((?:[^()]|\([^()]*\))*\)", lambda m: _unbracketed(line.group(m)))
+    if "=" in line.chars:
+        line = line.sub(
+            _SUM_IN_WORDS, lambda m: f"sum_{{{m[1]}{f'={m[2]}..{m[3]}' if m[2] else ''}}} "
+        )
+        line = line.sub(rf"(?<=[\w)]) ({'|'.join(_SPOKEN)})\b(?!.* = )(?! [a-z]{{2,}} )", _spoken)
     has_cases = re.search(r"\bif\b.*\b(?:else|otherwise)\b", line.chars)
     marks = [
         mark
         for mark in outside_brackets(
-            rf"{_WORD}|:(?!=)(?<!=:)|[.?](?=\s|$)(?<!\.\.)|{HEADING}", line.chars
+            rf"{_WORD}|:(?!=)(?<!=:)|(?<=\S)[.?](?=\s|$)(?<!\.\.)|{HEADING}", line.chars
         )
         if _is_prose(mark) and not (has_cases and mark[0] in ("if", "else", "otherwise"))
     ]
+    marks = [mark for mark in marks if not _is_within_formula(mark, marks)]
     pieces = list(line.split(marks))
     for position, (piece, mark) in enumerate(pieces):
         yield from [Passage(piece.saying(f" {mark} "))] if mark else []
@@ -110,6 +121,15 @@ def _parts(line: Text) -> Iterator[Passage]:
             yield Passage(formula + remark if is_last else formula, True, is_display)
 
 
+def _is_within_formula(mark: re.Match[str], marks: list[re.Match[str]]) -> bool:
+    """A lone word between two operands stays, to be reported, rather than cut a side short."""
+    start = max((other.end() for other in marks if other.end() <= mark.start()), default=0)
+    end = min((other.start() for other in marks if other.start() >= mark.end()), default=None)
+    before, after = mark.string[start : mark.start()], mark.string[mark.end() : end]
+    is_joined = re.search(r"=.*[\w)] $", before) and re.match(r" [\w(]", after) and "=" not in after
+    return bool(is_joined) and mark[0].isalpha() and mark[0].lower() not in _ENGLISH
+
+
 def _unbracketed(group: Text) -> Text:
     """Brackets around words are punctuation."""
     words = [m[0] for m in outside_brackets(_WORD, group.chars[1:-1]) if _is_prose(m)]
@@ -117,6 +137,13 @@ def _unbracketed(group: Text) -> Text:
         words[:1] and group.chars[1:].startswith(words[0])
     )
     return group[:1].saying(" : ") + group[1:-1] + " : " if is_prose else group
+
+
+def _spoken(found: re.Match[str]) -> str:
+    """An operator in words, if it stands after an operand in a formula."""
+    before = found.string[: found.start()].rpartition("=")
+    is_formula = before[1] and not any(map(_is_prose, outside_brackets(_WORD, before[2])))
+    return _SPOKEN[found[1]] if is_formula else found[0]
 
 
 def _in_symbols(found: re.Match[str]) -> str:

@@ -102,7 +102,9 @@ def _with_iterates_named(text: Text) -> Text:
 
 def _items(text: Text) -> Iterator[Formula | str]:
     delimited = list(passages(text))
-    is_all_plain = not any(p.is_math and re.search(CONDITION, p.text.chars) for p in delimited)
+    is_all_plain = not any(
+        p.is_math and (p.is_display or re.search(CONDITION, p.text.chars)) for p in delimited
+    )
     for whole in delimited:
         for passage in [whole] if whole.is_math else found_in(whole.text, is_all_plain):
             yield from formulas(passage) if passage.is_math else [passage.text.chars]
@@ -125,7 +127,7 @@ class _Reader:
                 prose += f"⟦{item.text.chars}⟧"
                 continue
             remarks = " ".join(re.findall("⟪([^⟫]*)⟫", prose))
-            prose = re.sub("⟪[^⟫]*⟫", "", prose)
+            prose = _tidied(prose)
             if lines and lines[-1].is_display and re.match(r"\s*[A-Z](?!ere\b)", prose):
                 prose = f". {prose}"
             first, *later = re.split(_SENTENCE_END, prose)
@@ -151,7 +153,7 @@ class _Reader:
             prose = ""
         for earlier in lines[-1:]:
             earlier.remark += " ".join(re.findall("⟪([^⟫]*)⟫", prose))
-        said[-1] += re.split(_SENTENCE_END, prose)[0]
+        said[-1] += re.split(_SENTENCE_END, _tidied(prose))[0]
         return self._with_stated(lines, said)
 
     def _with_stated(self, lines: list[Line], sentences: list[str]) -> list[Line]:
@@ -218,6 +220,12 @@ class _Reader:
 
     def _place(self, text: Text) -> Place:
         return self.source.place(text.origins[0])
+
+
+def _tidied(prose: str) -> str:
+    """Without its remarks, and with one space between words, even across a line's end."""
+    prose = re.sub(r"[ \t~]+", " ", re.sub("⟪[^⟫]*⟫", "", prose))
+    return re.sub(r"(?<=[\w,⟧]) ?\n ?(?=[a-z⟦])", " ", prose)
 
 
 def _is_mention(formula: Formula) -> bool:

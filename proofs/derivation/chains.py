@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 from derive.statement.setting import Setting
 from derive.statement.syntax import DERIVATIVES, base, names_in
 from derive.term import Term, call, rewrite, subterms
 from derive.written.script import Line, Side
+
+MAX_VARIABLES = 4
 
 
 @dataclass(eq=False)
@@ -74,6 +77,21 @@ def free_letters(term: Term, setting: Setting) -> set[str]:
 
 
 _KNOWN = {"I", "sigma", "delta", "n", "N", "m", "Phi", "phi"}
+
+
+def implied_slopes(chain: Chain, words: str, setting: Setting) -> list[Term]:
+    """What "differentiating" may mean, after a chain that the author does not name again."""
+    first = chain.first.args[0] if chain.first.op == "log" else chain.first
+    own = [name for name in names_in(*setting.with_bodies(chain.last[:1])) if name.op == "sym"]
+    own = [name for name in dict.fromkeys(own) if not setting.namesakes(name)]
+    named = [
+        name
+        for name in own
+        if re.search(rf"(?:respect to|w\.?r\.?t\.?)\W+(?:\w+\{{)?{name.value}\b", words)
+    ]
+    parameters = [name for name in first.args[1:] if name in own] if first.op == "apply" else []
+    variables = named or parameters or [name for name in own if name.value not in ("n", "N", "y")]
+    return [call("diff", chain.last[0], variable) for variable in variables[:MAX_VARIABLES]]
 
 
 def respelled(term: Term) -> Term:

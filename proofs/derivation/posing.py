@@ -24,9 +24,9 @@ from derive.term import (
     has,
     index,
     negation,
+    rewrite,
     substitute,
     subterms,
-    symbol,
 )
 from proofs.prover import proves
 from proofs.prover.limits import has_limits
@@ -188,9 +188,6 @@ def _readable(condition: Term) -> Term:
         first, *rest = condition.args[0].args
         if len(rest) == 1 and rest[0].op == "neg":
             return call("<", -rest[0], first) if not first.names else call(">", first, -rest[0])
-    unnamed = [t for t in subterms(condition) if t.op == "index" and t.value[0] == "#"]
-    return (
-        substitute(condition, {t: symbol("kl"[k % 2]) for k, t in enumerate(unnamed)})
-        if not has(condition, "sum", "prod")
-        else condition
-    )
+    unnamed = [t for t in subterms(condition) if t.op == "index" and t.value[0] in "#@"]
+    names = {t: index("ijkl"[k % 4], *t.args) for k, t in enumerate(reversed(unnamed))}
+    return rewrite(condition, lambda t: names.get(t, t))

@@ -26,7 +26,7 @@ def diagnose(
     def agree(left: Term, right: Term) -> bool:
         try:
             posed = pose([call("==", left, right)], setting)
-            return seems_true(posed.terms[0], posed.context)
+            return seems_true(posed.terms[0], posed.context, if_unsure=False)
         except BadInput:
             return False
 

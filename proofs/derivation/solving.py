@@ -9,7 +9,7 @@ from derive.statement.setting import Setting
 from derive.statement.syntax import Definition, base, is_head, is_name, names_in
 from derive.term import RELATIONS, ZERO, Term, call, connect, has, substitute, subterms, symbol
 from derive.written import cues
-from proofs.derivation.chains import Chain, Link, free_letters, is_slope, respelled
+from proofs.derivation.chains import Chain, Link, free_letters, implied_slopes, is_slope, respelled
 from proofs.derivation.equations import judge_step
 from proofs.derivation.links import Result
 
@@ -52,6 +52,26 @@ class Solving:
             ]
             slopes = [c.last[0] for c in others if c.last and is_slope(c.first, setting)]
             found += [call("==", slope, 0) for slope in reversed(slopes[-MAX_SLOPES:])]
+            is_fresh = not slopes or cues.DIFFERENTIATES.search(line.words)
+            if (
+                is_fresh
+                and cues.SETS_TO_ZERO.search(line.words)
+                and not is_slope(link.claim, setting)
+            ):
+                objectives = [
+                    c
+                    for c in others
+                    if c.last and c.line.role == "" and not is_slope(c.first, setting)
+                ]
+                slopes = [
+                    s for c in objectives[-1:] for s in implied_slopes(c, line.words, setting)
+                ]
+                found += [
+                    call("==", slope, 0)
+                    for slope in slopes
+                    if cues.DIFFERENTIATES.search(line.words)
+                    or cues.AT_AN_OPTIMUM.search(line.words)
+                ]
         return [equation for equation in found if self._is_about(link.claim, equation, setting)]
 
     def _is_about(self, claim: Term, equation: Term, setting: Setting) -> bool:

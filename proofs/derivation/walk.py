@@ -13,12 +13,20 @@ from derive.statement.display import shown
 from derive.statement.setting import Setting
 from derive.statement.syntax import DERIVATIVES, Definition, base, is_head, is_name, names_in
 from derive.statement.usage import Usage
-from derive.term import ZERO, Term, has, substitute, subterms, symbol
+from derive.term import ZERO, Term, call, has, substitute, subterms, symbol
 from derive.written import cues
 from derive.written.script import Line, Script, Side
 from derive.written.sources import Place
 from proofs.derivation import constants, definitions
-from proofs.derivation.chains import Chain, Link, free_letters, is_derivative, is_slope, respelled
+from proofs.derivation.chains import (
+    Chain,
+    Link,
+    free_letters,
+    implied_slopes,
+    is_derivative,
+    is_slope,
+    respelled,
+)
 from proofs.derivation.links import Result, judge_link, judge_rounded, undecided
 from proofs.derivation.posing import Granted
 from proofs.derivation.scope import Scope
@@ -109,12 +117,17 @@ class Walk:
         self.chains.append(Chain(line, term, side.readings))
         if is_orphan:
             yield _finding("undecided", f"= {shown(term)}", side.place, "nothing stands before it")
-        elif len(line.sides) > 1:
-            return
-        elif before and before.last and cues.EQUALS.search(line.words) and not is_head(term):
-            yield self._link(Link(before, before.last, replace(side, relation="=="), line, []))
-        else:
-            yield _finding("shown", shown(term), side.place)
+        elif len(line.sides) == 1:
+            meant = (
+                _meant_before(before, line.words, self.setting)
+                if before and not is_head(term)
+                else ()
+            )
+            if not meant:
+                yield _finding("shown", shown(term), side.place)
+                return
+            self.chains[-1] = Chain(line, meant[0], meant)
+            yield self._link(Link(self.chains[-1], meant, replace(side, relation="=="), line, []))
 
     def _link(self, link: Link) -> Finding:
         chain, side = link.chain, link.side
@@ -342,6 +355,17 @@ class Walk:
         return replace(
             finding, slip=slip, correction=f"{start}= {shown(corrected)}" if corrected else None
         )
+
+
+def _meant_before(chain: Chain, words: str, setting: Setting) -> tuple[Term, ...]:
+    """What the words say that an expression on its own is equal to."""
+    if not chain.last or chain.is_equation:
+        return ()
+    if cues.EQUALS.search(words):
+        return chain.last
+    if cues.DIFFERENTIATES.search(words) and not is_slope(chain.first, setting):
+        return tuple(implied_slopes(chain, words, setting))
+    return (call("log", chain.last[0]),) if cues.TAKES_LOGS.search(words) else ()
 
 
 def _variables(lines: list[Line]) -> set[str]:

@@ -123,21 +123,22 @@ def _at_true_kinks(context: Context, term: Term, variable: Term) -> list[Need]:
 
 
 @lru_cache(maxsize=256)
-def seems_true(equation: Term, context: Context) -> bool:
+def seems_true(equation: Term, context: Context, if_unsure: bool = True) -> bool:
     """A guess from a few points, whatever is assumed, to choose what is worth trying to prove."""
     goal = Lowering(context).lower(equation)[0]
     choice = dict.fromkeys(_sizes(goal), 2) | {
         i: 1 + k % 2 for k, i in enumerate(free_indices(goal)) if not i.args[1:]
     }
     if 2 ** _depth([goal]) * goal.size > MAX_WRITTEN_OUT:
-        return True
+        return if_unsure
     gap = written_out(goal.args[0] - goal.args[1], choice)
     chance, count = random.Random(0), 3
     known = {
         v: as_balls(chance.uniform(0.1, 0.9) for _ in range(count))
         for v in sorted(_variables(gap), key=repr)
     }
-    return all(value.contains(0) for value in Balls(known, count)(gap) if value.is_finite())
+    values = [value for value in Balls(known, count)(gap) if value.is_finite()]
+    return all(value.contains(0) for value in values) if values else if_unsure
 
 
 @lru_cache(maxsize=256)
