@@ -30,10 +30,8 @@ from derive.statement.syntax import (
     is_name,
     without_dots,
 )
-from derive.statement.usage import KNOWN_FUNCTIONS, USUAL_FUNCTIONS, Usage
+from derive.statement.usage import KNOWN_FUNCTIONS, MAX_LENGTH, USUAL_FUNCTIONS, Usage
 from derive.term import ZERO, Term, call, has, is_condition, subterms, symbol
-
-MAX_LENGTH = 4000
 
 # The bar of a conditional probability only separates arguments.
 _GIVEN = re.compile(

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from derive.errors import BadInput
 from derive.notation.lexer import without_fonts
 from derive.statement.conditions import MEMBERSHIP, Conditions, clauses
-from derive.statement.phrases import MAX_LENGTH, read_expression
+from derive.statement.phrases import read_expression
 from derive.statement.setting import Setting
 from derive.statement.syntax import mentioned, readings, with_sums_extended
-from derive.statement.usage import Usage
+from derive.statement.usage import MAX_LENGTH, Usage
 from derive.term import Term, call, connect, is_condition, negation
 
 MAX_ASSUMPTIONS = 24

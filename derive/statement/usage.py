@@ -15,6 +15,7 @@ from derive.notation.vocabulary import FUNCTIONS, GREEK, Builder, canonical_name
 from derive.statement.syntax import UNSTATED
 from derive.term import Term, call
 
+MAX_LENGTH = 4000
 _ONLY_IN_LOSSES = ("S", "I", "Rational", "psi")
 
 
@@ -101,8 +102,9 @@ class Usage:
     bold: set[str] = field(default_factory=set)
 
     @staticmethod
-    def of(formulas: Sequence[str], tex: bool = False) -> Usage:
-        usage = Usage(tex)
+    def of(formulas: Sequence[str]) -> Usage:
+        usage = Usage()
+        formulas = [text[:MAX_LENGTH] for text in formulas]
         for text in formulas:
             usage.tex |= bool(re.search(r"\\[a-zA-Z]", text))
             usage.starred |= bool(re.search(r"[\w)]\s*\*\s*[\w(]", text))

@@ -12,9 +12,10 @@ DISPLAYS = r"(?:(?:fl|x)?align(?:at|ed|edat)?|(?:IEEE)?eqnarray|equation|gather(
 DISPLAYS += r"|(?:display|d)?math|split)\*?"
 _DELIMITED = re.compile(
     rf"""\$\$(?P<dollars>.*?)\$\$
-    |\\\[(?P<brackets>(?:\\.|[^\\])*?)\\\]
-    |\\begin\{{(?P<name>{DISPLAYS})\}}(?:\{{\w+\}})?(?P<environment>.*?)\\end\{{(?P=name)\}}
-    |\\\((?P<round>(?:\\.|[^\\])*?)\\\)
+    |\\\[(?P<brackets>(?:\\[^\[]|[^\\])*?)\\\]
+    |\\begin\{{(?P<name>{DISPLAYS})\}}(?:\{{\w+\}})?
+        (?P<environment>(?:(?!\\begin\{{(?P=name)\}}).)*?)\\end\{{(?P=name)\}}
+    |\\\((?P<round>(?:\\[^(]|[^\\])*?)\\\)
     |\$(?P<inline>(?:\\text\{{[^{{}}]*\}}|\\.|\n(?![ \t]*\n)|[^$\\\n])++)\$(?!\d)
     |\\.""",
     re.DOTALL | re.VERBOSE,

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from derive.notation.vocabulary import GREEK
-from derive.statement.usage import KNOWN_FUNCTIONS
+from derive.statement.usage import KNOWN_FUNCTIONS, MAX_LENGTH
 from derive.written.passages import Passage
 from derive.written.rows import CONDITION, RELATION
 from derive.written.sources import HEADING
@@ -72,7 +72,10 @@ def found_in(prose: Text, is_all_plain: bool) -> Iterator[Passage]:
     pending = Text()  # a formula that the next line may go on with
     for line, newline in prose.split(re.finditer("\n", prose.chars)):
         is_searched = is_all_plain or bool(re.search(r"[\w)] ?= ?\S|^\s*=", line.chars))
-        parts = list(_parts(line)) if is_searched else [Passage(line)]
+        if len(line) > MAX_LENGTH:  # left whole, for the reader of formulas to refuse
+            parts = [Passage(line, is_math="=" in line.chars, is_display=True)]
+        else:
+            parts = list(_parts(line)) if is_searched else [Passage(line)]
         formulas = [part.text for part in parts if part.is_math]
         if pending and formulas and parts[0].is_math and _goes_on(pending, formulas[0]):
             parts[0] = Passage(pending + " " + formulas[0], True, True)

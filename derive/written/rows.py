@@ -6,10 +6,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from derive.errors import BadInput
 from derive.notation.lexer import BRACED
+from derive.statement.usage import MAX_LENGTH
 from derive.written.passages import DISPLAYS, Passage, passages
 from derive.written.text import Text, is_unclosed, outside_brackets
 
+MAX_PASSAGE = 50_000
 _END = "(?![a-zA-Z])"
 _ARROW = rf"<=+>|=+>|[⇒⇔⟹⟺∴]|\\(?:implies|iff|therefore|(?:Long|Left|Right)\w*arrow){_END}"
 _WEAK_ARROW = rf"-+>|[→⟶]|\\(?:to|(?:long)?(?:left)?rightarrow){_END}"
@@ -50,6 +53,8 @@ class Formula:
 
 
 def formulas(passage: Passage) -> Iterator[Formula | str]:
+    if len(passage.text) > MAX_PASSAGE:
+        raise BadInput(f"one display or line of mathematics may have {MAX_PASSAGE:,} characters")
     text = _undecorated(passage.text)
     for row in _rows(text):
         yield from _row(row, passage.is_display)
@@ -100,7 +105,7 @@ def _rows(text: Text) -> list[Text]:
     rows: list[Text] = []
     for row, _ in text.split(mark for mark in marks if mark["end"]):
         start = re.sub(rf"^(?:\s|{_WIDE}|\\[,;! ])*", "", row.chars)
-        before = _formula(rows[-1]).chars if rows else ""
+        before = _formula(rows[-1][-MAX_LENGTH:]).chars if rows else ""
         if dangling := re.search(rf"(?:{RELATION})$", before):
             if re.match(RELATION, start):  # the sign is written at both ends of the break
                 rows[-1] = rows[-1][: rows[-1].chars.rindex(dangling[0])]
@@ -120,6 +125,9 @@ def _rows(text: Text) -> list[Text]:
 
 
 def _row(row: Text, is_display: bool, is_aside: bool = False) -> Iterator[Formula | str]:
+    if len(row) > 2 * MAX_LENGTH:  # too long to be read, as its reader will say
+        yield Formula((("", row),), row, is_display=True)
+        return
     row, remark = _without_remark(row)
     marks = outside_brackets(
         rf"{_WORDS}|{_ARROW}|{_WEAK_ARROW}|(?:{_WIDE}\s*)+|[,;:](?!=)", row.chars

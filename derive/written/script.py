@@ -25,7 +25,7 @@ from derive.written.rows import CONDITION, Formula, formulas
 from derive.written.sources import HEADING, Place, Source, source_of
 from derive.written.text import Text, is_unclosed, outside_brackets
 
-MAX_FORMULAS = 2000
+MAX_FORMULAS = 5000
 _DOTS = r"\\[lcv]?dots|\.\.|[…⋯]"
 _RANGE = (
     rf"[a-z\s,\\]+=\s*\d\s*(?:,\s*\d\s*)*,?\s*(?:{_DOTS}|:|to\b).*|[01]\s*\S+\s*[ijk]\s*\S+\s*\w"
@@ -80,8 +80,8 @@ def read_script(content: str, suffix: str, assume: Sequence[str] = ()) -> Script
     source = source_of(content, suffix)
     items = list(_items(_with_iterates_named(source.text)))
     written = [item for item in items if isinstance(item, Formula)]
-    if len(written) > MAX_FORMULAS:
-        raise BadInput(f"a derivation may have {MAX_FORMULAS} formulas; this has {len(written)}")
+    if (count := sum(max(len(f.sides) - 1, 1) for f in written)) > MAX_FORMULAS:
+        raise BadInput(f"a derivation may have {MAX_FORMULAS} formulas; this has {count}")
     texts = [item.text.chars for item in written if item.is_display or item.sides[1:]]
     reader = _Reader(source, Usage.of([*texts, *assume]))
     lines = reader.lines(items)

@@ -19,6 +19,7 @@ HEADING = "\x01"  # stands before a heading's words
 
 _VERBATIM = "verbatim|lstlisting|minted|comment|tikzpicture|algorithmic|thebibliography"
 _FENCE = r"(?ms)^[ \t]*(```|~~~)[ \t]*\{?(\w*)[^\n]*\n(.*?)^[ \t]*\1[ \t]*$"
+_INVISIBLE = r"\x1b\[[\d;]*m|[\x01-\x08\x0e-\x1f\x7f\xad\u200b-\u200f\u2060\ufeff]"
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 
@@ -48,13 +49,14 @@ def source_of(content: str, suffix: str) -> Source:
     if suffix == ".ipynb" or re.match(r'\s*\{\s*"(?:cells|metadata|nbformat)', content):
         lines = list(_markdown_lines(content))
         content, in_file = "\n".join(line for line, _ in lines), [place for _, place in lines]
+    content = re.sub(r"(?<=;base64,)[\w+/=]+", "", content)  # a pasted picture
     if len(content) > MAX_CHARACTERS:
         raise BadInput(f"a derivation may have {MAX_CHARACTERS:,} characters")
-    text = Text.of(content).sub(r"[\u200b-\u200d\u2060\ufeff\xad]").sub(r"[^\S\n\t ]", " ")
+    text = Text.of(content).sub(r"[^\S\n\t ]", " ").sub(_INVISIBLE)
     is_tex = suffix == ".tex" or r"\documentclass" in content
     text = _visible_latex(text) if is_tex else _visible_markdown(text, suffix != ".txt")
     starts = [0, *(found.end() for found in re.finditer("\n", content))]
-    return Source(text, starts, in_file)
+    return Source(text.sub(r"(?<=\s{80})\s+(?=\s)"), starts, in_file)
 
 
 def _visible_latex(text: Text) -> Text:
@@ -73,7 +75,7 @@ def _visible_markdown(text: Text, has_markup: bool) -> Text:
         return inside if found[2] in ("", "text", "txt", "plain", "latex", "tex") else ""
 
     text = text.sub(_FENCE, fenced).sub(r"(?s)\A---\n\w+:.*?\n---\n|<!--.*?(?:-->|\Z)")
-    text = text.sub(r"(?m)^ {0,3}#+ (?=.*\w)|^(?=.*\w.*\n[=-]{4,}[ \t]*$)", HEADING)
+    text = text.sub(r"(?m)^ {0,3}#+ (?=.*\w)|^(?=\w.*+\n[=-]{4,}[ \t]*$)", HEADING)
     text = text.sub(r"(?m)^[ \t]*(?:[=*_-][ \t]*){3,}$|^[ \t]*%.*")
     if has_markup:
         tags = "br|p|div|span|center|img|a|b|i|em|strong|h[1-6]|font|details|summary|hr"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from derive.functions import exp
 from derive.statement.setting import Setting
 from derive.statement.syntax import (
@@ -55,7 +57,9 @@ def new_definition(link: Link, setting: Setting, met: set[str]) -> Definition | 
     return None
 
 
-def redefines(link: Link, setting: Setting, is_foreign: bool, outdated: list[Definition]) -> bool:
+def redefines(
+    link: Link, setting: Setting, is_foreign: bool, is_outdated: Callable[[Definition], bool]
+) -> bool:
     """Whether a name is being given another meaning. Asked if the two were not proved equal."""
     if not (link.is_first and link.relation == "==" and is_head(link.left)):
         return False
@@ -67,20 +71,13 @@ def redefines(link: Link, setting: Setting, is_foreign: bool, outdated: list[Def
         is_filled_in = old and has(old.body, *DERIVATIVES) and not has(link.right, *DERIVATIVES)
         return not is_filled_in or HEADING in line.prose
     is_cued = cues.DEFINES.search(line.words) and (line.prose.strip() or not line.is_display)
-    if (
-        is_cued
-        or old in outdated
-        or link.side.relation == ":="
-        or cues.NEW_PROBLEM.search(line.prose)
-    ):
+    if is_cued or (old and is_outdated(old) and old.name is new.name) or link.side.relation == ":=":
         return True
     if old and (
         key(old.name) != key(new.name)
         or (old.parameters and new.parameters not in ((), old.parameters))
     ):
         return len(old.parameters) < len(new.parameters)  # or else it is the old one, applied
-    if HEADING in line.prose and not cues.REWRITES.search(line.prose):
-        return True
     if old and not old.body.names and not link.right.names:
         return True
     return is_foreign or bool(free_letters(link.right, setting) - free_letters(link.left, setting))

@@ -21,7 +21,6 @@ from derive.term import (
     connect,
     fold,
     free_indices,
-    has,
     index,
     negation,
     rewrite,
@@ -104,10 +103,9 @@ class Granted:
 def settings(setting: Setting, terms: Sequence[Term]) -> Iterator[Setting]:
     """The conventions that an author may be following, the likeliest first."""
     yield (usual := with_samples(setting, terms))
-    everything = usual.with_bodies(terms)
-    if any(has(term, *DERIVATIVES) for term in everything) and any(
-        usual.ranks_for(terms).ranks.values()
-    ):
+    slopes = [t for t in subterms(*usual.with_bodies(terms)) if t.op in DERIVATIVES]
+    ranks = usual.ranks_for(terms) if slopes else None
+    if ranks and any(any(ranks.form(t.args[0])) and all(ranks.form(t)) for t in slopes):
         yield replace(usual, layout="transposed")
         yield replace(usual, layout="entrywise")
     if any(base(name) == "X" for name in names_in(*terms)):

@@ -12,6 +12,7 @@ from derive.statement.syntax import Definition, base, is_name, names_in
 from derive.term import FALSE, RELATIONS, TRUE, Term, call, connect, has, negation, subterms
 from derive.written import cues
 from derive.written.script import Line, Script
+from derive.written.sources import HEADING
 from proofs.derivation.chains import is_derivative
 from proofs.derivation.posing import pose
 from proofs.prover import judge, proves
@@ -37,6 +38,7 @@ class Scope:
         self.outer = Setting(seen=script.seen, bold=frozenset(script.usage.bold))
         self.cases: list[Case] = []
         self.branches: list[Case] = []  # all that there have been
+        self.old: set[Definition] = set()
         for text in assume:
             (conditions := Conditions()).read(text, script.usage)
             self.outer = self.outer.declaring(conditions)
@@ -59,15 +61,24 @@ class Scope:
                 setting = setting.assuming(condition)
         return setting
 
-    @property
-    def outdated(self) -> list[Definition]:
-        """Those made for a case that has ended. They may be replaced without a word."""
-        return [d for case in self.branches if case not in self.cases for d in case.definitions]
+    def is_outdated(self, definition: Definition) -> bool:
+        """Whether it was made for an earlier case or topic, and may be replaced without a word."""
+        ended = (case for case in self.branches if case not in self.cases)
+        return definition in self.old or any(definition in case.definitions for case in ended)
 
     def define(self, definition: Definition) -> None:
+        if self.outer.definition(definition.name):  # so do those that were built on the old one
+            self.old |= {
+                d for d in self.outer.definitions if self.outer.depends(d.body, definition.name)
+            }
         self.outer = self.outer.defining(definition)
+        self.old.discard(definition)
         for case in self.cases:
             case.definitions.append(definition)
+
+    def renew(self, name: Term) -> None:
+        """The author has restated this name's meaning, so it is the present topic."""
+        self.old = {definition for definition in self.old if definition.name is not name}
 
     def declare(self, conditions: Conditions) -> None:
         """A name's new set replaces its old one."""
@@ -161,6 +172,10 @@ class Scope:
 
     def reach(self, line: Line) -> bool:
         """End the cases that do not reach this line, and say whether any did end."""
+        if cues.NEW_PROBLEM.search(line.prose) or (
+            HEADING in line.prose and not cues.REWRITES.search(line.prose)
+        ):
+            self.old |= set(self.outer.definitions)
         before = self.cases
         self.cases = [case for case in before if line.continues or not _ends(case, line)]
         has_ended = len(self.cases) < len(before)

@@ -145,7 +145,8 @@ def is_premise(link: Link, setting: Setting) -> bool:
         is_bare = not (uses_definition or has(link.claim, "apply", "exp", "log", "sigmoid"))
         is_led = cues.SUPPOSES.search(link.line.words) or (following and following.follows)
         return bool(is_led or (is_bare and following and not following.continues))
-    for later in link.ahead if not uses_definition else ():  # it is solved for something
+    is_restated = is_head(link.left) and setting.definition(Definition(*sides).name, called=True)
+    for later in () if uses_definition or is_restated else link.ahead:  # it is solved for something
         is_next = later.follows or not later.prose.strip() or cues.REWRITES.search(later.words)
         if not (is_next and later.sides[1:] and later.sides[0].readings):
             break

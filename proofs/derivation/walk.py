@@ -166,8 +166,9 @@ class Walk:
             return self._define(new, chain)
         result = self._as_identity(link, setting)
         if result.status == "proved":
+            self.scope.renew(Definition(link.left, link.right).name)
             return result
-        if definitions.redefines(link, setting, result.is_foreign, self.scope.outdated):
+        if definitions.redefines(link, setting, result.is_foreign, self.scope.is_outdated):
             return self._define(Definition(link.left, link.right), chain)
         return self._as_equation(link, result) or self._excused(link, result) or result
 
@@ -179,7 +180,7 @@ class Walk:
     def _starts(self, link: Link) -> list[Term]:
         """What the author began from, as far as it bears on this step."""
         setting = self.setting
-        letters = setting.letters([link.claim])
+        letters = setting.letters([link.claim]) - {"n", "N", "m", "d"}
         own = [
             d for d in setting.definitions if not (d.parameters and base(d.name) in ("sigma", "g"))
         ]

@@ -10,18 +10,21 @@ from contextvars import ContextVar
 
 from derive.errors import Undecided
 
-_deadline = ContextVar("deadline", default=math.inf)
+# By the wall clock, which is cheap to read and runs out first, and by the processor's.
+_deadlines = ContextVar("deadlines", default=(math.inf, math.inf))
 
 
 @contextmanager
 def time_limit(seconds: float) -> Iterator[None]:
-    token = _deadline.set(min(_deadline.get(), time.process_time() + seconds))
+    own = time.monotonic() + seconds, time.process_time() + seconds
+    token = _deadlines.set(min(_deadlines.get(), own))
     try:
         yield
     finally:
-        _deadline.reset(token)
+        _deadlines.reset(token)
 
 
 def check_time() -> None:
-    if (deadline := _deadline.get()) < math.inf and time.process_time() > deadline:
+    wall, processor = _deadlines.get()
+    if time.monotonic() > wall and time.process_time() > processor:
         raise Undecided("gave up at the time limit")
