@@ -109,7 +109,7 @@ def _remarks(step: Finding) -> Iterator[str]:
     if step.correction:
         yield f"corrected: {step.correction}"
     if step.assumed:
-        yield f"taking {'; '.join(step.assumed)}"
+        yield f"{'taking' if step.line else 'where'} {'; '.join(step.assumed)}"
 
 
 def prove(source: str | os.PathLike[str], *, assume: str | Iterable[str] | None = None) -> Proof:

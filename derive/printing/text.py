@@ -116,7 +116,11 @@ class Unicode(Plain):
                     return f"{top}{self.show(body)}/{bottom}"
                 return f"{top}/{bottom}[{self.show(body)}]"
             case Term("sqrt", (a,)):
-                return f"√{self.show(a)}" if not a.args and self.binding(a) == ATOM else f"√({self.show(a)})"
+                return (
+                    f"√{self.show(a)}"
+                    if not a.args and self.binding(a) == ATOM
+                    else f"√({self.show(a)})"
+                )
             case Term("blank"):
                 return f"{'_' * 20} ({term.value})"
             case Term("member", (a, *values)):
