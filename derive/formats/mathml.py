@@ -13,6 +13,8 @@ _RESPELLED = (
     (r"\\arg\\(max|min)_\{([^{}]*)\}", r"\\underset{\2}{\\mathrm{arg}\\,\\mathrm{\1}}\\,"),
     (r"\\underline\{\\hspace\{\w+\}\}", r"\\text{" + "…" * 10 + "}"),
     (r"\\mathbf\{1\}", r"\\text{𝟏}"),
+    (r"\\lim_\{((?:[^{}]|\{[-+]\})*)\}", r"\\underset{\1}{\\mathrm{lim}}\\,"),
+    (r"\\infty", r"\\mathrm{∞}"),
     (r"\\operatorname", r"\\mathrm"),
     (r"\\(max|min)\b", r"\\mathrm{\1}"),
     (r"\\log (?=[\w\\])(?!\\left|\\big)", r"\\log\\,"),

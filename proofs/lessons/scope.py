@@ -144,7 +144,7 @@ class Scope(Reader):
                 raise BadInput(f"an index is one of {', '.join(SIZES)}; give {base(name)} another")
             own = "".join(SIZES[letter.value] for letter in name.args[1:])
             matrix = base(name).upper()
-            if own[:1] == "n" and len(declared.get(matrix, "")) == 2:
+            if own[:1] == "n" and declared.get(matrix) == "nd":
                 shapes[matrix] = declared[matrix]
             else:
                 shapes.setdefault(base(name), declared.get(base(name), own))

@@ -6,6 +6,7 @@ lesson = Lesson(
     """A method that only walks downhill could stop in a hollow far above the lowest point. For
     logistic regression it cannot, because the loss curves upward in every direction. Wherever the
     gradient is zero, the loss is as low as it gets.""",
+    shapes={"M": "dd"},
 )
 lesson.let(
     "The samples' scores and probabilities, and the curvatures of their losses, are",
@@ -30,12 +31,13 @@ lesson.theorem(
     "Definite with a penalty",
     """Without a penalty, a direction that changes no score is flat. With one, every direction in
     the weights curves upward, so two different sets of weights cannot both be best.""",
-    "v^T (∇_w^2 F(w, b)) v > 0",
-    given="λ > 0; v != 0",
+    "∇_w^2 F(w, b) = M",
+    "v^T M v > 0",
+    given="M := (1/n) X^T D X + λ I; λ > 0; v != 0",
     proof="""
-    v^T (∇_w^2 F(w, b)) v = (1/n) sum_i (h_i (x_i^T v)^2) + λ ‖v‖^2  -- the penalty adds $λ I$
-    >= λ ‖v‖^2                                                       -- no term is negative
-    > 0                                                              -- both conditions
+    v^T M v = (1/n) sum_i (h_i (x_i^T v)^2) + λ ‖v‖^2  -- $D$ is diagonal
+    >= λ ‖v‖^2                                         -- no term is negative
+    > 0                                                -- both conditions
     """,
 )
 lesson.theorem(
