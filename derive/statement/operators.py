@@ -10,7 +10,7 @@ from functools import partial, reduce
 from derive.errors import BadInput, bad_notation
 from derive.notation.lexer import Token
 from derive.notation.vocabulary import canonical_name
-from derive.statement.syntax import UNSTATED, is_name, loose_indices
+from derive.statement.syntax import UNSTATED, is_name, loose_indices, names_in
 from derive.term import ONE, Term, call, symbol
 
 Tokens = list[Token]
@@ -177,6 +177,11 @@ class Operators:
                 inside[position + 1 :],
             )
         limits = re.sub(r"^\((.*)\)$", r"\1", limits)
+        if ranged := re.fullmatch(r"(\w) in range\((?:0, *)?(\w+)\)", limits):
+            if symbol(ranged[1]) in names_in(self.of_tokens(body)):
+                raise self._error(token, "count from 1 here, with range(1, n + 1)")
+            limits = f"{ranged[1]}=1..{ranged[2]}"  # the entries are only numbered differently
+        limits = re.sub(r" in range\((\d), *(\w+) *\+ *1\)", r"=\1..\2", limits)
         limits = re.sub(r"^(\w+)\s*(?:,|in\b)\s*(\w+)\s*(?:,|\.\.+)", r"\1=\2..", limits)
         return self._builder(token.value, limits, UNSTATED)(self.of_tokens(body))
 

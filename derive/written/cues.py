@@ -48,6 +48,7 @@ CLOSES_CASES = _cue(
     r"combin|(?:both|either|all|two|each|these) cases?|in general|together|overall|summar|compact"
     r"|in one\b|single (?:formula|expression)|unif|for (?:any|all|every)\b|general\b"
 )
+LABELS = _cue(r"label|classif|binary|logistic|hinge|softmax|entropy|bernoulli|1\s*[-−]\s*y")
 OTHERWISE = _cue(r"otherwise|else\b|elsewhere")
 QUOTES = _cue(r"rule|recall|using|use\b|identity|know|given|since|because|suppos|assum")
 # Between a formula and a later one that is needed to read it.

@@ -74,6 +74,7 @@ class Script:
     lines: list[Line]
     usage: Usage
     seen: tuple[Term, ...]
+    has_labels: bool  # it seems to be about classification
 
 
 def read_script(content: str, suffix: str, assume: Sequence[str] = ()) -> Script:
@@ -88,7 +89,9 @@ def read_script(content: str, suffix: str, assume: Sequence[str] = ()) -> Script
     if not any(line.sides for line in lines):
         raise BadInput("found no formula to judge")
     seen = mentioned(*(term for line in lines for side in line.sides for term in side.readings[:1]))
-    return Script(_in_order_of_effect(lines), reader.usage, seen)
+    return Script(
+        _in_order_of_effect(lines), reader.usage, seen, bool(cues.LABELS.search(source.text.chars))
+    )
 
 
 def _with_iterates_named(text: Text) -> Text:
@@ -249,7 +252,11 @@ def _role(line: Line, formula: Formula, before: Line, is_listed: bool) -> str:
         is_listed or (is_near and is_further and before.role == "explains" and not is_claim)
     ):
         return before.role
-    if cues.EXPLAINS.match(line.prose) and not is_claim and (is_near or "Here" in line.prose):
+    if (
+        cues.EXPLAINS.match(line.prose)
+        and not is_claim
+        and (is_near or ("Here" in line.prose and not line.is_display))
+    ):
         return "explains"
     if cues.RESTRICTS.match(line.prose) and is_near and not line.is_display:
         return "restricts"
@@ -261,6 +268,10 @@ def _in_order_of_effect(lines: list[Line]) -> list[Line]:
     ordered: list[Line] = []
     start = 0
     for line in lines:
+        served = ordered[start] if ordered else line
+        is_bound = not served.is_display and all(s.relation != "==" for s in served.sides)
+        if line.role == "explains" and is_bound:  # which it may need, and does not serve
+            line = replace(line, role="")
         if line.role:
             ordered.insert(start, replace(line, sentence=ordered[start].sentence))
             start += 1

@@ -49,7 +49,7 @@ def _finding(verdict: Outcome, reading: str, place: Place, detail: str = "") -> 
 
 class Walk:
     def __init__(self, script: Script, assume: Sequence[str]) -> None:
-        self.lines = script.lines
+        self.lines, self.has_labels = script.lines, script.has_labels
         self.scope = Scope(script, assume)
         self.chains: list[Chain] = []
         self.variables = _variables(script.lines)
@@ -299,17 +299,21 @@ class Walk:
             ):
                 chain.rests_on = link.side.place.line
                 return Result("given", "it is about functions that are not defined")
-        if result.status == "refuted" and "y" in free_letters(link.claim, setting):
-            if not any("y" in setting.letters([assumption]) for assumption in setting.assumptions):
-                for text in ("y in {0, 1}", "y in {-1, 1}", "y is one-hot"):
-                    (labels := Conditions()).read(text, Usage())
-                    if (
-                        self._as_identity(
-                            link, setting.assuming(*labels.expanded(setting.seen))
-                        ).status
-                        == "proved"
-                    ):
-                        return undecided(f"it holds if {text}, which is not stated")
+        return self._with_usual_labels(link) if result.status == "refuted" else None
+
+    def _with_usual_labels(self, link: Link) -> Result | None:
+        """A step that holds for the usual labels is not called wrong, nor right."""
+        setting = self.setting
+        is_stated = any("y" in setting.letters([assumption]) for assumption in setting.assumptions)
+        if self.has_labels and "y" in free_letters(link.claim, setting) and not is_stated:
+            for text in ("y in {0, 1}", "y in {-1, 1}", "y is one-hot"):
+                (labels := Conditions()).read(text, Usage())
+                found = self._as_identity(link, setting.assuming(*labels.expanded(setting.seen)))
+                is_narrowed = any(
+                    "y" in note.names for note in found.taken if isinstance(note, Term)
+                )
+                if found.status == "proved" and not is_narrowed:
+                    return undecided(f"it holds if {text}, which is not stated")
         return None
 
     def _carried_over(self, link: Link) -> Result | None:
