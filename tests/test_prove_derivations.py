@@ -42,6 +42,9 @@ def test_exactly_the_wrong_lines_are_reported(name):
         ("log_one_minus_sigmoid.md", "the log of a sum", "= −z − log(1 + exp(−z))"),
         ("missing_feature.md", "an inner derivative is missing", "xᵢⱼ"),
         ("numbered.txt", "an inner derivative is missing", "∂/∂x[−2 x]"),
+        ("likelihood_product.tex", "the log of a sum", "(1 − yᵢ) log(1 − pᵢ)"),
+        ("missing_transpose.tex", "a transpose", "Xᵀ X w − Xᵀ y"),
+        ("exponential_rate.txt", "upside down", "t = n/S"),
         ("bernoulli_sum.md", "a constant is summed once", "Σ_{i=1..n} (1 − xᵢ)"),
     ],
 )

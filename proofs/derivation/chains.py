@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from derive.statement.setting import Setting
 from derive.statement.syntax import DERIVATIVES, base, names_in
 from derive.term import Term, call, rewrite, subterms
+from derive.written import cues
 from derive.written.script import Line, Side
 
 MAX_VARIABLES = 4
@@ -109,3 +110,37 @@ def respelled(term: Term) -> Term:
         return call("diff", *part.args) if part.op == "gradient" else part
 
     return rewrite(term, rule)
+
+
+def meant_before(chain: Chain, words: str, setting: Setting) -> tuple[Term, ...]:
+    """What the words say that an expression on its own is equal to."""
+    if not chain.last or chain.is_equation:
+        return ()
+    if cues.EQUALS.search(words):
+        return chain.last
+    if cues.DIFFERENTIATES.search(words) and not is_slope(chain.first, setting):
+        return tuple(implied_slopes(chain, words, setting))
+    return (call("log", chain.last[0]),) if cues.TAKES_LOGS.search(words) else ()
+
+
+def slope_variables(lines: list[Line]) -> set[str]:
+    """The letters in which derivatives are taken."""
+    found: list[Term] = []
+    for part in subterms(
+        *(term for line in lines for side in line.sides for term in side.readings[:1])
+    ):
+        if part.op in DERIVATIVES and part.args[1].names:
+            found.append(part.args[1])
+        elif is_derivative(part):
+            body = part.args[0] if part.op in DERIVATIVES else part
+            found += body.args[1:] if body.op == "apply" else ()
+    return set(map(base, names_in(*found)))
+
+
+def is_abstract(term: Term, setting: Setting) -> bool:
+    """As p(y | X; θ) is, before the author says what the model makes of it."""
+    calls = [part for part in subterms(term) if part.op == "apply" and base(part) != "sigma"]
+    if term in calls and base(term) in ("p", "P", "Pr", "f") and len(term.args) > 2:
+        if any(base(name) in ("X", "Y", "D") for name in names_in(*term.args[1:])):
+            return True
+    return any(not setting.definition(part.args[0], called=True) for part in calls)

@@ -33,7 +33,8 @@ def is_free(head: Term, body: Term, setting: Setting) -> bool:
         old.parameters and new.parameters and len(old.parameters) != len(new.parameters)
     ):
         return False
-    if setting.depends(body, new.name):
+    is_a_value = base(head) == "sigma" and new.parameters and not body.names  # of the sigmoid
+    if is_a_value or setting.depends(body, new.name):
         return False
     is_built_from = any(base(n) == base(head) for n in names_in(*setting.with_bodies([body])))
     return bool(old) or is_built_from or not setting.namesakes(new.name)

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import chain, islice, zip_longest
 
 from derive.errors import BadInput
 from derive.functions import exp, log
 from derive.statement.setting import Setting
 from derive.statement.syntax import BIG, DERIVATIVES, is_name, loose_indices, names_in
-from derive.term import ONE, Term, as_term, call, has, substitute, subterms
+from derive.term import ONE, Term, as_term, call, has, mul, substitute, subterms
+from proofs.derivation.chains import respelled
 from proofs.derivation.posing import pose, settings
 from proofs.prover.witness import seems_true
 
-MAX_REPAIRS = 120
+MAX_REPAIRS = 150
+MAX_EQUATIONS = 30
+_STAR = Term("times", (), "*")
 _Change = Callable[[Term], Term]
 
 
@@ -95,45 +98,84 @@ def _false_rules(term: Term) -> Iterator[tuple[str, Term]]:
             )
 
 
+def diagnose_equation(
+    equation: Term, setting: Setting, holds: Callable[[Term], bool]
+) -> tuple[str | None, Term | None]:
+    """The same, for an equation that does not follow. `holds` tells if one does."""
+    left, right = equation.args
+    repairs = zip_longest(
+        ((slip, equation.with_args((left, new))) for slip, new in _repairs(right, right, setting)),
+        ((slip, equation.with_args((new, right))) for slip, new in _repairs(left, left, setting)),
+    )
+    count = len([*names_in(equation)])  # more names would make it another equation
+    found = filter(None, chain.from_iterable(repairs))
+    tried = islice((r for r in found if len([*names_in(r[1])]) <= count), MAX_EQUATIONS)
+    return next(((slip, repaired) for slip, repaired in tried if holds(repaired)), (None, None))
+
+
 def _repairs(before: Term, after: Term, setting: Setting) -> Iterator[tuple[str, Term]]:
+    """Small changes to the later side, the likeliest first."""
     places = list(islice(_places(after, lambda whole: whole), 24))
-    for part, put in places:
-        yield "a sign is lost", put(-part)
+    yield from (("a sign is lost", put(-part)) for part, put in places)
     everything = list(subterms(*setting.with_bodies([before])))
+    variables = [
+        t.args[1] for t in subterms(respelled(before)) if t.op == "diff" and t.args[1].names
+    ]
+    for part in subterms(after):
+        yield from ((slip, substitute(after, {part: new})) for slip, new in _local_repairs(part))
     numbers = [as_term(2), *(t for t in everything if t.op == "num" and t.value > 2)]
     sizes = [t.args[3] for t in everything if t.op in BIG and t.args[3].op == "sym"]
     for factor in list(dict.fromkeys([*numbers, *sizes]))[:3]:
         for part, put in places[:8]:
             yield "a factor is dropped", put(_times(factor, part))
-            yield "a factor is one too many", put(_over(part, factor))
-    variables = [t.args[1] for t in subterms(before) if t.op in DERIVATIVES and t.args[1].names]
+            yield "a factor is wrong", put(_over(part, factor))
     slip = "an inner derivative is missing" if variables else "a factor is dropped"
-    names = [
-        n
-        for n in names_in(*everything[::-1])
-        if n not in variables and not setting.definition(n, True)
-    ]
-    inners = [
-        t.args[-1] if t.op != "pow" else t.args[0]
-        for t in everything
-        if t.op in ("exp", "log", "pow", "sigmoid", "apply")
-    ]
-    inners += [d.name for d in setting.reached([before]) if not d.parameters]
-    slopes = [
-        call("diff", inner, v)
-        for v in variables[:1]
-        for inner in inners
-        if inner is not v and inner.names
-    ]
-    entries = [
-        Term("sub", (*(n.args or (n,)), *v.args[1:]), (n.value if n.args else "") + "_")
-        for v in variables[:1]
-        for n in names
-        if v.op == "sub"
-    ]
+    factors = list(dict.fromkeys(_inner_factors(everything, variables[:1], setting)))
     for part, put in places[:4]:
-        for factor in dict.fromkeys([*names[:6], *entries[:3], *slopes[:5]]):
-            yield slip, put(call("mul", *(part.args if part.op == "mul" else [part]), factor))
+        yield from ((slip, put(_times(factor, part))) for factor in factors)
+
+
+def _local_repairs(part: Term) -> Iterator[tuple[str, Term]]:
+    match part:
+        case Term("add", terms) if has(part, "log"):
+            sizes = [-t if t.op == "neg" else t for t in terms]
+            if all(t.op == "log" or not t.names for t in sizes):
+                inside = substitute(part, {t: t.args[0] for t in sizes if t.op == "log"})
+                yield "the log of a sum is not the sum of the logs", log(inside)
+        case Term("div", (a, b)) if a.names:
+            yield "a fraction is upside down", call("div", b, a)
+        case Term("mul", factors):
+            for k, factor in enumerate(factors):
+                matrix = factor.args[0] if factor.op == "transpose" else factor
+                if matrix.op == "sym" and matrix.value in ("X", "A", "W"):
+                    other = call("transpose", matrix) if factor is matrix else matrix
+                    yield (
+                        "a transpose is wrong",
+                        call("mul", *factors[:k], other, *factors[k + 1 :]),
+                    )
+
+
+def _inner_factors(
+    everything: list[Term], variables: list[Term], setting: Setting
+) -> Iterator[Term]:
+    """What the chain rule brings out: a name, its entry, or the slope of an argument."""
+    names = dict.fromkeys(names_in(*everything[::-1]))
+    free = [name for name in names if name not in variables and not setting.definition(name, True)]
+    yield from free[:6]
+    for v in variables:
+        for name in free[:3] if v.op == "sub" else ():
+            yield Term(
+                "sub",
+                (*(name.args or (name,)), *v.args[1:]),
+                (name.value if name.args else "") + "_",
+            )
+        outer = [t for t in everything if t.op in ("exp", "log", "pow", "sigmoid", "apply")]
+        inners = [t.args[0 if t.op == "pow" else -1] for t in outer]
+        inners += [name for name in names if setting.definition(name)]
+        yield from [call("diff", t, v) for t in dict.fromkeys(inners) if t is not v and t.names][:5]
+    yield from (
+        call("div", 1, t.args[1]) for t in everything if t.op == "div" and is_name(t.args[1])
+    )
 
 
 def _places(term: Term, put: _Change) -> Iterator[tuple[Term, _Change]]:
@@ -157,13 +199,25 @@ def _places(term: Term, put: _Change) -> Iterator[tuple[Term, _Change]]:
 
 
 def _times(factor: Term, term: Term) -> Term:
-    return factor * term if not has(term, "times") else call("mul", factor, term)
+    """A number goes in front, and anything else behind."""
+    first, *rest = term.args if term.op == "mul" else (term,)
+    if term.op == "neg":
+        return -_times(factor, -term)
+    if first.op == "div" and first.args[1] is factor:
+        return mul(first.args[0], *rest[rest[:1] == [_STAR] :])
+    is_in_front = factor.op == "num" or has(term, *BIG)
+    return mul(factor, term) if is_in_front else mul(term, factor)
 
 
 def _over(term: Term, factor: Term) -> Term:
+    first, *rest = term.args if term.op == "mul" else (term,)
     if term.op == "neg":
         return -_over(-term, factor)
-    if term.op == "mul" and term.args[0] is factor:
-        rest = [t for k, t in enumerate(term.args[1:]) if k or t.op != "times"]
-        return call("mul", *rest) if rest[1:] else rest[0]
-    return _times(ONE / factor, term) if has(term, *BIG) else term / factor
+    if first.op == "div":
+        top, bottom = first.args
+        return mul(
+            call("div", 1, bottom) if top is factor else call("div", top, factor * bottom), *rest
+        )
+    if first.op == "num" and rest:
+        return mul(ONE if first is factor else first / factor, *rest[rest[:1] == [_STAR] :])
+    return mul(ONE / factor, term)

@@ -13,7 +13,7 @@ from derive.statement.display import shown
 from derive.statement.setting import Setting
 from derive.statement.syntax import DERIVATIVES, Definition, base, is_head, is_name, names_in
 from derive.statement.usage import Usage
-from derive.term import ZERO, Term, call, has, substitute, subterms, symbol
+from derive.term import ZERO, Term, has, substitute, subterms, symbol
 from derive.written import cues
 from derive.written.script import Line, Script, Side
 from derive.written.sources import Place
@@ -22,15 +22,18 @@ from proofs.derivation.chains import (
     Chain,
     Link,
     free_letters,
-    implied_slopes,
+    is_abstract,
     is_derivative,
     is_slope,
+    meant_before,
     respelled,
+    slope_variables,
 )
+from proofs.derivation.equations import judge_step
 from proofs.derivation.links import Result, judge_link, judge_rounded, undecided
 from proofs.derivation.posing import Granted
 from proofs.derivation.scope import Scope
-from proofs.derivation.slips import diagnose
+from proofs.derivation.slips import diagnose, diagnose_equation
 from proofs.derivation.solving import Solving, is_premise
 from proofs.findings import Finding, Outcome
 from proofs.prover.clock import time_limit
@@ -52,7 +55,7 @@ class Walk:
         self.lines, self.has_labels = script.lines, script.has_labels
         self.scope = Scope(script, assume)
         self.chains: list[Chain] = []
-        self.variables = _variables(script.lines)
+        self.variables = slope_variables(script.lines)
         self.solving = Solving(self.chains, self.variables)
         self.met: set[str] = set()  # the letters of earlier lines
         self.granted = Granted()
@@ -119,7 +122,7 @@ class Walk:
             yield _finding("undecided", f"= {shown(term)}", side.place, "nothing stands before it")
         elif len(line.sides) == 1:
             meant = (
-                _meant_before(before, line.words, self.setting)
+                meant_before(before, line.words, self.setting)
                 if before and not is_head(term)
                 else ()
             )
@@ -285,7 +288,7 @@ class Walk:
         ):
             if not (later := self._as_identity(link, informed)).is_foreign:
                 return later
-        if chain.defines and _is_abstract(link.left, setting):
+        if chain.defines and is_abstract(link.left, setting):
             self.scope.define(Definition(chain.defines, link.right))
             return Result("given", "the model")
         is_quoted = link.is_first and (cues.QUOTES.search(link.line.words) or link.line.role)
@@ -349,9 +352,11 @@ class Walk:
     def _diagnosed(self, finding: Finding, link: Link, start: str) -> Finding:
         self.diagnoses += 1
         is_plain = link.relation == "==" and not has(link.claim, *constants.OPTIMA)
-        if self.diagnoses > MAX_DIAGNOSES or link.chain.is_equation or not is_plain:
+        if self.diagnoses > MAX_DIAGNOSES or not is_plain:
             return finding
         setting, starts = self.setting, self._starts(link)
+        if link.chain.is_equation:
+            return self._diagnosed_equation(finding) if link.is_first else finding
 
         def holds(side: Term) -> bool:
             return judge_link(link.before, "==", [side], setting, starts).status == "proved"
@@ -361,36 +366,13 @@ class Walk:
             finding, slip=slip, correction=f"{start}= {shown(corrected)}" if corrected else None
         )
 
+    def _diagnosed_equation(self, finding: Finding) -> Finding:
+        before, after, setting = self.solving.before_slip, self.solving.equation, self.setting
+        if before is None or after is None:
+            return finding
 
-def _meant_before(chain: Chain, words: str, setting: Setting) -> tuple[Term, ...]:
-    """What the words say that an expression on its own is equal to."""
-    if not chain.last or chain.is_equation:
-        return ()
-    if cues.EQUALS.search(words):
-        return chain.last
-    if cues.DIFFERENTIATES.search(words) and not is_slope(chain.first, setting):
-        return tuple(implied_slopes(chain, words, setting))
-    return (call("log", chain.last[0]),) if cues.TAKES_LOGS.search(words) else ()
+        def holds(equation: Term) -> bool:
+            return judge_step(before, [equation], self.variables, setting, ()).status == "proved"
 
-
-def _variables(lines: list[Line]) -> set[str]:
-    """The letters in which derivatives are taken."""
-    found: list[Term] = []
-    for part in subterms(
-        *(term for line in lines for side in line.sides for term in side.readings[:1])
-    ):
-        if part.op in DERIVATIVES and part.args[1].names:
-            found.append(part.args[1])
-        elif is_derivative(part):
-            body = part.args[0] if part.op in DERIVATIVES else part
-            found += body.args[1:] if body.op == "apply" else ()
-    return set(map(base, names_in(*found)))
-
-
-def _is_abstract(term: Term, setting: Setting) -> bool:
-    """As p(y | X; θ) is, before the author says what the model makes of it."""
-    calls = [part for part in subterms(term) if part.op == "apply" and base(part) != "sigma"]
-    if term in calls and base(term) in ("p", "P", "Pr", "f") and len(term.args) > 2:
-        if any(base(name) in ("X", "Y", "D") for name in names_in(*term.args[1:])):
-            return True
-    return any(not setting.definition(part.args[0], called=True) for part in calls)
+        slip, corrected = diagnose_equation(after, setting, holds)
+        return replace(finding, slip=slip, correction=shown(corrected) if corrected else None)
