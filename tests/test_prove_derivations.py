@@ -12,9 +12,14 @@ from derive.errors import BadInput
 from lossproof.proving import Proof
 from proofs.derivation import findings
 
-FILES = sorted((Path(__file__).parent / "cases/derivations").glob("*.txt"))
-PARTS = [re.split(r"(?m)^=== (\S+)\n", file.read_text("utf-8"))[1:] for file in FILES]
-CASES = {name: text for parts in PARTS for name, text in zip(parts[::2], parts[1::2], strict=True)}
+PARTS = {
+    file.stem: re.split(r"(?m)^=== (\S+)\n", file.read_text("utf-8"))[1:]
+    for file in sorted((Path(__file__).parent / "cases/derivations").glob("*.txt"))
+}
+CASES = {
+    n: text for parts in PARTS.values() for n, text in zip(parts[::2], parts[1::2], strict=True)
+}
+NAMES = [pytest.param(n, marks=[pytest.mark.slow] * (n in PARTS["assorted"])) for n in CASES]
 
 
 def judged(text, suffix="", assume=()):
@@ -25,7 +30,7 @@ def lines(proof, *verdicts):
     return {step.line for step in proof.steps if step.verdict in verdicts}
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", NAMES)
 def test_exactly_the_wrong_lines_are_reported(name):
     rows = list(enumerate(CASES[name].split("\n"), start=1))
     wrong, unsettled = ({number for number, row in rows if mark in row} for mark in "⚑⍰")
