@@ -10,6 +10,7 @@ from scipy import sparse, special
 
 SHAPES = ["500x10", "100000x20", "1000000x10", "500000x100", "20000x1000", "200000x1000:sparse"]
 CLASSES = 4
+LONGEST_FIT = 3.0  # seconds; a peer that needs more is counted as if it took this long
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,13 @@ import numpy as np
 import skglm
 from scipy import sparse, special
 from sklearn import linear_model
-from speed_cases import LOSSES, features, model_and_labels, once, seconds
+from speed_cases import LONGEST_FIT, LOSSES, features, model_and_labels, once, seconds
 
 from lossproof import LinearClassifier, LinearRegressor, compiling
 
 GAP = 1e-8
 _TOLERANCES = 10.0 ** -np.arange(3, 12)
-_PATIENCE = 1.5  # a peer is dropped once a single fit takes this many times the best peer's
+_PATIENCE = 1.25  # a peer is dropped once a single fit takes this many times the best peer's
 
 
 def objective(name, model, X, y, l2, l1):
@@ -71,34 +71,32 @@ def peers(name, n, d, l2, l1):
 
 
 def _ladder(make, X, y, gap_of):
-    """The time of each fit as the tolerance falls, and whether it is the final figure."""
+    """Infinity for each fit that falls short as the tolerance tightens, and then some times."""
     for tol in _TOLERANCES:
         elapsed, model = once(partial(make(tol=tol).fit, X, y))
         if gap_of(model) <= GAP:
-            yield elapsed, False
-            again = seconds(partial(model.fit, X, y)) if elapsed < 1 else elapsed
-            yield min(elapsed, again), True
+            yield elapsed
+            if elapsed < 1:
+                yield seconds(partial(model.fit, X, y))
             return
-        yield elapsed, False
-    yield np.inf, True
+        yield np.inf
 
 
 def _in_a_child(steps, limit):
-    """A solver in compiled code cannot be interrupted, but its process can."""
+    """The least of the times. A solver in compiled code cannot be stopped, but its process can."""
     context = multiprocessing.get_context("fork")
     here, there = context.Pipe()
-    child = context.Process(target=lambda: [there.send(step) for step in steps])
+    child = context.Process(target=lambda: [*map(there.send, steps), there.send(None)])
     child.start()
     there.close()
+    times = [LONGEST_FIT]
     try:
-        while here.poll(limit):
-            elapsed, is_final = here.recv()
-            if is_final:
-                return elapsed
-        return np.inf
+        while here.poll(limit + 0.2) and (elapsed := here.recv()):
+            times.append(elapsed)
     finally:
         child.kill()
         child.join()
+    return min(times)
 
 
 def fit_row(work, shape, name):
@@ -123,12 +121,12 @@ def fit_row(work, shape, name):
         given = _in_columns(X) if label in ("skglm", "glum") else X
         if label == "skglm":  # it compiles on its first call, which each child would repeat
             make(tol=1e-2).fit(_in_columns(X[:300]), y[:300])
-        limit = 0.3 + _PATIENCE * min(times.values(), default=np.inf)
-        times[label] = _in_a_child(_ladder(make, given, y, gap_of), min(limit, 15))
+        limit = min(0.2 + _PATIENCE * min(times.values(), default=np.inf), LONGEST_FIT)
+        times[label] = _in_a_child(_ladder(make, given, y, gap_of), limit)
     times["default"] = seconds(partial(ours(name, l2, l1)().fit, X, y))
     for backend, compiling.COMPILING in (("numpy", np.inf), ("numba", 0)):
         ours(name, l2, l1)(tol=0.1).fit(X, y)
-        *_, (times[backend], _) = _ladder(ours(name, l2, l1), X, y, gap_of)
+        times[backend] = min(_ladder(ours(name, l2, l1), X, y, gap_of))
     return {"work": work, "shape": shape, "dtype": "float64", "loss": name, "seconds": times}
 
 

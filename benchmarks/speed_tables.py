@@ -2,6 +2,8 @@
 
 from statistics import geometric_mean
 
+from speed_cases import LONGEST_FIT
+
 BACKENDS = ("numpy", "jax", "numba")
 PEERS = ("sklearn", "autodiff")
 SOLVERS = ("lbfgs", "newton-cholesky", "newton-cg", "liblinear", "saga", "glum", "skglm")
@@ -36,7 +38,7 @@ def _fastest(row, names):
 def _ratios(rows, work, ours, theirs):
     """Each case that both sides ran, with how many times faster lossproof was."""
     pairs = ((row, _fastest(row, ours), _fastest(row, theirs)) for row in rows)
-    return [(b / a, row) for row, a, b in pairs if row["work"] == work and a and b and b < 1e9]
+    return [(b / a, row) for row, a, b in pairs if row["work"] == work and a and b]
 
 
 def _mean(ratios):
@@ -53,7 +55,7 @@ def _shape(row):
 
 
 def _ms(seconds):
-    if seconds is None or seconds > 1e9:
+    if seconds is None:
         return ""
     return f"{1e3 * seconds:.3g}" if seconds < 0.9995 else f"{1e3 * seconds:,.0f}"
 
@@ -102,7 +104,7 @@ def _fits(rows):
     for row in sorted(fits, key=lambda row: (row["work"] != "fit_l2", row["loss"])):
         times = row["seconds"]
         best = min(times.keys() & SOLVERS, key=times.get)
-        peer = f"{_ms(times[best])} ({best})" if _ms(times[best]) else "none in the time allowed"
+        peer = _ms(times[best]) + (f" ({best})" if times[best] < LONGEST_FIT else " or more")
         ours = (_ms(times[name]) for name in ("numpy", "numba", "default"))
         yield [f"{row['loss']}, {row['work'][-2:].upper()}", _shape(row), *ours, peer]
 

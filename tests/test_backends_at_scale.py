@@ -50,12 +50,12 @@ def three_threads(monkeypatch):
     monkeypatch.setattr(numba.config, "reload_config", lambda: None)
 
 
-def data(loss, n, d):
+def data(loss, n, d, classes=3):
     random = np.random.default_rng(n + d)
-    per_class = (3,) if loss == "softmax" else ()
+    per_class = (classes,) if loss == "softmax" else ()
     X = random.normal(size=(n, d)) * (random.random((n, d)) < 0.5)
     w, b = random.normal(size=(d, *per_class)) / d**0.5, random.normal(size=per_class)
-    return w, b, X, random.integers(0, 3 if per_class else 2, n), random.integers(0, 3, n)
+    return w, b, X, random.integers(0, classes if per_class else 2, n), random.integers(0, 3, n)
 
 
 def by_the_book(w, b, X, y, weights):
@@ -149,6 +149,14 @@ def test_the_jax_module_gives_the_same_sums(loss):
     w, b, X, y, weights = data(loss, 2001, 5)
     with jax.enable_x64(True):
         check(module(loss, "jax"), w, b, X, y, weights, X)
+
+
+@slow
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_many_classes_give_the_same_sums(backend):
+    w, b, X, y, weights = data("softmax", 300, 3 if backend == "jax" else 101, classes=33)
+    with jax.enable_x64(True):
+        check(module("softmax", backend), w, b, X, y, weights, X)
 
 
 @slow
