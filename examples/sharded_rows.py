@@ -18,7 +18,9 @@ X, w = random.normal(size=(100_000, 20)), random.normal(size=20)
 y = (X @ w + random.logistic(size=len(X)) > 0).astype(float)
 
 mesh = jax.make_mesh((jax.device_count(),), ("rows",), (AxisType.Auto,))
-X_spread, y_spread = jax.device_put((X, y), NamedSharding(mesh, PartitionSpec("rows")))
+rows = NamedSharding(mesh, PartitionSpec("rows"))
+# On several hosts, each process would pass only its own rows here.
+X_spread, y_spread = (jax.make_array_from_process_local_data(rows, part) for part in (X, y))
 print(f"{jax.device_count()} devices, each with {X_spread.addressable_shards[0].data.shape} of X")
 
 for function in (logistic.loss_and_gradient, logistic.hessian):

@@ -190,6 +190,8 @@ class Block:
         is_quotient = "div" in (term.op, (-term).op) and not _is_constant(term)
         if self.backend.fence and is_quotient and not self.inline and term not in self.fenced:
             self.fenced.add(term)
+            if len(self.expression(term)) > _LONGEST:
+                self._name(term)
             quotient = self.expression(term)
             self.lines.append("# The compiler would multiply the divisors, which may overflow.")
             self.code[term] = f"{self.backend.fence}({quotient})", _ATOM
