@@ -69,6 +69,7 @@ class Stabiliser:
         self.seeds: set[tuple[float, ...]] = set()
         self.batches: list[_Batch] = []
         self.aims = [aim - strictness for aim in AIMS] + [AIMS[-1]] * bool(strictness)
+        self.screened = _SCREENED * 4**strictness
         self.retries = 2
         self.seed = 1000 * strictness
 
@@ -96,19 +97,16 @@ class Stabiliser:
 
     def _reject(self, path: tuple[Term, ...], form: Form) -> None:
         """The usual cause is that the tests do not show the form to be defined, as 1/z is not."""
-        if intricate := _intricate(*path):
-            self.shunned |= intricate
-            return
-        if path and sum(form == other for _, other in self.unproved) < 2:
-            self.unproved.add((path[-1].args[0], form))
-            return
-        self.forms[form] = None
-        self.vetoed.add(form)
         needed = (c for part in subterms(form.term) for c in domain_conditions(part))
         plain_needs = [c for c in needed if c.names and c.op in RELATIONS and not _intricate(c)]
-        self.forms.setdefault(
-            Form(form.term, tuple(dict.fromkeys([*form.conditions, *plain_needs])))
-        )
+        narrowed = Form(form.term, tuple(dict.fromkeys([*form.conditions, *plain_needs])))
+        if intricate := _intricate(*path):
+            self.shunned |= intricate
+        elif narrowed == form and path and sum(form == f for _, f in self.unproved) < 2:
+            self.unproved.add((path[-1].args[0], form))
+        else:
+            self.vetoed.add(form)
+            self.forms |= dict.fromkeys([form, narrowed])
 
     def _include(self, points: Points) -> None:
         """Add points to those that a choice must serve."""
@@ -291,7 +289,7 @@ class Stabiliser:
         """Among fresh points. They join those that a choice must serve."""
         found: list[dict[Term, float]] = []
         for dtype in DTYPES:
-            points = self._sample(_SCREENED, dtype)
+            points = self._sample(self.screened, dtype)
             points = points[suspects(program, points, points.outcomes(program), _SUSPECTS)]
             known = truth([self.subject.formula, program], points, PRECISIONS[:3])
             if len(rows := np.flatnonzero(_errors(program, _Batch(points, known)) > limit)):

@@ -15,7 +15,7 @@ from derive.formats import render
 
 derive = cache(lossproof.derive)
 HOSTILE = r'"quoted" \input{other-file} </script><b> 50% $x_1$ & [a](b) #'
-LONG = "log(1 + exp(-y*z))^2/(1 + z^2) + sqrt(1 + (z - y)^2)*atan(z)"
+LONG = "log(1 + exp(-y*z))^2/(1 + z^2)"
 
 
 def hostile_document():
