@@ -15,7 +15,7 @@ from derive.formats import render
 
 derive = cache(lossproof.derive)
 HOSTILE = r'"quoted" \input{other-file} </script><b> 50% $x_1$ & [a](b) #'
-LONG = "log(1 + exp(-y*z))^2/(1 + z^2)"
+LONG = "log(1 + exp(-y*z))^2/(1 + z^2) + sqrt(1 + (z - y)^2)*atan(z)"
 
 
 def hostile_document():
@@ -73,6 +73,7 @@ def test_a_format_that_does_not_exist_is_refused(cli, options):
 @pytest.mark.slow
 @pytest.mark.parametrize("loss", [*LOSSES, LONG])
 def test_latex_compiles_with_no_line_off_the_page(loss, tmp_path):
+    assert derive(loss).verdict == "proved"
     assert "Overfull" not in compiled(derive(loss).render("latex"), tmp_path)
 
 

@@ -204,6 +204,11 @@ class _Proof:
             left = with_units(partial(self._normalise, goal, facts, loaded))
         except Impossible:
             return True
+        except TooLarge:
+            # Sums with too many parts to write out may still agree term by term.
+            if goal is FALSE or all(part.op != "sum" for part in outside_sums(goal)):
+                raise
+            left = goal.args[0] - goal.args[1]
         except Split as split:
             before, after = facts[: len(loaded)], facts[len(loaded) :]
             return all(
