@@ -116,8 +116,8 @@ def once(work):
 def seconds(work, budget=0.1):
     """The fastest of the calls that fit the budget, and of two unless one is long."""
     settle()
-    times = []
-    while len(times) < (1 if sum(times) > 0.4 else 2) or sum(times) < budget:
+    deadline, times = time.perf_counter() + budget, [once(work)[0]]
+    while time.perf_counter() < deadline or (len(times) == 1 and times[0] < 0.4):
         times.append(once(work)[0])
     return min(times)
 
