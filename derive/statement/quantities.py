@@ -63,7 +63,8 @@ class Quantities(Indices):
                     Tensor.over(whole.entry, [*own, *whole.axes]), indices, False
                 ).entry
                 return Tensor.over(entry, axes)
-            self.doubts.append(f"{shown(name)} is not defined, though {shown(other.head)} is")
+            if name not in names_in(*(definition.body for definition in self.setting.definitions)):
+                self.doubts.append(f"{shown(name)} is not defined, though {shown(other.head)} is")
         entry = self._entry(self._stem(name, len(indices)), indices)
         if base(name) in self.setting.diagonal and len(indices) == 2 and entry.args[1:]:
             self.sizes.unite(indices[0].args[0], indices[1].args[0])

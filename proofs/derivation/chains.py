@@ -6,8 +6,8 @@ import re
 from dataclasses import dataclass
 
 from derive.statement.setting import Setting
-from derive.statement.syntax import DERIVATIVES, base, names_in
-from derive.term import Term, call, rewrite, subterms
+from derive.statement.syntax import DERIVATIVES, base, is_name, names_in
+from derive.term import ZERO, Term, call, rewrite, subterms
 from derive.written import cues
 from derive.written.script import Line, Side
 
@@ -68,6 +68,16 @@ def is_derivative(term: Term) -> bool:
 def is_slope(term: Term, setting: Setting) -> bool:
     """Whether it holds a derivative, or a name for one."""
     return any(map(is_derivative, subterms(*setting.with_bodies([term]))))
+
+
+def is_slope_of_constant(link: Link, setting: Setting) -> bool:
+    """As in ∂δ/∂z = 0, where δ has only ever been a parameter."""
+    if link.left.op != "diff" or link.relation != "==" or link.right is not ZERO:
+        return False
+    name, variable = link.left.args
+    used = names_in(*(definition.body for definition in setting.definitions))
+    is_apart = is_name(variable) and name in used and base(name) != base(variable)
+    return is_apart and not setting.namesakes(name) and not setting.definition(variable)
 
 
 def free_letters(term: Term, setting: Setting) -> set[str]:

@@ -25,6 +25,7 @@ from proofs.derivation.chains import (
     is_abstract,
     is_derivative,
     is_slope,
+    is_slope_of_constant,
     meant_before,
     respelled,
     slope_variables,
@@ -167,6 +168,8 @@ class Walk:
             link.is_first and new.head is link.left and self.solving.sources(link, setting)
         ):
             return self._define(new, chain)
+        if is_slope_of_constant(link, setting):
+            return Result("proved", "", (f"{shown(link.left.args[0])} to be a constant",))
         result = self._as_identity(link, setting)
         if result.status == "proved":
             self.scope.renew(Definition(link.left, link.right).name)
