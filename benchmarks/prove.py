@@ -9,13 +9,14 @@ expected.json that gives each file's "verdict" ("right" or "wrong") and first wr
 from __future__ import annotations
 
 import json
-import statistics
+import os
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
 from pathlib import Path
+from statistics import median
 
 import lossproof
 from proofs.statements import judge_statement
@@ -48,15 +49,16 @@ R'(\beta) &= -2 \sum_{i=1}^n u_i (t_i - \beta u_i) + K \lambda \beta \\
 
 
 def from_the_shell(source: str | Path, runs: int) -> str:
-    seconds = []
+    command = [sys.executable, "-m", "lossproof", "prove", str(source), "--json"]
+    wall, processor = [], []
     for _ in range(runs):
-        start = time.perf_counter()
-        command = [sys.executable, "-m", "lossproof", "prove", str(source), "--json"]
-        steps = json.loads(subprocess.run(command, capture_output=True, check=False).stdout)[
-            "steps"
-        ]
-        seconds.append(time.perf_counter() - start)
-    return f"{statistics.median(seconds):.1f} s, {dict(Counter(s['verdict'] for s in steps))}"
+        before = os.times()
+        output = subprocess.run(command, capture_output=True, check=False).stdout
+        after = os.times()
+        wall.append(after.elapsed - before.elapsed)
+        processor.append(sum(after[2:4]) - sum(before[2:4]))
+    verdicts = dict(Counter(step["verdict"] for step in json.loads(output)["steps"]))
+    return f"{median(wall):.1f} s, {median(processor):.1f} s of processor time, {verdicts}"
 
 
 def timings() -> None:
@@ -75,7 +77,7 @@ def timings() -> None:
                 judge_statement(statement, assume)
                 seconds.append(time.process_time() - start)
     print(
-        f"judging the tests' {len(seconds)} statements: median {statistics.median(seconds):.3f} s,",
+        f"judging the tests' {len(seconds)} statements: median {median(seconds):.3f} s,",
         f"{sum(s > 1 for s in seconds)} over 1 s, longest {max(seconds):.1f} s",
     )
 
