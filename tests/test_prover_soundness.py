@@ -167,7 +167,7 @@ class Reference:
                 raise Unsure from None
         if max(values) - min(values) > TOLERANCE**2:
             raise Unsure
-        return values[-1]
+        return values[-1] if abs(values[-1]) > TOLERANCE**2 else mpf(0)
 
     def compare(self, op, a, b, moved):
         left, right = self.value(a, moved), self.value(b, moved)
