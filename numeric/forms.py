@@ -81,6 +81,8 @@ def anchors(slope: Term, point: Point) -> tuple[Term, ...]:
                     yield written
                 elif atom.kind == "exp" and atom.argument and written is not ONE:
                     if (rate := (atom.argument / chart.variable(Z)).rational) is not None:
+                        if written.op == "sqrt":  # one rounding fewer
+                            written, rate = written.args[0], 2 * rate
                         yield log(written) / rate
 
     try:

@@ -22,12 +22,18 @@ from proofs.prover import proves
 def guarded(program: Term, context: Context) -> Term:
     """Each test of a program, preceded by whatever it needs to be defined."""
 
+    def relies_on(branch: Term, conditions: list[Term]) -> bool:
+        found = Lowering(context).lower(_exact(branch))[1]
+        return any(need.condition in conditions and not need.guards for need in found)
+
     def guard(part: Term) -> Term:
         if part.op != "cases":
             return part
         then, test, otherwise = part.args
         found = Lowering(context).lower(_exact(test))[1]
         unmet = [n.condition for n in found if not n.guards and not proves(n.condition, context)]
+        if unmet and relies_on(otherwise, unmet) and not relies_on(then, unmet):
+            then, test, otherwise = otherwise, negation(test), then
         return call("cases", then, connect("and", *unmet, test), otherwise)
 
     return rewrite(program, guard)

@@ -246,8 +246,8 @@ class Latex(Printer):
             case Term("argmax" | "argmin", (body, *variables)):
                 over = ", ".join(map(self.show, variables))
                 return rf"\arg\{term.op[3:]}_{{{over}}} {self.operand(body, PRODUCT)}"
-        name = _FUNCTIONS.get(term.op, rf"\operatorname{{{term.op}}}")
-        return name + (self.brackets(", ".join(map(self.show, term.args))) if term.args else "")
+        head = _FUNCTIONS.get(term.op, rf"\operatorname{{{term.op}}}")
+        return head + (self.brackets(", ".join(map(self.show, term.args))) if term.args else "")
 
 
 def latex(term: Term) -> str:
