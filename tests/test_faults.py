@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
@@ -41,7 +42,7 @@ def test_a_link_is_written_through(tmp_path):
 
 def test_a_worker_is_stopped_at_its_time_limit():
     with pytest.raises(Undecided, match="time limit of 1 seconds"):
-        worker.run("timeit:timeit", "while True: pass", "pass", seconds=1)
+        worker.run("timeit:timeit", "pass", "while True: pass", seconds=1)
 
 
 def test_a_closed_pipe_ends_quietly():
@@ -56,7 +57,8 @@ def test_a_closed_pipe_ends_quietly():
 def test_an_interrupted_build_leaves_no_file_and_no_process(tmp_path, how, monkeypatch):
     monkeypatch.setenv("LOSSPROOF_CACHE", str(tmp_path / "cache"))
     command = [*COMMAND, "build", "probit", "-o", tmp_path / "out"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as build:
+    heeded = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # background jobs ignore it
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heeded) as build:
         assert build.stderr.readline()
         build.send_signal(how)
         # The workers share this pipe, so it ends only when all of them have.
