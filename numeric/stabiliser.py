@@ -8,6 +8,7 @@ Nothing here is trusted: the result is proved and measured again before it is us
 from __future__ import annotations
 
 import math
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -348,10 +349,8 @@ def _fitted(formula: Term, point: dict[Term, float]) -> Iterator[Form]:
         for order in range(9 if low < 0 < high else 1):  # of a root at 0, kept as a factor
             if fit := fit_between(function / X**order, low, high):
                 inside = connect("and", call("<=", low, X), call("<=", X, high))
-                name = f"fit_{float(low):g}_to_{float(high):g}".replace("-", "minus").replace(
-                    ".", "p"
-                )
+                # A module may hold several fits, and each needs a name of its own.
+                name = f"fit_{zlib.crc32(repr((function, low, high, order)).encode()):08x}"
                 body = cases(fit.term * X**order, inside, NAN)
                 remark = f"From {low} to {high} it is {plain(X**order)} times {fit.remark}."
                 yield Form(Helper(name, function, body, remark)(Z))
-                break

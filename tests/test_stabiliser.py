@@ -13,6 +13,7 @@ from derive.context import Context
 from derive.functions import exp, log
 from derive.term import ONE, Z, call
 from lossproof.requests import as_request
+from numeric import stabiliser
 from numeric.reference import truth
 from numeric.sampling import Points
 from proofs import verification
@@ -78,6 +79,13 @@ def test_a_fault_that_only_the_audit_can_see_is_refused(monkeypatch):
     monkeypatch.setattr(verification, "emit", without_the_far_tail)
     with pytest.raises(lossproof.NotVerified, match=r"loss is not accurate .* z from 1\S*e\+06"):
         verify("z^2")
+
+
+def test_with_no_accurate_form_a_polynomial_is_fitted(monkeypatch):
+    monkeypatch.setattr(stabiliser, "forms_near", lambda *_: iter(()))
+    module = verify("exp(z) - 1 - z")
+    assert "def _fit_" in module.source
+    assert module.worst_error <= 8
 
 
 def test_where_no_form_is_accurate_the_range_is_named():
