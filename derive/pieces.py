@@ -32,7 +32,7 @@ Prover = Callable[[Term, Context], bool]
 Orders = tuple[Term, Term, Term]  # a value, its slope and its curvature
 
 MAX_PIECES = 16
-_KINKED = ("abs", "sign", "max", "min", "indicator", "xlogy")
+KINKED = ("abs", "sign", "max", "min", "indicator", "xlogy")
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def slope_of(smooth: Term) -> Term:
 
 
 def cut(formula: Term, context: Context, proves: Prover) -> Pieces:
-    term = fold(rewrite(formula, lambda part: define(part) if part.op in _KINKED else part))
+    term = fold(rewrite(formula, lambda part: define(part) if part.op in KINKED else part))
     return _Cutter(context, proves).cut(term, (), ())
 
 

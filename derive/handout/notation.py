@@ -10,9 +10,10 @@ from derive.analysis import Analysis
 from derive.context import Context, array
 from derive.functions import exp
 from derive.notation import CLASSES, LABEL_INDEX
+from derive.pieces import KINKED
 from derive.term import Term, Y, Z, at, call, index, rewrite, substitute, subterms, symbol
 
-KINKED = ("abs", "sign", "max", "min", "indicator", "xlogy", "cases")
+BRANCHING = (*KINKED, "cases")
 
 
 class Notation:
@@ -62,7 +63,7 @@ class Notation:
             for part, times in repeats.items()
             if part is not formula
             and (part.op == "sigmoid" or (times > 1 and part.op != "neg" and part.size > 1))
-            and all(inner.op not in KINKED for inner in subterms(part))
+            and all(inner.op not in BRANCHING for inner in subterms(part))
             and part.op not in ("<", "<=", "==", "!=", ">", ">=", "and", "or")
         ]
         if not worthy:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from derive.context import Context
 from derive.document import Block, Prose, Section, Step, Working, listed, prose, say, stated
 from derive.functions import define, log
-from derive.handout.notation import KINKED, Notation
+from derive.handout.notation import BRANCHING, Notation
 from derive.pieces import Kink, Prover, branches
 from derive.rules import Differentiation, simplified, with_names
 from derive.symbolic import simplest
@@ -45,7 +45,7 @@ def smooth_pieces(notation: Notation, proves: Prover) -> list[Piece]:
         d
         for d in notation.definitions
         if notation.moves(d.args[0])
-        and any(part.op in KINKED for part in subterms(notation.scalar.unfold(d.args[1])))
+        and any(part.op in BRANCHING for part in subterms(notation.scalar.unfold(d.args[1])))
     ]
     context = notation.scalar.assuming(
         *([] if _has_kinks(notation) else notation.analysis.off_kinks)
@@ -76,7 +76,7 @@ def _has_kinks(notation: Notation) -> bool:
 def _first_kink(term: Term, notation: Notation) -> Term | None:
     if not notation.moves(term):
         return None
-    if term.op in KINKED:
+    if term.op in BRANCHING:
         return term
     return next(filter(None, (_first_kink(arg, notation) for arg in term.args)), None)
 
