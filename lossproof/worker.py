@@ -40,7 +40,7 @@ def started(
     command = [sys.executable, "-P", "-c", _START, str(Path(__file__).parents[1])]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         assert process.stdin
-        clock = threading.Timer(seconds, process.kill)
+        clock = threading.Timer(seconds, _kill, [process.pid, process.kill])
         clock.start()
         try:
             with suppress(BrokenPipeError):
@@ -48,7 +48,14 @@ def started(
             yield partial(_result, process, clock)
         finally:
             clock.cancel()
-            process.kill()
+            _kill(process.pid, process.kill)
+
+
+def _kill(pid: int, alone: Callable[[], None]) -> None:
+    """A task that starts processes makes itself a group's leader, and they end with it."""
+    with suppress(OSError, AttributeError):  # there is no such group, or this is Windows
+        os.killpg(pid, signal.SIGKILL)
+    alone()
 
 
 def _result(
@@ -108,4 +115,4 @@ def _send(channel: IO[bytes], message: Any) -> None:
 
 def _end_with_parent() -> None:
     os.read(0, 1)  # returns when the parent's end of the pipe closes
-    os._exit(1)
+    _kill(os.getpid(), lambda: os._exit(1))
