@@ -47,7 +47,9 @@ class Fit:
         return f"a polynomial of degree {degree}, measured within {self.error:.0e} of it"
 
 
-def fit_between(function: Term, low: Fraction, high: Fraction, even: bool = False) -> Fit | None:
+def fit_between(
+    function: Term, low: Fraction, high: Fraction, even: bool = False, cut: float = _CUT
+) -> Fit | None:
     """A polynomial in x, or in x^2 for an even function, about the middle of the interval."""
     if even:
         low, high = Fraction(0), high * high
@@ -58,7 +60,7 @@ def fit_between(function: Term, low: Fraction, high: Fraction, even: bool = Fals
         x = v * ball(radius) + ball(middle)
         return x.sqrt() if even else x
 
-    return _fit(function, variable, place, ball(radius))
+    return _fit(function, variable, place, ball(radius), cut)
 
 
 def fit_beyond(function: Term, low: Fraction, pivot: int) -> Fit | None:
@@ -70,7 +72,9 @@ def fit_beyond(function: Term, low: Fraction, pivot: int) -> Fit | None:
     )
 
 
-def _fit(function: Term, variable: Term, place: Callable[[arb], arb], radius: arb) -> Fit | None:
+def _fit(
+    function: Term, variable: Term, place: Callable[[arb], arb], radius: arb, cut: float = _CUT
+) -> Fit | None:
     """Interpolate at Chebyshev's points of [-1, 1], and cut the series where it stops mattering."""
 
     def values(nodes: list[arb]) -> Array:
@@ -88,7 +92,7 @@ def _fit(function: Term, variable: Term, place: Callable[[arb], arb], radius: ar
             basis.append(arb_poly([0, 2]) * basis[-1] - basis[-2])
             rows.append(2 * grid * rows[-1] - rows[-2])
         weights = [(heights * row).sum() * (2 if k else 1) / _NODES for k, row in enumerate(rows)]
-        floor = _CUT * min(abs(float(height)) for height in heights)
+        floor = cut * min(abs(float(height)) for height in heights)
         dropped = np.cumsum([abs(float(weight)) for weight in reversed(weights)])
         kept = max(2, int(np.sum(dropped > floor)))
         if kept > _NODES - 4:
