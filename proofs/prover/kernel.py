@@ -152,6 +152,10 @@ class _Proof:
                 self.show(*_replaced(goal, facts, {test: truth}, fact))
                 for truth, fact in ((TRUE, test), (FALSE, negation(test)))
             )
+        if _equates_long_sums(goal) and self._term_by_term(
+            goal, goal.args[0] - goal.args[1], facts
+        ):
+            return True
         if self._directly(goal, facts):
             return True
         if waiting:
@@ -264,13 +268,15 @@ class _Proof:
                 break
         written = goal.args[0] - goal.args[1]
         ways = [(written, False), *([(written, True), (gap, False)] if goal.op == "==" else [])]
-        for whole, nested in ways if goal.op != "!=" else ():
-            if (term := general_term(whole, nested)) is not None:
-                claim = call(goal.op, term, 0)
-                if self._with_rules(0, claim, (*facts, *self._instances(claim))):
-                    self.methods.append("terms")
-                    return True
-        return False
+        return any(self._term_by_term(goal, whole, facts, nested) for whole, nested in ways)
+
+    def _term_by_term(self, goal: Term, gap: Term, facts: Facts, nested: bool = False) -> bool:
+        if goal.op == "!=" or (term := general_term(gap, nested)) is None:
+            return False
+        claim = call(goal.op, term, 0)
+        if is_shown := self._with_rules(0, claim, (*facts, *self._instances(claim))):
+            self.methods.append("terms")
+        return is_shown
 
 
 def _replaced(
@@ -321,3 +327,9 @@ def _solve(form: NormalForm, zero: Ratio, sizes: set[Term]) -> None:
             raise _Solved(atom.term, value)
         if atom.kind == "exp" and not atom.root and form.signs.evident(form.ratio(value)) == {1}:
             raise _Solved(call("add", atom.term.args[0], 0), log(value))
+
+
+def _equates_long_sums(goal: Term) -> bool:
+    """The normal form would make each of their many monomials a sum of its own, which is slow."""
+    are_sums = all(side.op == "mul" and side.args[-1].op == "sum" for side in goal.args)
+    return goal.op == "==" and goal.size > 300 and are_sums
