@@ -1,6 +1,5 @@
 """What verification's few rows never reach: blocks, threads, sparse and mapped X, and memory."""
 
-import math
 import os
 import subprocess
 import sys
@@ -21,6 +20,7 @@ from lossproof.modules import verified_module
 from lossproof.requests import as_request
 from numeric.emit import BACKENDS, emit
 from numeric.program import Program
+from numeric.sampling import DTYPES
 from proofs import verification
 from proofs.report import load
 
@@ -47,6 +47,7 @@ def module(loss, backend, **options):
 def three_threads(monkeypatch):
     """On any machine, and a number that divides nothing evenly."""
     monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 3)
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
     monkeypatch.setattr(numba.config, "reload_config", lambda: None)
 
 
@@ -102,7 +103,9 @@ def check(code, w, b, X, y, weights, given, tolerance=1e-12):
     assert np.array_equal(matrix, matrix.T)
 
 
-@pytest.mark.parametrize(("n", "d"), [(1, 1), (200_003, 3), (9001, 61), (701, 403), (5, 0)])
+@pytest.mark.parametrize(
+    ("n", "d"), [(1, 1), (200_003, 3), (9001, 61), (701, 403), (120_001, 53), (5, 0)]
+)
 @pytest.mark.parametrize(("loss", "backend"), MODULES)
 def test_any_shape_gives_the_textbook_sums(loss, backend, n, d):
     w, b, X, y, weights = data(loss, n, d)
@@ -246,45 +249,37 @@ def test_a_forked_child_gets_threads_of_its_own(tmp_path):
     )
 
 
-def hard_arguments():
-    random = np.random.default_rng(0)
+def hard_arguments(dtype):
+    random, info = np.random.default_rng(0), np.finfo(dtype)
+    top, bottom = np.log(info.max), np.log(info.smallest_subnormal)
+    edges = [top - 0.01, top + 0.01, -bottom, info.smallest_subnormal, info.max, np.inf, np.nan]
     sizes = np.concatenate(
         [
-            10.0 ** random.uniform(-320, 308, 3000),
+            np.exp(random.uniform(bottom, top - 0.01, 3000)),
             random.uniform(0, 3, 6000),
-            random.uniform(0, 750, 3000),
+            random.uniform(0, 5 - bottom, 3000),
             1 + random.normal(size=1000) * 10.0 ** random.uniform(-16, -1, 1000),
-            [
-                0,
-                1,
-                0.5,
-                2**0.5,
-                40,
-                709.78,
-                709.79,
-                745,
-                5e-324,
-                np.finfo(float).max,
-                np.inf,
-                np.nan,
-            ],
+            [0, 1, 0.5, 2**0.5, 40, 2.0**60, 2.0**-100, *edges],
         ]
     )
-    return np.concatenate([sizes, -sizes])
+    return np.concatenate([sizes, -sizes]).astype(dtype)
 
 
 @pytest.mark.parametrize(
-    ("backend", "name"), [(key, name) for key in BACKENDS for name in BACKENDS[key].own_functions]
+    ("backend", "name", "dtype"),
+    [("jax", name, np.float64) for name in BACKENDS["jax"].own_functions]
+    + [("numba", name, t) for name in BACKENDS["numba"].own_functions for t in DTYPES],
 )
-def test_a_modules_own_elementary_functions_match_the_c_librarys(backend, name):
+def test_a_modules_own_elementary_functions_match_the_c_librarys(backend, name, dtype):
     program = Program(read_loss(as_request("squared")), (call(name, Z),) * 3, (), (), ())
-    own, x = getattr(load(emit(program, backend), "generated"), f"_{name}"), hard_arguments()
+    own, x = getattr(load(emit(program, backend), "generated"), f"_{name}"), hard_arguments(dtype)
     if backend == "jax":  # XLA counts subnormal numbers as 0
         x = x[~((abs(x) > 0) & (abs(x) < 1e-300))]
     with jax.enable_x64(True), np.errstate(all="ignore"):
         found = jax.jit(own)(x) if backend == "jax" else [*map(own, x)]
-        expected = getattr(np, name)(x.astype(np.longdouble)).astype(float)
-    np.testing.assert_allclose(found, expected, rtol=2 * math.ulp(1), atol=1e-323)
+        expected = getattr(np, name)(x.astype(np.longdouble)).astype(dtype)
+    info = np.finfo(dtype)
+    np.testing.assert_allclose(found, expected, 2 * info.eps, 2 * info.smallest_subnormal)
 
 
 @slow

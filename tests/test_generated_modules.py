@@ -1,6 +1,7 @@
 """The contract of a generated module, beyond what its own verification checks."""
 
 import ast
+import sys
 from functools import cache
 
 import jax
@@ -31,7 +32,7 @@ def test_a_module_imports_only_its_back_end(backend):
     names = [a.name for n in ast.walk(tree) if isinstance(n, ast.Import) for a in n.names]
     names += [n.module for n in ast.walk(tree) if isinstance(n, ast.ImportFrom)]
     packages = {name.partition(".")[0] for name in names}
-    assert packages - {"__future__", "collections", "functools", "typing"} == {backend}
+    assert packages - sys.stdlib_module_names == {backend}
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -15,7 +15,7 @@ FUNCTIONS = ("exp", "expm1", "log", "log1p")
 
 _LOG2 = log(as_term(2))
 LOG2 = nearest_float(_LOG2)
-LOG2_HEAD = math.floor(LOG2 * 2**32) / 2**32
+LOG2_HEAD = math.floor(LOG2 * 2**16) / 2**16
 LOG2_TAIL = nearest_float(_LOG2 - Fraction(LOG2_HEAD))
 OVER_LOG2 = nearest_float(1 / _LOG2)
 
@@ -25,16 +25,18 @@ LOG_MIDDLE = float(_LARGEST_S**2 / 2)
 
 
 @cache
-def exp_remainder() -> Fit:
-    fit = fit_between((exp(X) - 1 - X) / X**2, -_LARGEST_R, _LARGEST_R)
+def exp_remainder(digits: int) -> Fit:
+    """For floats with so many binary digits."""
+    function = (exp(X) - 1 - X) / X**2
+    fit = fit_between(function, -_LARGEST_R, _LARGEST_R, cut=2.0**-digits)
     assert fit is not None
     return fit
 
 
 @cache
-def log_remainder() -> Fit:
-    """A polynomial in x^2 - LOG_MIDDLE."""
+def log_remainder(digits: int) -> Fit:
+    """A polynomial in x^2 - LOG_MIDDLE. It makes up at most a hundredth of the logarithm."""
     function = (log(1 + X) - log(1 - X) - 2 * X) / X**3
-    fit = fit_between(function, -_LARGEST_S, _LARGEST_S, even=True)
+    fit = fit_between(function, -_LARGEST_S, _LARGEST_S, even=True, cut=2.0 ** (4 - digits))
     assert fit is not None
     return fit

@@ -41,8 +41,8 @@ _TEMPLATES = jinja2.Environment(
     keep_trailing_newline=True,
 )
 # The names that a template's code uses while a loss's parameters are still needed beside them.
-_RESERVED = """w b X v l l1 l2 sample_weight np jnp jax abs all float len range sum tuple zip
-    allowed dtype params rounded value values i losses gradients hessians predictions
+_RESERVED = """w b X v l l1 l2 sample_weight np jnp jax abs all float len range sum tuple type zip
+    allowed dtype params real rounded value values i losses gradients hessians predictions
     odds direction rivals complement powers rest pointwise_gradient pointwise_hessian"""
 
 
@@ -71,20 +71,23 @@ def emit(program: Program, backend: str) -> str:
         params=list(writer.names.values()),
         defaults={writer.names[p]: float(value) for p, value in program.loss.parameters.items()},
         signature=_signature,
+        called=_called,
         wrap=_wrap,
         formula=formula_text(program.loss),
     )
 
 
 def _signature(name: str, arguments: list[str], result: str) -> str:
-    """A `def` line, broken as a formatter would break it."""
-    joined = ", ".join(arguments)
-    if len(line := f"def {name}({joined}) -> {result}:") <= WIDTH:
+    return _called(f"def {name}", arguments, 0, f" -> {result}:")
+
+
+def _called(start: str, arguments: list[str], indent: int, end: str = "") -> str:
+    """A call or a `def` line at this indentation, broken as a formatter would break it."""
+    joined, margin = ", ".join(arguments), "\n" + " " * indent
+    if len(line := f"{start}({joined}){end}") + indent <= WIDTH:
         return line
-    inside = (
-        f"    {joined}" if len(joined) + 4 <= WIDTH else "\n".join(f"    {a}," for a in arguments)
-    )
-    return f"def {name}(\n{inside}\n) -> {result}:"
+    inside = [joined] if len(joined) + indent + 4 <= WIDTH else [f"{a}," for a in arguments]
+    return f"{start}({''.join(f'{margin}    {text}' for text in inside)}{margin}){end}"
 
 
 def _wrap(*paragraphs: str) -> str:
@@ -136,27 +139,23 @@ class _Writer:
             {f"{name}es" if name == "loss" else f"{name}s": self.terms[name] for name in outputs}
         )
 
-    def conditions(self, of_labels: bool) -> list[tuple[str, str]]:
+    def conditions(self, of_labels: bool, one_at_a_time: bool = False) -> list[tuple[str, str]]:
         """Each test of the labels, or of the parameters alone, in words and as code."""
-        labels = self.program.loss.labels
+        labels, library = self.program.loss.labels, self.backend.library
         if of_labels and self.program.loss.is_multiclass:
-            whole = f"y == {self.backend.library}.floor(y)"
-            return [(labels.words, f"(y >= 0) & (y < len(z)) & ({whole})")]
+            count = "K" if one_at_a_time else "len(z)"
+            return [(labels.words, f"(y >= 0) & (y < {count}) & (y == {library}.floor(y))")]
         tests = [(labels.words, labels.condition)] * (of_labels and labels.condition is not TRUE)
         for condition in self.program.restrictions:
             if "z" not in condition.names and ("y" in condition.names) == of_labels:
                 tests.append((f"such that {plain(condition)}", condition))
-        return [(words, self._inline(test)) for words, test in tests]
+        select = None if one_at_a_time else f"{library}.where"
+        backend = replace(self.backend, select=select, own_functions=())
+        block = Block(backend, {Y: "y"} | self.names, inline=True)
+        return [(words, block.expression(test)) for words, test in tests]
 
     def labels_depend_on_parameters(self) -> bool:
         return any(c.names > {"y"} and "z" not in c.names for c in self.program.restrictions)
-
-    def _inline(self, term: Term) -> str:
-        """For arrays, in any back end."""
-        library = self.backend.library
-        arrays = replace(self.backend, select=f"{library}.where", own_functions=())
-        block = Block(arrays, {Y: "y"} | self.names, inline=True)
-        return block.expression(term)
 
     def link(self) -> str:
         return plain(self.program.loss.link or Z)

@@ -26,7 +26,7 @@ Code = tuple[str, int]  # an expression, and how tightly it binds
 class Backend:
     title: str
     library: str  # the name of its array namespace
-    select: str | None  # its `where`; with none, kernels take one float64 sample at a time
+    select: str | None  # its `where`; with none, kernels take one sample at a time
     # Stand-ins for those of its functions that are not accurate enough.
     replacements: Mapping[str, Callable[[], Helper]] = field(default_factory=dict)
     own_functions: tuple[str, ...] = ()  # those that its template defines
@@ -36,15 +36,20 @@ class Backend:
     def is_scalar(self) -> bool:
         return self.select is None
 
+    def literal(self, number: float | str) -> str:
+        """A bare number would widen a float32 scalar, though not a float32 array."""
+        return f"real({number})" if self.is_scalar else str(number)
+
 
 def _is_constant(term: Term) -> bool:
     return not term.names and all(part.op != "log_largest" for part in subterms(term))
 
 
-def horner(name: str, coefficients: Sequence[float], x: str) -> list[str]:
+def horner(name: str, coefficients: Sequence[float], x: str, backend: Backend) -> list[str]:
     """Written out, since a long loop over coefficients would keep its caller from vectorising."""
-    steps = (f"{name} * {x} {'-' if c < 0 else '+'} {abs(c)!r}" for c in coefficients[1:])
-    return [f"{name} = {value}" for value in (coefficients[0], *steps)]
+    first, *rest = coefficients
+    steps = (f"{name} * {x} {'-' if c < 0 else '+'} {backend.literal(abs(c))}" for c in rest)
+    return [f"{name} = {value}" for value in (backend.literal(first), *steps)]
 
 
 class Block:
@@ -82,6 +87,8 @@ class Block:
                 self.lines.append(f"{name} = {text}")
             results.append(text if len(outputs) == 1 else name)
         self.lines.append(f"return {', '.join(results)}")
+        if any("real(" in line for line in self.lines) and self.backend.is_scalar:
+            self.lines.insert(0, f"real = type({self.array})")
         return textwrap.indent("\n".join(self.lines), "    ")
 
     def expression(self, term: Term) -> str:
@@ -98,7 +105,7 @@ class Block:
 
     def _name(self, term: Term, name: str | None = None, remark: str = "") -> None:
         text = self.code[term][0]
-        if not self.inline and (remark or not re.fullmatch(r"-?[\w.]+", text)):
+        if not self.inline and (remark or not re.fullmatch(r"-?[\w.]+|real\(-?[\w.]+\)", text)):
             name = self._unique(name or self._role(term))
             self.lines.append(f"{name} = {text}{remark}")
             self.code[term] = name, _ATOM
@@ -125,9 +132,9 @@ class Block:
         library = self.library
         match term:
             case Term("nan"):
-                return f"{library}.nan", _ATOM
+                return self.backend.literal(f"{library}.nan"), _ATOM
             case Term("log_largest") if self.backend.is_scalar:
-                return "_LOG_LARGEST", _ATOM
+                return f"_log_largest({self.array})", _ATOM
             case Term("log_largest"):
                 return f"_log_largest({self.array}.dtype)", _ATOM
             case Term("neg", (a,)):
@@ -176,7 +183,9 @@ class Block:
                 self._code(a)
                 self._name(a, "centred")
                 name = self._unique("fitted")
-                self.lines += horner(name, term.value, self._operands([a], [_SIGN])[0])
+                self.lines += horner(
+                    name, term.value, self._operands([a], [_SIGN])[0], self.backend
+                )
                 return name, _ATOM
             case Term("horner", (a,)):
                 (variable,) = self._operands([a], [0])
@@ -199,9 +208,8 @@ class Block:
 
     def _constant(self, term: Term) -> Code:
         value = nearest_float(term)
-        is_short = value.is_integer() and abs(value) < 1000 and not self.backend.is_scalar
-        text = str(int(value)) if is_short else repr(value)
-        self.code[term] = text, _ATOM if value >= 0 else _SIGN
+        text = str(int(value)) if value.is_integer() and abs(value) < 1000 else repr(value)
+        self.code[term] = self.backend.literal(text), _ATOM if value >= 0 else _SIGN
         if len(text) > 12:
             meaning = plain(term)
             self._name(term, "constant", f"  # {meaning if len(meaning) < 40 else 'rounded once'}")
