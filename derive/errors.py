@@ -1,5 +1,10 @@
 """The one family of exceptions that users see."""
 
+import traceback
+
+# How the loader, the threading module and the system say so.
+_SHORT_OF_MEMORY = ("failed to map segment", "can't start new thread", "Cannot allocate memory")
+
 
 class LossproofError(Exception):
     """Anything lossproof reports instead of a result."""
@@ -21,6 +26,19 @@ class Undecided(LossproofError):
     """The work ran past a limit before it reached a verdict."""
 
     exit_status = 3
+
+
+def for_the_user(error: Exception) -> LossproofError:
+    """Any exception as one of the family. A fault of our own keeps its traceback as a note."""
+    if isinstance(error, LossproofError):
+        return error
+    if isinstance(error, RecursionError):
+        return BadInput("the input is too deeply nested to work with")
+    if isinstance(error, MemoryError) or any(text in str(error) for text in _SHORT_OF_MEMORY):
+        return BadInput("there is not enough memory for this work")
+    fault = Undecided(f"a fault in lossproof stopped the work: {error!r}")
+    fault.add_note("".join(traceback.format_exception(error)))
+    return fault
 
 
 def bad_notation(text: str, position: int, problem: str) -> BadInput:

@@ -1,34 +1,33 @@
 """Derive a loss function's gradient, prove each step, and generate accurate code.
 
-Each name is imported when it is first used, so that `import lossproof` costs nothing.
+`__init__.pyi` lists the public names. Each is imported when it is first used, so that
+`import lossproof` costs nothing.
 """
 
+import ast
 from importlib import import_module
-from typing import Any
+from pathlib import Path
+
+from lossproof.siblings import import_siblings
+
+__version__ = "0.1.0"
+
+import_siblings()
 
 _HOMES = {
-    "derive.errors": ("BadInput", "LossproofError", "NotVerified", "Undecided"),
-    "lossproof.building": ("Build", "build"),
-    "lossproof.deriving": ("Derivation", "derive"),
-    "lossproof.generating": ("Generated", "generate"),
-    "lossproof.proving": ("Proof", "prove"),
-    "lossproof.checking": ("Check", "as_tests", "check"),
-    "lossproof.teaching": ("Course", "Taught", "lesson"),
-    "lossproof.lesson_properties": ("PropertyReport", "tests_of"),
-    "proofs.lessons.writing": ("Handout", "Lesson"),
-    "derive.document": ("Figure", "Plot", "Series", "Slider", "Sliders", "Table"),
-    "lossproof.estimators": ("LinearClassifier", "LinearRegressor"),
-    "lossproof.boosting": ("boosting_objective",),
+    name.name: statement.module
+    for statement in ast.parse(Path(__file__).with_suffix(".pyi").read_bytes()).body
+    if isinstance(statement, ast.ImportFrom)
+    for name in statement.names
 }
-__all__ = sorted(name for names in _HOMES.values() for name in names)
+__all__ = sorted(_HOMES)
 
 
-def __getattr__(name: str) -> Any:
-    for module, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(module), name)
-    raise AttributeError(f"module 'lossproof' has no attribute {name!r}")
+def __getattr__(name):
+    if name not in _HOMES:
+        raise AttributeError(f"module 'lossproof' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
 
 
-def __dir__() -> list[str]:
+def __dir__():
     return __all__

@@ -6,11 +6,14 @@ since, is someone's work.
 
 from __future__ import annotations
 
+import codecs
+import errno
 import hashlib
 import os
 import secrets
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from derive.errors import BadInput
@@ -18,50 +21,90 @@ from proofs.cache import cache_folder
 
 
 def write_files(files: Mapping[Path, str | bytes], *, force: bool = False) -> None:
-    contents = {path: c.encode() if isinstance(c, str) else c for path, c in files.items()}
-    drafts: dict[Path, Path] = {}
-    path = Path()
-    try:
-        for path, content in contents.items():
-            if path.is_dir():
-                raise BadInput(f"{path} is a folder; give the name of a file")
-            if not force and path.is_file() and path.read_bytes() != content:
-                refuse_foreign([path])
-        for path, content in contents.items():
-            if path.exists() and not path.is_file():  # such as /dev/stdout
-                path.write_bytes(content)
-                continue
-            target = path.resolve()
-            target.parent.mkdir(parents=True, exist_ok=True)
-            drafts[target] = target.with_name(f".lossproof-{secrets.token_hex(8)}")
-            drafts[target].write_bytes(content)
-            _take_note(target, content)
+    contents = {
+        path: content.encode(errors="backslashreplace") if isinstance(content, str) else content
+        for path, content in files.items()
+    }
+    if not force:
+        refuse_foreign(path for path, content in contents.items() if not _holds(path, content))
+    # Once the first draft takes its place the others follow, even if Ctrl-C comes between them.
+    with ExitStack() as tidying, ExitStack() as renaming:
+        drafts = {path: _draft(path, content, tidying) for path, content in contents.items()}
         for path, draft in drafts.items():
-            os.replace(draft, path)
-    except OSError as error:
-        raise BadInput(f"cannot write {path}: {error.strerror}") from None
-    finally:
-        for draft in drafts.values():
-            with suppress(OSError):
-                draft.unlink()
+            renaming.callback(_put_in_place, path, draft, contents[path])
 
 
 def refuse_foreign(paths: Iterable[Path]) -> None:
-    for path in paths:
-        if path.is_file() and not _note(path.resolve(), path.read_bytes()).exists():
-            raise BadInput(
-                f"{path} exists, and lossproof did not write it or it was edited since; "
-                "choose another place, or replace it with --force"
-            )
+    if foreign := [str(path) for path in paths if _is_foreign(path)]:
+        others = f" (and so do {', '.join(foreign[1:6])})" if foreign[1:] else ""
+        raise BadInput(
+            f"{foreign[0]} exists{others}, and lossproof did not write it or it was edited since; "
+            "choose another place, or replace it with --force"
+        )
 
 
-def _note(path: Path, content: bytes) -> Path:
-    digest = hashlib.sha256(os.fsencode(path) + b"\0" + content).hexdigest()
-    return cache_folder() / "written" / digest[:32]
+def _draft(path: Path, content: bytes, tidying: ExitStack) -> Path | None:
+    """A hidden file beside the target, unless that is a stream such as /dev/stdout."""
+    with _explained(path):
+        if path.is_dir():
+            raise BadInput(f"{path} is a folder; give the name of a file")
+        if path.exists() and not path.is_file():
+            return None
+        target = Path(os.path.realpath(path))
+        for folder in reversed(target.parents):
+            if not folder.exists():
+                tidying.callback(_if_possible, folder.rmdir)  # only if it stays empty
+                folder.mkdir(exist_ok=True)
+        draft = target.with_name(f".lossproof-{secrets.token_hex(8)}")
+        tidying.callback(_if_possible, draft.unlink)
+        draft.write_bytes(content)
+        if target.exists():
+            if not os.access(target, os.W_OK):
+                raise OSError(errno.EACCES, "it is read-only")
+            shutil.copymode(target, draft)
+        return draft
 
 
-def _take_note(path: Path, content: bytes) -> None:
+def _put_in_place(path: Path, draft: Path | None, content: bytes) -> None:
     with suppress(OSError):  # without a note, a later run only asks for --force
         note = _note(path, content)
         note.parent.mkdir(parents=True, exist_ok=True)
         note.touch()
+    with _explained(path):
+        if draft:
+            draft.replace(os.path.realpath(path))
+        else:
+            path.write_bytes(content)
+
+
+def _holds(path: Path, content: bytes) -> bool:
+    with _explained(path):
+        return path.is_file() and _as_written(path.read_bytes()) == _as_written(content)
+
+
+def _is_foreign(path: Path) -> bool:
+    with _explained(path):
+        return path.is_file() and not _note(path, path.read_bytes()).exists()
+
+
+def _note(path: Path, content: bytes) -> Path:
+    digest = hashlib.sha256(os.fsencode(os.path.realpath(path)) + b"\0" + _as_written(content))
+    return cache_folder() / "written" / digest.hexdigest()[:32]
+
+
+def _as_written(content: bytes) -> bytes:
+    """Without what git or an editor changes in a file that nobody edited."""
+    return content.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise BadInput(f"cannot write {path}: {error.strerror}") from None
+
+
+def _if_possible(removal: Callable[[], None]) -> None:
+    with suppress(OSError):
+        removal()

@@ -5,25 +5,32 @@ The process is a fresh interpreter, which works from Jupyter and needs no `__mai
 
 from __future__ import annotations
 
+import math
 import os
 import pickle
 import signal
 import subprocess
 import sys
 import threading
-import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
-from pathlib import Path
 from typing import IO, Any
 
-from derive.errors import BadInput, LossproofError, Undecided
+from derive.errors import Undecided, for_the_user
+from lossproof.siblings import ROOT
 
 Progress = Callable[[str], None]
 
-_START = "import sys; sys.path.insert(0, sys.argv[1]); from lossproof.worker import serve; serve()"
+_START = """
+import signal, sys
+signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
+sys.path.insert(0, sys.argv[1])
+from lossproof.worker import serve
+serve()
+"""
+_GRACE = 5  # seconds past the limit, after which a worker whose parent has gone ends itself
 
 
 def run(task: str, *arguments: Any, seconds: float, progress: Progress | None = None) -> Any:
@@ -37,18 +44,20 @@ def started(
     task: str, *arguments: Any, seconds: float
 ) -> Iterator[Callable[[Progress | None], Any]]:
     """Lets the caller do something else before it asks for the result."""
-    command = [sys.executable, "-P", "-c", _START, str(Path(__file__).parents[1])]
+    command = [sys.executable, "-P", "-c", _START, str(ROOT)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         assert process.stdin
         clock = threading.Timer(seconds, _kill, [process.pid, process.kill])
         clock.start()
         try:
             with suppress(BrokenPipeError):
-                _send(process.stdin, (task, arguments))
+                _send(process.stdin, (task, arguments, seconds))
             yield partial(_result, process, clock)
         finally:
             clock.cancel()
             _kill(process.pid, process.kill)
+            with suppress(BrokenPipeError):  # closing would send the rest of the task
+                process.stdin.close()
 
 
 def _kill(pid: int, alone: Callable[[], None]) -> None:
@@ -72,7 +81,10 @@ def _result(
                 raise Undecided(
                     f"gave up at the time limit of {clock.interval:g} seconds"
                 ) from None
-            raise Undecided(f"the worker process ended early, with status {status}") from None
+            cause = " perhaps for lack of memory," if status else ""
+            raise Undecided(
+                f"the worker process ended early,{cause} with status {status}"
+            ) from None
         if kind == "error":
             raise content
         if kind == "result":
@@ -82,30 +94,21 @@ def _result(
 
 
 def serve() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
     channel = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # a library's printing must not reach the channel
-    task, arguments = pickle.load(sys.stdin.buffer)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    module, _, name = task.partition(":")
     try:
+        task, arguments, seconds = pickle.load(sys.stdin.buffer)
+        threading.Thread(target=_end_with_parent, daemon=True).start()
+        if hasattr(signal, "alarm"):  # compiled code can keep that thread from running
+            signal.alarm(math.ceil(min(seconds, 1e9)) + _GRACE)
+        module, _, name = task.partition(":")
         function = getattr(import_module(module), name)
         outcome = "result", function(*arguments, lambda text: _send(channel, ("progress", text)))
     except Exception as error:
-        outcome = "error", _for_the_user(error)
+        outcome = "error", for_the_user(error)
     with suppress(BrokenPipeError):
         _send(channel, outcome)
     os._exit(0)
-
-
-def _for_the_user(error: Exception) -> LossproofError:
-    if isinstance(error, LossproofError):
-        return error
-    if isinstance(error, RecursionError | MemoryError):
-        return BadInput("the input is too large or too deeply nested to work with")
-    fault = Undecided(f"a fault in lossproof stopped the work: {error!r}")
-    fault.add_note(traceback.format_exc())
-    return fault
 
 
 def _send(channel: IO[bytes], message: Any) -> None:

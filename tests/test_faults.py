@@ -1,10 +1,13 @@
 """Interruptions, failed writes and closed pipes leave nothing behind."""
 
 import os
+import resource
 import signal
 import subprocess
 import sys
+import tempfile
 from functools import partial
+from pathlib import Path
 
 import pytest
 
@@ -45,25 +48,115 @@ def test_a_worker_is_stopped_at_its_time_limit():
         worker.run("timeit:timeit", "pass", "while True: pass", seconds=1)
 
 
-def test_a_closed_pipe_ends_quietly():
+def test_a_file_that_git_or_an_editor_saved_again_is_still_its_own(tmp_path):
+    path = tmp_path / "a.txt"
+    write_files({path: "one\ntwo\n"})
+    path.write_bytes(b"\xef\xbb\xbfone\r\ntwo\r\n")
+    write_files({path: "three\n"})
+    assert path.read_bytes() == b"three\n"
+
+
+def test_a_replaced_file_keeps_its_permissions(tmp_path):
+    write_files({(path := tmp_path / "a.txt"): "first"})
+    path.chmod(0o600)
+    write_files({path: "second"})
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_folder_in_a_files_place_stops_them_all(tmp_path):
+    (tmp_path / "b").mkdir()
+    with pytest.raises(BadInput, match="is a folder"):
+        write_files({tmp_path / "new/a": "a", tmp_path / "b": "b"})
+    assert [path.name for path in tmp_path.iterdir()] == ["b"]
+
+
+@pytest.mark.parametrize("locked", [".", "a.txt"])
+def test_what_is_read_only_stays_as_it_was(locked, monkeypatch):
+    with tempfile.TemporaryDirectory() as name:  # pytest's own folders are closed to other users
+        folder = Path(name)
+        (folder / "a.txt").write_text("first")
+        folder.chmod(0o777)
+        (folder / locked).chmod(0o555)
+        user = os.getuid()
+        if user == 0:  # root may write anywhere
+            os.setresuid(65534, 65534, 0)
+        try:
+            with pytest.raises(BadInput, match=r"cannot write .*a\.txt: (Permission|it is read)"):
+                write_files({folder / "a.txt": "second"}, force=True)
+        finally:
+            os.setresuid(user, user, user)
+        assert [path.read_text() for path in folder.iterdir()] == ["first"]
+
+
+def test_an_interrupt_among_the_renames_does_not_leave_half_of_them(tmp_path, monkeypatch):
+    replace, calls = Path.replace, []
+
+    def interrupted(draft, target):
+        calls.append(replace(draft, target))
+        if len(calls) == 1:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Path, "replace", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        write_files({tmp_path / name: name for name in "abc"})
+    assert sorted(path.read_text() for path in tmp_path.iterdir()) == ["a", "b", "c"]
+
+
+def limited(kind, size, *arguments):
+    limit = partial(resource.setrlimit, kind, (size, size))
+    return subprocess.run([*COMMAND, *arguments], capture_output=True, text=True, preexec_fn=limit)
+
+
+def test_a_full_disk_leaves_nothing(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # Python would keep its cut-off .pyc files
+    result = limited(resource.RLIMIT_FSIZE, 1000, "derive", "squared", "-o", tmp_path / "new/a.tex")
+    assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+    assert "a.tex: File too large" in result.stderr
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("megabytes", [80, pytest.param(900, marks=pytest.mark.slow)])
+def test_too_little_memory_is_named(tmp_path, megabytes):
+    result = limited(resource.RLIMIT_AS, megabytes << 20, "build", "gamma", "-o", tmp_path / "out")
+    assert result.returncode in (2, 3)
+    assert "memory" in result.stderr.splitlines()[-1]
+    assert "Traceback" not in result.stderr
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("arguments", [["losses"], ["derive", "squared"], ["--help"]])
+def test_a_closed_pipe_ends_quietly_and_is_no_verdict(arguments):
     reading, writing = os.pipe()
     os.close(reading)
-    result = subprocess.run([*COMMAND, "losses"], stdout=writing, stderr=subprocess.PIPE)
+    result = subprocess.run([*COMMAND, *arguments], stdout=writing, stderr=subprocess.PIPE)
     os.close(writing)
-    assert result.stderr == b""
+    assert (result.returncode, result.stderr) == (141, b"")
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
-def test_an_interrupted_build_leaves_no_file_and_no_process(tmp_path, how, monkeypatch):
+def test_output_is_utf8_whatever_the_locale(cli, monkeypatch):
+    for name, value in {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONIOENCODING": "cp1252"}.items():
+        monkeypatch.setenv(name, value)
+    assert "∂ℓ/∂z" in cli("derive", "squared").stdout
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize(
+    ("verb", "lines"),
+    [
+        ("build", 1),
+        pytest.param("generate", 2, marks=pytest.mark.slow),
+    ],
+)
+def test_an_interruption_leaves_no_file_and_no_process(tmp_path, how, verb, lines, monkeypatch):
     monkeypatch.setenv("LOSSPROOF_CACHE", str(tmp_path / "cache"))
-    command = [*COMMAND, "build", "probit", "-o", tmp_path / "out"]
+    command = [*COMMAND, verb, "probit", "-o", tmp_path / "out"]
     heeded = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # background jobs ignore it
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heeded) as build:
-        assert build.stderr.readline()
+        assert all(build.stderr.readline() for _ in range(lines))
         build.send_signal(how)
         # The workers share this pipe, so it ends only when all of them have.
         assert "Traceback" not in build.communicate(timeout=60)[1]
-    assert build.returncode != 0
+    assert build.returncode in (-how, 128 + how)
     assert not (tmp_path / "out").exists()
 
 

@@ -19,20 +19,36 @@ FORMATS = {
     "json": (".json",),
 }
 _WITH_FRAGMENTS = ("latex", "html")
+_OTHER_PROGRAMS = {
+    ".pdf": "write a .tex file and run pdflatex on it, or print the .html from a browser",
+    ".ipynb": "write a .md file, and paste it into a Markdown cell",
+    **dict.fromkeys(
+        (".doc", ".docx", ".odt", ".rtf", ".ppt", ".pptx", ".epub"),
+        "write a .md file, and convert it with pandoc",
+    ),
+}
 
 
-def check_format(name: str, fragment: bool = False) -> None:
-    if name not in FORMATS:
-        raise BadInput(f"no format is called {name!r}; choose from {', '.join(FORMATS)}")
-    if fragment and name not in _WITH_FRAGMENTS:
+def format_named(name: str, fragment: bool = False) -> str:
+    """A format goes by its own name or by its suffix, as latex goes by tex."""
+    known = (
+        own for own, suffixes in FORMATS.items() if f".{name.lower()}" in (f".{own}", *suffixes)
+    )
+    if (found := next(known, None)) is None:
+        advice = _OTHER_PROGRAMS.get(suffix, f"choose from {', '.join(FORMATS)}")
+        raise BadInput(f"no format is called {name!r}; {advice}")
+    if fragment and found not in _WITH_FRAGMENTS:
         raise BadInput(f"only {' and '.join(_WITH_FRAGMENTS)} have fragments, not {name}")
+    return found
 
 
 def format_for(suffix: str) -> str:
+    """Text, unless the suffix names a format. Text would not open in a program for another."""
+    if suffix.lower() in _OTHER_PROGRAMS:
+        raise BadInput(f"lossproof cannot write {suffix} files; {_OTHER_PROGRAMS[suffix.lower()]}")
     return next((name for name, own in FORMATS.items() if suffix.lower() in own), "text")
 
 
 def render(document: Document, name: str, fragment: bool = False) -> str:
-    check_format(name, fragment)
-    module = import_module(f"derive.formats.{name}")
+    module = import_module(f"derive.formats.{format_named(name, fragment)}")
     return (module.fragment if fragment else module.render)(document)

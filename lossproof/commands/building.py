@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 import lossproof
-from derive.formats import check_format, format_for
+from derive.formats import format_for, format_named
 from lossproof.commands.common import (
     Assume,
     Force,
@@ -78,7 +78,7 @@ def derive(
 ) -> None:
     """Derive a loss's gradient and Hessian, proving each step."""
     format = format or (format_for(output.suffix) if output else "latex" if fragment else "text")
-    check_format(format, fragment)
+    format_named(format, fragment)
     derived = lossproof.derive(loss, **loss_options(labels, params, assume, link, likelihood))
     deliver(derived.render(format, fragment=fragment), output, force)
     _finish(derived)

@@ -61,7 +61,7 @@ def remark(text: str) -> None:
 
 def deliver(text: str, path: Path | None, force: bool) -> None:
     """To the file if one was named, and otherwise to standard output."""
-    if path is None:
+    if path is None or str(path) == "-":
         sys.stdout.write(text)
         return
     from lossproof.files import write_files
