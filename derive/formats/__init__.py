@@ -31,9 +31,8 @@ _OTHER_PROGRAMS = {
 
 def format_named(name: str, fragment: bool = False) -> str:
     """A format goes by its own name or by its suffix, as latex goes by tex."""
-    known = (
-        own for own, suffixes in FORMATS.items() if f".{name.lower()}" in (f".{own}", *suffixes)
-    )
+    suffix = f".{name.lower()}"
+    known = (own for own, suffixes in FORMATS.items() if suffix in (f".{own}", *suffixes))
     if (found := next(known, None)) is None:
         advice = _OTHER_PROGRAMS.get(suffix, f"choose from {', '.join(FORMATS)}")
         raise BadInput(f"no format is called {name!r}; {advice}")
