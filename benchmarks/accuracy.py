@@ -19,9 +19,8 @@ from numeric.reference import ACCURATE, PRECISIONS, truth
 from numeric.sampling import DTYPES
 from proofs.accuracy import Oracle
 from proofs.analysis import analyse
-from proofs.calling import pointwise
+from proofs.calling import double_precision, pointwise
 from proofs.report import load
-from proofs.suite import double_precision
 from proofs.verification import verified_modules
 
 SEED = 314_159

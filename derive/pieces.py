@@ -103,6 +103,13 @@ class _Cutter:
             for sign in (1, -1, 0)
             if not self.holds(negation(relation({sign}, a, b)), *inside)
         }
+        if moves and len(resolved) == 2 and 0 in resolved:
+            # The score only touches the place, so a side that agrees there has the true slope.
+            (side,) = (resolved[sign] for sign in resolved if sign)
+            if side is resolved[0] or self.holds(
+                call("==", side, resolved[0]), *inside, call("==", a, b)
+            ):
+                return self.cut(side, inside, closure)
         if not moves or not resolved.keys() >= {1, -1}:
             return self._by_truth(test, resolved, term, inside, closure)
         above, below = (

@@ -7,7 +7,6 @@ import json
 import re
 import textwrap
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
 from derive.request import Request
 from proofs import properties
@@ -38,7 +37,8 @@ for_all = examples_for(
 
 def pytest_file(request: Request, modules: Mapping[str, VerifiedModule]) -> str:
     first, *others = modules.values()
-    request = replace(request, labels=first.narrowed_to or request.labels)
+    for narrowing in dict.fromkeys(module.narrowing for module in modules.values()):
+        request = narrowing.applied_to(request)
     paths = ", ".join(f"HERE / {_quoted(name)}" for name in modules)
     arguments = "".join(f"    {text},\n" for text in (*_arguments(request), f"modules=[{paths}]"))
     tests = [

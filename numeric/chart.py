@@ -155,6 +155,8 @@ class Chart(Algebra):
             return self.variable(PI) * side / 2 - self.apply("atan", x**-1)
         if not term.names:
             return self.apply(term.op, x)
+        if term.op in ("sin", "cos"):
+            return self._circular(term.op, x, "angle sums")
         if term.op == "lgamma" and abs(value - 1) < 0.25 and self.ask("near one"):
             return self.apply("lgamma1p", x - 1)
         if term.op in STIRLING and not 1 / _FAR < value < _FAR and self.ask("far"):
@@ -162,6 +164,18 @@ class Chart(Algebra):
         if term.op in STIRLING and len((x - 1).top) < len(x.top) and value >= 1:
             return self.apply(f"{term.op}1p", x - 1)
         return self.apply(term.op, x)
+
+    def _circular(self, kind: str, angle: Ratio, question: str) -> Ratio:
+        """Rounding a sum of large angles could move it by whole turns."""
+        terms = self.groups(angle.top)
+        if len(terms) > 1 and size(self.value(angle)) > 1 and self.ask(question):
+            self.signs_taken[call("abs", self.term(angle)) - 1] = 1  # or the products cancel
+            a = terms[0][1] / Ratio(angle.bottom)
+            (sin_a, cos_a), (sin_b, cos_b) = (
+                [self.apply(k, x) for k in ("sin", "cos")] for x in (a, angle - a)
+            )
+            return sin_a * cos_b + cos_a * sin_b if kind == "sin" else cos_a * cos_b - sin_a * sin_b
+        return self.apply(kind, angle)
 
     def log(self, argument: Ratio) -> Ratio:
         is_exponential = all(self.atoms[g].kind == "exp" for g in argument.generators)
@@ -302,7 +316,7 @@ class Chart(Algebra):
         if atom.kind == "cos" and abs(value) <= 1:
             return self._tail(expansions.COS, 1, x) * x * x + 1
         if atom.kind == "cos" and abs(height := float(self.atom_value(generator))) > 0.5:
-            half = self.apply("sin" if height > 0 else "cos", x / 2)
+            half = self._circular("sin" if height > 0 else "cos", x / 2, "half angle sums")
             return (-(half**2) * 2 + 1) * (1 if height > 0 else -1)
         if atom.kind == "log" and 0.5 <= value <= 1.5:
             return (x - 1) * self._tail(expansions.LOG, 0, x - 1)

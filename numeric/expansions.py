@@ -17,8 +17,8 @@ from flint import fmpq
 
 from derive.functions import ROOT_PI, exp, log
 from derive.ratio import fraction
-from derive.term import HALF, PI, Term, add, as_term, call, cases, connect, substitute
-from numeric.fitting import Fit, Helper, X, fit_between, fit_beyond
+from derive.term import HALF, PI, Term, add, as_term, call, cases, substitute
+from numeric.fitting import Fit, Helper, X, fit_between, fit_beyond, only_between
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,21 +100,20 @@ def tail(series: Series, order: int) -> Helper:
     name = f"{series.name}_tail{order}"
     if series.high is None:
         fit = _fitted(fit_beyond(formula, series.low, 3))
-        body = cases(fit.term, call(">=", X, series.low), Term("nan"))
+        body = only_between(fit.term, series.low)
         return Helper(name, formula, body, f"From {series.low} up it is {fit.remark}.")
     meaning = cases(series.coefficient(order), call("==", X, 0), formula)
     if order == 0 and series in (EXP, LOG, ATAN, SIN):
         return Helper(name, meaning, meaning, "")
     fit = _fitted(fit_between(formula, series.low, series.high, even=series.step == 2))
-    inside = connect("and", call("<=", series.low, X), call("<=", X, series.high))
-    body = cases(fit.term, inside, Term("nan"))
+    body = only_between(fit.term, series.low, series.high)
     return Helper(name, meaning, body, f"From {series.low} to {series.high} it is {fit.remark}.")
 
 
 @cache
 def erfcx() -> Helper:
     fit = _fitted(fit_beyond((HALF + X) * call("erfcx", X), Fraction(0), 3))
-    body = cases(fit.term / (HALF + X), call(">=", X, 0), Term("nan"))
+    body = only_between(fit.term / (HALF + X), Fraction(0))
     return Helper(
         "erfcx", call("erfcx", X), body, f"For x >= 0, (1/2 + x) times it is {fit.remark}."
     )

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
 
 import numpy as np
 from flint import arb, arb_poly, ctx
 
-from derive.term import Term, as_term, call, substitute, symbol
+from derive.printing import plain
+from derive.term import NAN, Term, Z, as_term, call, cases, connect, substitute, symbol
 from numeric.balls import Array, Balls, ball
 
 X = symbol("x")
 _NODES = 48
 _CHECKS = 101
+_FARTHEST_FIT = 2**12
 _CUT = 2.0**-55  # half a float64 rounding
 
 
@@ -70,6 +73,31 @@ def fit_beyond(function: Term, low: Fraction, pivot: int) -> Fit | None:
     return _fit(
         function, variable, lambda v: pivot / ((v + 1) * ball(radius)) - pivot, ball(radius)
     )
+
+
+def local_fits(formula: Term, score: float) -> Iterator[Term]:
+    """For a function of the score alone: polynomials between the powers of two around a score."""
+    if formula.names != {"z"} or abs(score) > _FARTHEST_FIT:
+        return
+    function = substitute(formula, {Z: X})
+    for reach in (2, 1):
+        high = Fraction(2) ** max(-1, math.ceil(math.log2(abs(score) or 1e-9) / reach) * reach)
+        low = -high if high <= 1 else high / 2**reach
+        low, high = (-high, -low) if score < 0 else (low, high)
+        for order in range(9 if low < 0 < high else 1):  # of a root at 0, kept as a factor
+            if fit := fit_between(function / X**order, low, high):
+                # A module may hold several fits, and each needs a name of its own.
+                name = f"fit_{zlib.crc32(repr((function, low, high, order)).encode()):08x}"
+                remark = f"From {low} to {high} it is {plain(X**order)} times {fit.remark}."
+                body = only_between(fit.term * X**order, low, high)
+                yield Helper(name, function, body, remark)(Z)
+
+
+def only_between(term: Term, low: Fraction, high: Fraction | None = None) -> Term:
+    """NaN for any other x, so that a fit used out of its range is never taken for accurate."""
+    if high is None:
+        return cases(term, call(">=", X, low), NAN)
+    return cases(term, connect("and", call("<=", low, X), call("<=", X, high)), NAN)
 
 
 def _fit(

@@ -6,35 +6,30 @@ way to go, the code asks, and every set of answers gives a candidate. Measuremen
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from enum import IntEnum
 from fractions import Fraction
-from functools import partial, reduce
+from functools import partial
 
-from flint import arb, ctx
+from flint import ctx
 
 from derive.algebra import Units, with_units
-from derive.functions import exp, in_primitives, log
+from derive.functions import in_primitives, log
 from derive.ratio import (
-    Monomial,
-    Polynomial,
     Ratio,
     TooLarge,
     collect,
-    expand,
     generators,
-    monomials,
 )
-from derive.term import ONE, Term, Z, as_term, call, fold, relation, substitute, subterms
-from numeric import expansions
-from numeric.chart import Ask, Chart, size
+from derive.term import ONE, Term, Z, as_term, call, fold, relation, substitute
+from numeric.chart import Ask, Chart
 from numeric.merging import signs_outward
+from numeric.writing import Care, Writer
 
 MAX_VARIANTS = 48
 _PRECISION = 640
-_LARGE = 2**20
-_MAX_PRODUCTS = 120
+# The questions whose first answer is yes.
+_USUALLY = ("expand", "far", "scale", "invert", "whole sums", "spread")
 
 Point = Mapping[Term, float]
 
@@ -54,18 +49,6 @@ class Subject:
     anchors: tuple[Term, ...] = ()  # scores at which the loss has its minimum
 
 
-def written_sums(formula: Term) -> tuple[Term, ...]:
-    def is_simple(term: Term) -> bool:
-        moving = [arg for arg in term.args if "z" in arg.names]
-        if term.op == "mul":
-            return len(moving) <= 1 and all(map(is_simple, term.args))
-        if term.op == "div":
-            return "z" not in term.args[1].names and all(map(is_simple, term.args))
-        return term.op in ("add", "neg", "sym", "num") and all(map(is_simple, term.args))
-
-    return tuple(t for t in subterms(formula) if t.op == "add" and t.names and is_simple(t))
-
-
 def anchors(slope: Term, point: Point) -> tuple[Term, ...]:
     """The roots of the slope that can be read off its factors."""
 
@@ -76,7 +59,7 @@ def anchors(slope: Term, point: Point) -> tuple[Term, ...]:
             parts = collect(polynomial, moving)
             if power > 0 and len(moving) == 1 and parts.keys() == {(), ((moving[0], 1),)}:
                 atom, root = chart.atoms[moving[0]], -Ratio(parts[()], parts[((moving[0], 1),)])
-                written = _Writer(chart, lambda _: False).product(root)
+                written = Writer(chart).product(root)
                 if atom.term is Z:
                     yield written
                 elif atom.kind == "exp" and atom.argument and written is not ONE:
@@ -93,16 +76,12 @@ def anchors(slope: Term, point: Point) -> tuple[Term, ...]:
 
 
 def forms_near(subject: Subject, point: Point) -> Iterator[list[Form]]:
-    """Forms for each set of answers, those with the fewest yeses first."""
-    pending: list[tuple[tuple[str, ...], frozenset[str]]] = [((), frozenset())]
-    for yes, settled in pending:
+    """Forms for each set of answers, those nearest to the usual answers first."""
+    # Each entry has the questions to answer unusually, and those that others will vary.
+    pending: list[tuple[frozenset[str], frozenset[str]]] = [(frozenset(), frozenset())]
+    for unusual, settled in pending:
         asked: list[str] = []
-
-        def ask(question: str, yes: tuple[str, ...] = yes, asked: list[str] = asked) -> bool:
-            if question not in asked:
-                asked.append(question)
-            return (question in yes) != (question in _USUALLY)
-
+        ask = partial(_answer, unusual, asked)
         try:
             with ctx.workprec(_PRECISION):
                 forms = with_units(partial(_forms, subject, point, ask))
@@ -112,10 +91,12 @@ def forms_near(subject: Subject, point: Point) -> Iterator[list[Form]]:
         for question in asked:
             if question not in settled and len(pending) < MAX_VARIANTS:
                 settled |= {question}
-                pending.append(((*yes, question), settled))
+                pending.append((unusual | {question}, settled))
 
 
-_USUALLY = ("expand", "far", "scale", "invert", "whole sums", "spread")
+def _answer(unusual: frozenset[str], asked: list[str], question: str) -> bool:
+    asked.append(question)
+    return (question in unusual) != (question in _USUALLY)
 
 
 def _forms(subject: Subject, point: Point, ask: Ask, units: Units) -> list[Form]:
@@ -136,256 +117,6 @@ def _forms(subject: Subject, point: Point, ask: Ask, units: Units) -> list[Form]
     elif subject.sums and ask("whole sums"):
         chart.whole = set(subject.sums)
     ratio = chart.ratio(in_primitives(formula))
-    terms = [_Writer(chart, ask, care).whole(ratio) for care in _Care]
+    terms = [Writer(chart, care).whole(ratio) for care in Care]
     conditions += [relation({0, sign}, factor) for factor, sign in chart.signs_taken.items()]
     return [Form(signs_outward(term), tuple(c for c in conditions if c.names)) for term in terms]
-
-
-class _Care(IntEnum):
-    """How far a product is guarded against overflow on the way to its value."""
-
-    PLAIN = 0
-    ORDERED = 1  # unbounded factors come singly and last, and nothing multiplies an exp that is 0
-    HALVED = 2  # and exp(a) comes as two halves, first and last, and no exponent is rounded
-
-
-@dataclass(frozen=True)
-class _Factor:
-    term: Term
-    power: int
-    value: arb
-
-
-def _times(a: Term, b: Term) -> Term:
-    """A product that keeps its order of evaluation."""
-    return b if a is ONE else a if b is ONE else call("mul", a, b)
-
-
-class _Writer:
-    """Writes a ratio as operations on floats."""
-
-    def __init__(self, chart: Chart, ask: Ask, care: _Care = _Care.PLAIN) -> None:
-        self.chart, self.ask, self.care = chart, ask, care
-        self.products = 0
-        self.atoms: dict[int, Term] = {}
-
-    def whole(self, ratio: Ratio) -> Term:
-        """The ratio as one product, or as a sum with one term for each way it depends on y."""
-        used = generators(ratio.top)
-        labels = [g for g in used if self.chart.atoms[g].term.names == {"y"}]
-        sums = [p for p, power in ratio.factors()[1] if power > 0 and len(p) > 1]
-        if sums and len(parts := collect(ratio.top, labels)) > 1 and self.ask("spread"):
-            return self._sum([Ratio(expand(m) * rest, ratio.bottom) for m, rest in parts.items()])
-        return self.product(ratio)
-
-    def product(self, ratio: Ratio, flat: bool = False) -> Term:
-        """With `flat`, sums keep their scale."""
-        if ratio.rational is not None:
-            return as_term(ratio.rational)
-        self.products += 1
-        if self.products > _MAX_PRODUCTS:
-            raise TooLarge
-        scale, polynomials = self._with_roots_below(self.chart.settle(ratio)).factors()
-        monomial, sums = Ratio.of(scale), []
-        for polynomial, power in polynomials:
-            lead = Ratio(polynomial) if len(polynomial) == 1 else self._lead(polynomial, flat)
-            monomial *= lead**power
-            if len(polynomial) > 1:
-                sums.append((polynomial, lead, power))
-        if len(sums) == 1 and sums[0][2] == 1 and not self.chart.term(monomial).names:
-            term = self._polynomial(sums[0][0], sums[0][1] / monomial)
-        else:
-            factors = [
-                _Factor(self._polynomial(p, lead), power, self.chart.value(Ratio(p) / lead))
-                for p, lead, power in sums
-            ]
-            term = self._assemble(monomial, factors)
-        return term
-
-    def _with_roots_below(self, ratio: Ratio) -> Ratio:
-        """sqrt(a)/a = 1/sqrt(a)."""
-        for g, atom in enumerate(self.chart.atoms):
-            while atom.root and atom.root[0] == 2 and atom.term.names:
-                lowered = ratio * atom.root[1] / Ratio.generator(g) ** 2
-                if len(lowered.top) + len(lowered.bottom) >= len(ratio.top) + len(ratio.bottom):
-                    break
-                ratio = lowered
-        return ratio
-
-    def _lead(self, polynomial: Polynomial, flat: bool) -> Ratio:
-        """What to divide a sum by, so that its largest term is positive and cannot overflow."""
-        (_, largest), *_ = self.chart.groups(polynomial)
-        leading = self.chart.leading_atoms(polynomial)
-        ((monomial, _),) = collect(largest.top, leading).items()
-        has_exp = not flat and any(self._is_exp(g) for g in generators(polynomial))
-        kept: Monomial = ()
-        if has_exp and self.ask("scale"):
-            terms = (Ratio(expand(m)) for m, _ in monomials(largest.top))
-            greatest = max(terms, key=lambda term: size(self.chart.value(term)))
-            kept = tuple((g, k) for g, k in _powers(greatest).items() if self._is_exp(g))
-        extreme = any(not 1 / _LARGE < size(self.chart.atom_value(g)) < _LARGE for g, _ in monomial)
-        if extreme and not flat and "z" in self.chart.term(largest).names and self.ask("divide"):
-            kept = tuple((g, k) for g, k in monomial if not self.chart.atom_value(g).is_zero())
-        lead = Ratio(expand(kept))
-        return -lead if self.chart.value(largest / lead) < 0 else lead
-
-    def _is_exp(self, generator: int) -> bool:
-        atom = self.chart.atoms[generator]
-        return atom.kind == "exp" and not atom.root and bool(atom.term.names)
-
-    def _polynomial(self, polynomial: Polynomial, lead: Ratio) -> Term:
-        outermost = self.chart.leading_atoms(polynomial)[-1]
-        parts = collect(polynomial, [outermost])
-        return self._sum([Ratio(expand(m) * rest) / lead for m, rest in parts.items()])
-
-    def _sum(self, parts: Sequence[Ratio]) -> Term:
-        """Added from the smallest up."""
-        ordered = sorted(parts, key=lambda part: size(self.chart.value(part)))
-        terms = [self.product(part) for part in ordered]
-        return reduce(
-            lambda rest, t: (
-                call("add", rest, t) if t.op == "neg" and rest.op != "neg" else call("add", t, rest)
-            ),
-            terms,
-        )
-
-    def _assemble(self, monomial: Ratio, sums: list[_Factor]) -> Term:
-        chart = self.chart
-        exponent = Ratio.of(0)
-        for g, power in _powers(monomial).items():
-            if self._is_exp(g):
-                exponent += (chart.atoms[g].argument or Ratio.of(0)) * power
-                monomial /= Ratio.generator(g) ** power
-        exponent, monomial, factors = self._powers_of_variables(exponent, monomial)
-        scale, _ = monomial.factors()
-        constant = as_term(abs(scale))
-        for g, power in _powers(monomial).items():
-            atom = chart.atoms[g]
-            if not atom.term.names:
-                constant = (
-                    constant * atom.term**power if power > 0 else constant / atom.term**-power
-                )
-            elif atom.root and atom.root[0] > 2:
-                helper = expansions.fixed_power(Fraction(power, atom.root[0]))
-                factors.append(
-                    _Factor(helper(self.product(atom.root[1])), 1, chart.atom_value(g) ** power)
-                )
-            else:
-                factors.append(_Factor(self._atom(g), power, chart.atom_value(g)))
-        term = self._multiply(constant, factors + sums, exponent)
-        return -term if scale < 0 else term
-
-    def _powers_of_variables(
-        self, exponent: Ratio, monomial: Ratio
-    ) -> tuple[Ratio, Ratio, list[_Factor]]:
-        """exp(p log r) / r = r^(p - 1), which is right at r = 0 too."""
-        factors = []
-        for g in exponent.generators:
-            base = self.chart.atoms[g].argument
-            parts = collect(exponent.top, [g])
-            if (
-                self.chart.atoms[g].kind != "log"
-                or base is None
-                or len(base.top) * len(base.bottom) > 1
-            ):
-                continue
-            power = Ratio(parts.get(((g, 1),), exponent.top * 0), exponent.bottom)
-            if (
-                not base.generators
-                or "z" in self.chart.term(power).names
-                or self.ask("exp of logs")
-            ):
-                continue
-            exponent -= power * Ratio.generator(g)
-            last = max(base.generators, key=lambda h: "z" in self.chart.atoms[h].term.names)
-            count, left = divmod(_powers(monomial).get(last, 0), _powers(base)[last])
-            if count and not left and self.care != _Care.HALVED and not self.ask("powers apart"):
-                power, monomial = power + count, monomial / base**count
-            value = self.chart.value(base) ** self.chart.value(power)
-            factors.append(_Factor(call("pow", self.product(base), self.product(power)), 1, value))
-        return exponent, monomial, factors
-
-    def _atom(self, generator: int) -> Term:
-        if generator not in self.atoms:
-            self.atoms[generator] = self._write_atom(generator)
-        return self.atoms[generator]
-
-    def _write_atom(self, generator: int) -> Term:
-        atom = self.chart.atoms[generator]
-        if (x := atom.argument) is None:
-            return atom.term
-        if atom.root:
-            return call("sqrt", self._radicand(atom.root[1]))
-        if atom.kind == "log":
-            near_one = abs(self.chart.value(x) - 1) < 0.5
-            if len((x - 1).top) < len(x.top) or (near_one and not self.ask("plain log")):
-                return call("log1p", self.product(x - 1))
-        written = self._radicand(x) if atom.kind.startswith("conjugate") else self.product(x)
-        return self.chart.computation(atom, written)
-
-    def _radicand(self, ratio: Ratio) -> Term:
-        rest = ratio - 1
-        if len(rest.top) < len(ratio.top) and self.chart.value(rest) >= 0:
-            return call("add", 1, self.product(rest))
-        return self.product(ratio)
-
-    def _multiply(self, constant: Term, factors: list[_Factor], exponent: Ratio) -> Term:
-        """Tame factors first, then wild ones singly, so that the product heads for its value."""
-        moving = [f for f in factors if "z" in f.term.names]
-        unbounded = [f for f in moving if self.care and f.term in self.chart.variables]
-        wild = [f for f in moving if f in unbounded or not 1 / _LARGE < size(f.value) < _LARGE]
-        tame = sorted((f for f in factors if f not in wild), key=lambda f: "z" in f.term.names)
-        growth = halves = []
-        if exponent.rational != 0:
-            power = self.product(exponent, flat=True)
-            if (
-                len(exponent.top) > 1
-                and size(self.chart.value(exponent)) > 1e37
-                and self.ask("divide")
-            ):
-                power = call("mul", 8, self.product(exponent / 8, flat=True))  # no inf - inf
-            growth = [exp(power)]
-            if self.care == _Care.HALVED and (
-                constant is not ONE or any(not _is_near_one(f) for f in factors)
-            ):
-                growth = halves = [expansions.half_exp()(power)]
-        term = reduce(_times, [*(f.term**f.power for f in tame if f.power > 0), *growth], constant)
-        singles = [(f, 1 if f.power > 0 else -1) for f in wild for _ in range(abs(f.power))]
-        if below := [f.term**-f.power for f in tame if f.power < 0]:
-            if term is ONE and (first := next((s for s in singles if s[1] > 0), None)):
-                singles.remove(first)
-                term = first[0].term
-            term = call("div", term, reduce(_times, below))
-        running = arb(1)
-        while singles:
-            singles.sort(
-                key=lambda s: (
-                    term is ONE and s[1] < 0,
-                    size((size(running * s[0].value ** s[1]) + 2.0**-1070).log()),
-                )
-            )
-            factor, direction = singles.pop(0)
-            running *= factor.value**direction
-            term = _times(term, factor.term) if direction > 0 else call("div", term, factor.term)
-        term = reduce(_times, halves, term)
-        if (
-            self.care
-            and growth
-            and any(f.power > 0 and f.term.op == "add" and _grows(f.term) for f in moving)
-        ):
-            return call("cases", 0, call("==", growth[0], 0), term)
-        return term
-
-
-def _is_near_one(factor: _Factor) -> bool:
-    return factor.power < 0 and factor.term.op == "add" and ONE in factor.term.args
-
-
-def _grows(term: Term) -> bool:
-    """Whether the score reaches the term other than through an exponential."""
-    return term is Z or (term.op not in ("exp", "helper") and any(map(_grows, term.args)))
-
-
-def _powers(monomial: Ratio) -> dict[int, int]:
-    ((above, _),), ((below, _),) = monomials(monomial.top), monomials(monomial.bottom)
-    return dict(above) | {g: -power for g, power in below}

@@ -2,6 +2,10 @@
 
 Errors are in units of eps * (|f| + sum of |u df/du|), where u runs over the score, the parameters,
 and the label unless it is 0 or 1 in size. Accurate means at most `ACCURATE` such units.
+
+Within rounding of a double root, df/du vanishes with f, and no longer says what rounding u could
+do. So where a unit exceeds |f|, it is at least the sum of the least changes in f when each u moves
+by eps of itself, either way.
 """
 
 from __future__ import annotations
@@ -16,7 +20,7 @@ from flint import arb, ctx
 from derive.term import RELATIONS, Term, Y
 from numeric.balls import Array, Balls, as_balls
 from numeric.floats import Floats
-from numeric.sampling import Points
+from numeric.sampling import DTYPES, Points, Space
 
 ACCURATE = 8
 PRECISIONS = (192, 768, 3072, 12288)
@@ -91,41 +95,40 @@ def _is_input(variable: Term, values: Array) -> Array:
 
 def _measure(form: Term, points: Points, given: Mapping[Term, float]) -> Truth:
     info = np.finfo(points.dtype)
-    negligible, eps = arb(float(info.tiny)), arb(float(info.eps))
+    eps, negligible = float(info.eps), arb(float(info.tiny))
     inputs = {v: as_balls(c.tolist()) for v, c in points.columns.items() if v.value in form.names}
     balls = Balls(
         inputs | {test: np.full(len(points), t) for test, t in given.items()}, len(points)
     )
     values = balls(form)
-    result = Truth.unknown(len(points))
-    sharp = np.array(
-        [v.is_finite() and v.rel_accuracy_bits() > _STEP + 20 for v in values], dtype=bool
-    )
-    tiny = np.array(
-        [not s and bool(abs(v) < negligible) for s, v in zip(sharp, values, strict=True)],
-        dtype=bool,
-    )
-    rows = np.flatnonzero(sharp | tiny)
-    values = values[rows]
-    scale = np.where(tiny[rows], arb(0), abs(values))
-    for variable in inputs:
+
+    def change(variable: Term, rows: Array, step: float) -> Array:
+        """The least that the form may change by, when an input falls by a share of itself."""
         # Comparisons keep their outcome, so that a step never crosses a kink.
         kept = {
             term: value[rows]
             for term, value in balls.values.items()
             if term.op in RELATIONS or variable.value not in term.names
         }
-        step = _is_input(variable, points.columns[variable][rows]) * 2.0**-_STEP
-        moved = inputs[variable][rows] - inputs[variable][rows] * step.astype(object)
-        change = Balls(kept | {variable: moved}, len(rows))(form) - values
-        scale += (
-            np.array([c.abs_lower() if c.is_finite() else 0 for c in change], dtype=object)
-            * 2**_STEP
-        )
-    values = np.where(tiny[rows], arb(0), values)
-    high = values.astype(float)
-    low = (values - np.where(np.isfinite(high), high, 0).astype(object)).astype(float)
-    result[rows] = Truth(high, low, (scale * eps).astype(float))
+        steps = (_is_input(variable, points.columns[variable][rows]) * step).astype(object)
+        moved = inputs[variable][rows] - inputs[variable][rows] * steps
+        changes = Balls(kept | {variable: moved}, len(rows))(form) - values[rows]
+        return np.array([c.abs_lower() if c.is_finite() else arb(0) for c in changes], object)
+
+    sharp = np.array([v.is_finite() and v.rel_accuracy_bits() > _STEP + 20 for v in values], bool)
+    tiny = ~sharp
+    tiny[tiny] = [abs(v) < negligible for v in values[tiny]]
+    rows = np.flatnonzero(sharp | tiny)
+    centres = np.where(tiny[rows], arb(0), values[rows])
+    units = sum((change(v, rows, 2.0**-_STEP) * 2**_STEP for v in inputs), abs(centres)) * eps
+    if (is_noise := (units > abs(centres)) & sharp[rows]).any():
+        near = rows[is_noise]
+        bends = sum(np.minimum(change(v, near, eps), change(v, near, -eps)) for v in inputs)
+        units[is_noise] = np.maximum(units[is_noise], bends)
+    high = centres.astype(float)
+    low = (centres - np.where(np.isfinite(high), high, 0).astype(object)).astype(float)
+    result = Truth.unknown(len(points))
+    result[rows] = Truth(high, low, units.astype(float))
     return result
 
 
@@ -152,3 +155,14 @@ def suspects(program: Term, points: Points, computed: Sequence[Array], count: in
     errors = np.max([np.where(np.isnan(c), np.inf, rough.errors(c)) for c in computed], axis=0)
     worst = np.argsort(-errors, kind="stable")[:count]
     return worst[errors[worst] > 2]
+
+
+def is_sharp(test: Term, space: Space) -> bool:
+    """Whether floats decide a comparison rightly, except within rounding of its turning."""
+    for dtype in DTYPES:
+        points = space.sample(700, dtype, 0)
+        gap = truth([test.args[0] - test.args[1]], points, PRECISIONS[:2])
+        wrong = points.evaluate(test) != np.isin(np.sign(gap.high), list(RELATIONS[test.op]))
+        if (wrong & (abs(gap.high) > 2 * gap.unit + np.finfo(dtype).tiny)).any():
+            return False
+    return True

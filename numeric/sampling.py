@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -10,13 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from derive.term import RELATIONS, Term, Y, Z, connect, subterms
+from derive.errors import BadInput
+from derive.loss import Loss
+from derive.printing import plain
+from derive.term import RELATIONS, TRUE, Term, Y, Z, connect, subterms
 from numeric.balls import Array
 from numeric.floats import Floats
 
 DTYPES = (np.float32, np.float64)
 LABEL_DECADES = 9  # labels are measured up to this many powers of ten either side of 1
 PARAMETER_DECADES = (-3, 2)  # and parameters this many below and above their default
+_SPARE = 40  # draws for each value that is wanted, since conditions may rule out most
 
 Random = np.random.Generator
 
@@ -66,7 +70,15 @@ class Space:
     labels: tuple[float, ...] | None  # their values, if there are few; () if there is no label
     landmarks: tuple[Term, ...] = ()  # the score is sampled densely around their roots
 
-    def sample(self, count: int, dtype: Any, seed: int) -> Points:
+    def sample_about(self, count: int, dtype: Any, seed: int, region: Term = TRUE) -> Points:
+        """Points of a region, with more draws if it is a small part of the space."""
+        inside = len(self.sample(count, dtype, seed, region))
+        if inside < count / 2:
+            count = min(count**2 // max(inside, 1), 20 * count)
+        return self.sample(count, dtype, seed, region)
+
+    def sample(self, count: int, dtype: Any, seed: int, region: Term = TRUE) -> Points:
+        """Those of `count` draws that meet the conditions and lie in the region."""
         random = np.random.default_rng(seed)
         others, roots = self._rows[dtype]
         rows = random.integers(len(others), size=count)
@@ -78,21 +90,26 @@ class Space:
             scores = np.where(np.isfinite(near) & (random.random(count) < 0.5), near, offsets)
             points = Points({**points.columns, Z: _rounded(scores, dtype)})
         return points[
-            points.evaluate(connect("and", *self.conditions)) & np.isfinite(points.columns[Z])
+            points.evaluate(connect("and", *self.conditions, region))
+            & np.isfinite(points.columns[Z])
         ]
 
     @cached_property
     def _rows(self) -> dict[Any, tuple[Points, Array]]:
         """Labels and parameters, each row with a score at which some landmark changes sign."""
-        found = {}
+        found, fixed = {}, [c for c in self.conditions if "z" not in c.names]
         for dtype in DTYPES:
             random = np.random.default_rng(7)
             count = 1500 if self.parameters or self.labels is None else 16
             columns = {v: self._column(v, random, count, dtype) for v in self._variables}
             rows = Points({**columns, Z: np.zeros(count, dtype)})
-            rows = rows[
-                rows.evaluate(connect("and", *(c for c in self.conditions if "z" not in c.names)))
-            ]
+            rows = rows[rows.evaluate(connect("and", *fixed))]
+            if not len(rows):
+                conditions = "; ".join(map(plain, fixed))
+                raise BadInput(
+                    f"found no {np.dtype(dtype).name} values to measure the code at, "
+                    f"for which all of this holds: {conditions}"
+                )
             found[dtype] = rows, _roots(self.landmarks, rows, random)
         return found
 
@@ -107,52 +124,47 @@ class Space:
         marks = sorted(
             {s * float(t.value) for t in subterms(own) if t.op == "num" for s in (1, -1)}
         )
-        draws = 40 * count
-        if variable is Y:
-            kinds = [
-                (3, _signed_decades(random, draws, -LABEL_DECADES, LABEL_DECADES)),
-                (2, random.normal(0, 3, draws)),
-                (1, random.uniform(-1, 1, draws)),
-                (3, random.choice([0, 0, 1, 1, -1], draws)),
-                (1, random.integers(-10, 30, draws) / 2),
-                (1, np.round(_signed_decades(random, draws, 0, 5))),
-                (
-                    1,
-                    random.choice([1, -1, *marks], draws)
-                    + _signed_decades(random, draws, -LABEL_DECADES, 0),
-                ),
-            ]
-        else:
-            default = float(self.parameters[variable])
-            scale = abs(default) or 1
-            low, high = PARAMETER_DECADES
-            edges = [*marks, default]
-            kinds = [
-                (2, np.full(draws, default)),
-                (3, scale * _signed_decades(random, draws, low, high)),
-                (3, scale * random.uniform(-3, 3, draws)),
-                (1, random.uniform(min(edges), max(edges), draws)),
-                (
-                    2,
-                    random.choice(
-                        [
-                            *marks,
-                            *(
-                                v
-                                for v in (0, 0.5, 1, 2, 3, -1, -2)
-                                if v == 0 or 10**low <= abs(v) / scale <= 10**high
-                            ),
-                        ],
-                        draws,
-                    ),
-                ),
-                (1, random.choice(edges, draws) + scale * _signed_decades(random, draws, low, 0)),
-            ]
-        values = _rounded(_mix(random, kinds), dtype)
-        if variable is not Y:
-            values = values[(values == 0) | (abs(values) >= scale * 10.0**low)]
-        allowed = values[np.broadcast_to(Floats({variable: values}, dtype)(own), len(values))]
-        return np.resize(allowed if len(allowed) else values, count)
+
+        def allowed(draws: Array) -> Array:
+            values = _rounded(draws, dtype)
+            return values[Floats({variable: values}, dtype)(own) & np.isfinite(values)]
+
+        draws = _SPARE * count
+        values = allowed(
+            _labels(random, draws, marks)
+            if variable is Y
+            else _parameter_values(random, draws, marks, float(self.parameters[variable]))
+        )
+        if not len(values):  # as for y > 1e12
+            steps = _signed_decades(random, draws, -LABEL_DECADES, 3) * random.integers(
+                2, size=draws
+            )
+            values = allowed(random.choice([1, *marks], draws) * (1 + steps))
+        return np.resize(values if len(values) else np.array(np.nan, dtype), count)
+
+
+def space_of(loss: Loss, orders: Sequence[Term]) -> Space:
+    """The inputs of a scalar loss, given its value and derivatives."""
+    uses_label = any("y" in term.names for term in (loss.unfolded, *loss.assumptions))
+    labels = loss.labels.values or (None if uses_label else ())
+    conditions = tuple(c for c in loss.context.assumptions if labels != () or "y" not in c.names)
+    gaps = [t.args[0] - t.args[1] for t in subterms(*orders, *conditions) if t.op in RELATIONS]
+    landmarks = dict.fromkeys([*gaps, *orders[:2], *written_sums(loss.unfolded)])
+    return Space(conditions, loss.parameters, labels, tuple(m for m in landmarks if "z" in m.names))
+
+
+def written_sums(formula: Term) -> tuple[Term, ...]:
+    """Those that are linear in the score, such as z - y."""
+
+    def is_simple(term: Term) -> bool:
+        moving = [arg for arg in term.args if "z" in arg.names]
+        if term.op == "mul":
+            return len(moving) <= 1 and all(map(is_simple, term.args))
+        if term.op == "div":
+            return "z" not in term.args[1].names and all(map(is_simple, term.args))
+        return term.op in ("add", "neg", "sym", "num") and all(map(is_simple, term.args))
+
+    return tuple(t for t in subterms(formula) if t.op == "add" and t.names and is_simple(t))
 
 
 def _mix(random: Random, kinds: Sequence[tuple[float, Array]]) -> Array:
@@ -167,14 +179,56 @@ def _signed_decades(random: Random, count: int, low: float, high: float) -> Arra
 
 
 def _rounded(values: Array, dtype: Any) -> Array:
-    rounded = values.astype(dtype)
+    with np.errstate(over="ignore"):
+        rounded = values.astype(dtype)
     return np.where(abs(rounded) < np.finfo(dtype).tiny, 0, rounded).astype(dtype)
+
+
+def _labels(random: Random, count: int, marks: Sequence[float]) -> Array:
+    """`marks` are the numbers in the label's conditions."""
+    return _mix(
+        random,
+        [
+            (3, _signed_decades(random, count, -LABEL_DECADES, LABEL_DECADES)),
+            (2, random.normal(0, 3, count)),
+            (1, random.uniform(-1, 1, count)),
+            (3, random.choice([0, 0, 1, 1, -1], count)),
+            (1, random.integers(-10, 30, count) / 2),
+            (1, np.round(_signed_decades(random, count, 0, 5))),
+            (
+                1,
+                random.choice([1, -1, *marks], count)
+                + _signed_decades(random, count, -LABEL_DECADES, 0),
+            ),
+        ],
+    )
+
+
+def _parameter_values(random: Random, count: int, marks: Sequence[float], default: float) -> Array:
+    scale, edges = abs(default) or 1, [*marks, default]
+    low, high = PARAMETER_DECADES
+    simple = [
+        v for v in (0, 0.5, 1, 2, 3, -1, -2) if v == 0 or 10**low <= abs(v) / scale <= 10**high
+    ]
+    values = _mix(
+        random,
+        [
+            (2, np.full(count, default)),
+            (3, scale * _signed_decades(random, count, low, high)),
+            (3, scale * random.uniform(-3, 3, count)),
+            (1, random.uniform(min(edges), max(edges), count)),
+            (2, random.choice([*marks, *simple], count)),
+            (1, random.choice(edges, count) + scale * _signed_decades(random, count, low, 0)),
+        ],
+    )
+    return values[(values == 0) | (abs(values) >= scale * 10.0**low)]
 
 
 def _scores(random: Random, count: int, dtype: Any) -> Array:
     top = float(np.log10(np.finfo(dtype).max))
     overflow = top * np.log(10)
     sign = random.choice([-1.0, 1.0], count)
+    # Where exp(z), exp(2 z), exp(z^2/2) and exp(exp(z)) overflow.
     edges = [overflow, overflow / 2, np.sqrt(2 * overflow), np.log(overflow)]
     return _mix(
         random,
@@ -226,10 +280,3 @@ def _roots(landmarks: Sequence[Term], rows: Points, random: Random) -> Array:
         best = np.where(abs(value(low)) < abs(value(high)), low, high)
         roots[chosen] = np.where(crossing.any(axis=0), best, np.nan)
     return roots
-
-
-def gaps(*terms: Term) -> Iterator[Term]:
-    """For each comparison that the score can reverse, the difference of its sides."""
-    for part in subterms(*terms):
-        if part.op in RELATIONS and "z" in part.names:
-            yield part.args[0] - part.args[1]

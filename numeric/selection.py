@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -24,6 +24,15 @@ _BOUNDS = [Fraction(2) ** k for k in (-24, -10, -6, *range(-4, 7), 9, 24, 50)]
 class Choice:
     term: Term
     leaves: tuple[tuple[tuple[Term, ...], Form], ...]  # each with the tests that lead to it
+
+
+def undominated(forms: Sequence[Form], fails: Array) -> list[int]:
+    """Drop each form that two cheaper ones both match wherever it is accurate."""
+    kept: list[int] = []
+    for k in sorted(range(len(forms)), key=lambda k: cost(forms[k].term)):
+        if (~(fails[kept] & ~fails[k]).any(axis=1)).sum() < 2 and not fails[k].all():
+            kept.append(k)
+    return kept
 
 
 def test_families(forms: Sequence[Form]) -> list[list[Term]]:
@@ -82,11 +91,9 @@ class Selector:
         families: list[list[Term]],
         outcomes: Array,
         shared: Sequence[Term],
-        unproved: Collection[tuple[Term, Form]],
     ) -> None:
         """`fails` is forms by points, and `outcomes` is all the families' tests by points."""
         self.shared = shared  # work that is done anyway
-        self.unproved = unproved  # forms, each with a quantity whose test did not justify it
         order = sorted(range(len(forms)), key=lambda k: cost(forms[k].term, *shared))
         self.forms = [forms[k] for k in order]
         self.fails = fails[order].astype(np.float32)
@@ -125,13 +132,10 @@ class Selector:
             ]
             options += [_joined(test, a, b) for a in sides[0] for b in sides[1] if a and b]
         return min(
-            filter(self._may_be_proved, options),
+            options,
             key=lambda choice: cost(choice.term, *self.shared) + 3 * len(choice.leaves),
             default=None,
         )
-
-    def _may_be_proved(self, choice: Choice) -> bool:
-        return not any(p and (p[-1].args[0], form) in self.unproved for p, form in choice.leaves)
 
     def _exception(self, rows: Array) -> list[tuple[Term, Array]]:
         """A few tests that fence in one form, and many failures of the best overall form."""

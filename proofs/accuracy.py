@@ -16,8 +16,7 @@ from derive.pieces import slope_of
 from derive.term import RELATIONS, Term, Y, Z, subterms
 from numeric.balls import Array, Balls, as_balls
 from numeric.reference import ACCURATE, Truth, suspects, truth
-from numeric.sampling import DTYPES, Points, Space
-from proofs.kernels import space_of
+from numeric.sampling import DTYPES, Points, Space, space_of
 from proofs.report import EDGES, Measurement
 
 ORDERS = ("loss", "gradient", "hessian")
@@ -38,11 +37,11 @@ class Oracle:
 
     @cached_property
     def space(self) -> Space:
-        return space_of(self.analysis.scalar, *self.orders)
+        return space_of(self.analysis.scalar, self.orders)
 
     @cached_property
     def fresh(self) -> dict[type, Points]:
-        return {dtype: self.space.sample(_FRESH, dtype, _SEED) for dtype in DTYPES}
+        return {dtype: self.space.sample_about(_FRESH, dtype, _SEED) for dtype in DTYPES}
 
     def truth(self, order: int, points: Points) -> Truth:
         return truth([self.orders[order], *self.proved_equal[order : order + 1]], points)

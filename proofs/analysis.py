@@ -13,7 +13,7 @@ from derive.errors import BadInput
 from derive.loss import Loss
 from derive.pieces import Pieces, branches, cut, slope_of
 from derive.request import Request, read_loss
-from derive.term import ZERO, Term, Z, as_term, call, connect, substitute, symbol
+from derive.term import ZERO, Term, Z, as_term, call, connect, substitute, subterms, symbol
 from proofs.domain import off_kinks, with_domain
 from proofs.multiclass import of_log_odds
 from proofs.prover import find_counterexample, proves
@@ -67,6 +67,10 @@ def _is_convex(context: Context, pieces: Pieces) -> bool:
         rate = slope_of(bound.args[0] - bound.args[1])
         if "z" in rate.names:
             return False
+    places = {kink.place.args for kink in pieces.kinks}
+    tests = (part.args[1] for part in subterms(pieces.orders[0]) if part.op == "cases")
+    if any("z" in test.names and test.args not in places for test in tests):
+        return False  # the loss may jump at a single score
     for kink in pieces.kinks:
         if not kink.is_continuous:
             return False

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +15,18 @@ from numeric.balls import Array
 from numeric.emit import parameter_names
 from numeric.sampling import Points
 from proofs.accuracy import ORDERS
-from proofs.suite import uses_jax
+
+
+def double_precision(wanted: bool = True) -> AbstractContextManager[Any]:
+    if not wanted:
+        return nullcontext()
+    import jax
+
+    return jax.enable_x64(True)
+
+
+def uses_jax(module: ModuleType) -> bool:
+    return hasattr(module, "jax")
 
 
 def _over_parameters(

@@ -23,8 +23,11 @@ def guarded(program: Term, context: Context) -> Term:
     """Each test of a program, preceded by whatever it needs to be defined."""
 
     def relies_on(branch: Term, conditions: list[Term]) -> bool:
-        found = Lowering(context).lower(_exact(branch))[1]
-        return any(need.condition in conditions and not need.guards for need in found)
+        return any(
+            need.condition in conditions
+            and not proves(need.condition, context.assuming(*need.guards))
+            for need in Lowering(context).lower(_exact(branch))[1]
+        )
 
     def guard(part: Term) -> Term:
         if part.op != "cases":
@@ -64,13 +67,13 @@ def _branch_is_equal(branch: Term, formula: Term, context: Context, path: tuple[
         if part.op == "helper" and part.value.meaning.op == "cases"
     ]
     claim = call("==", _exact(branch), formula)
-    # Thresholds rarely matter to the algebra, and slow the prover down.
+    # Thresholds rarely matter to the algebra, and any test may slow or mislead the prover.
     essential = [
         c for c in path if c.op == "==" or (not c.args[1].names and c.args[1].rational == 0)
     ]
     return any(
         proves(claim, context.assuming(*tests, *limits))
-        for tests in dict.fromkeys([tuple(essential), path])
+        for tests in dict.fromkeys([tuple(essential), path, ()])
     )
 
 

@@ -30,14 +30,16 @@ from derive.term import (
     subterms,
 )
 from numeric.floats import is_computable
-from numeric.forms import Form, Subject, anchors, written_sums
+from numeric.forms import Form, Subject, anchors
 from numeric.merging import merge, signs_outward
-from numeric.sampling import Space, gaps
-from numeric.stabiliser import NoAccurateForm, Stabiliser, is_sharp
+from numeric.reference import is_sharp
+from numeric.sampling import space_of, written_sums
+from numeric.stabiliser import ROUNDS, NoAccurateForm, Stabiliser
 from proofs.domain import unmet
 from proofs.equivalence import guarded, is_proved_equal
 from proofs.prover import proves
 
+Progress = Callable[[str], None]
 Orders = tuple[Term, ...]  # a value, then as many of its derivatives as are wanted
 
 
@@ -47,21 +49,9 @@ class Effort:
 
     orders: int = 3
     strictness: int = 0
-    progress: Callable[[str], None] = lambda _: None
+    rounds: int = ROUNDS  # of choosing forms and screening the choice
+    progress: Progress = lambda _: None
     by_residual: bool = True  # whether z - y may be rounded first
-
-
-def space_of(loss: Loss, *landmarks: Term) -> Space:
-    uses_label = any("y" in term.names for term in (loss.unfolded, *loss.assumptions))
-    labels = loss.labels.values or (None if uses_label else ())
-    conditions = tuple(c for c in loss.context.assumptions if labels != () or "y" not in c.names)
-    marks = (*gaps(*landmarks, *conditions), *landmarks[:2], *written_sums(loss.unfolded))
-    return Space(
-        conditions,
-        loss.parameters,
-        labels,
-        tuple(m for m in dict.fromkeys(marks) if "z" in m.names),
-    )
 
 
 def stable_orders(loss: Loss, effort: Effort) -> Orders:
@@ -118,14 +108,8 @@ def _by_label(loss: Loss, effort: Effort) -> Orders:
 
 
 def _with_slope_times(sign: Term, orders: Orders) -> Orders:
-    return tuple(
-        signs_outward(call("mul", sign, term))
-        if order == 1 and term is not ONE
-        else sign
-        if order == 1
-        else term
-        for order, term in enumerate(orders)
-    )
+    slope = (sign if t is ONE else signs_outward(call("mul", sign, t)) for t in orders[1:2])
+    return (orders[0], *slope, *orders[2:])
 
 
 def _unlabelled(loss: Loss, effort: Effort, shared: Orders = ()) -> Orders:
@@ -144,7 +128,7 @@ def _unlabelled(loss: Loss, effort: Effort, shared: Orders = ()) -> Orders:
 def _by_piece(loss: Loss, effort: Effort, shared: Orders = ()) -> Orders:
     context = loss.context
     pieces = cut(loss.formula, context, proves)
-    space = space_of(loss, *pieces.orders)
+    space = space_of(loss, pieces.orders)
     typical = {Z: 0.7, Y: 0.3} | {name: float(value) for name, value in loss.parameters.items()}
     is_smooth = not pieces.kinks and pieces.orders[1].op != "cases"
     minima = tuple(
@@ -175,7 +159,7 @@ def _by_piece(loss: Loss, effort: Effort, shared: Orders = ()) -> Orders:
         accept = partial(
             _is_equal, term, piece.assuming(*unmet(Lowering(piece).lower(term)[1], piece))
         )
-        done.append(guarded(search.find(accept, by_parts()), piece))
+        done.append(guarded(search.find(accept, by_parts(), effort.rounds), piece))
         return done[-1]
 
     @cache
@@ -192,7 +176,10 @@ def _by_piece(loss: Loss, effort: Effort, shared: Orders = ()) -> Orders:
         ("value", "slope", "curvature"), pieces.orders[: effort.orders], strict=False
     ):
         effort.progress(f"searching for a stable form of the {name}")
-        orders.append(stable(term, (), parts))
+        try:
+            orders.append(stable(term, (), parts))
+        except NoAccurateForm as error:
+            raise NoAccurateForm(error.points, name) from None
         parts = [slope for part in parts if (slope := slope_of(part)) is not ZERO]
     return tuple(orders)
 

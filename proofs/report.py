@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from types import ModuleType
 from typing import Any
 
 from proofs.cache import recall, remember
+from proofs.narrowing import Narrowing
 
 # The report's ranges of |z|.
 EDGES = (0.0, 1e-12, 1e-3, 1.0, 10.0, 100.0, 1e3, 1e6, math.inf)
@@ -39,7 +40,7 @@ class VerifiedModule:
     properties: dict[str, str | None]  # those that passed, each with the theorem it rests on
     # Which of these hold: "convex", "piecewise", "kinked" (the slope jumps) and "two labels".
     traits: list[str]
-    narrowed_to: str | None = None  # the label set, if it is smaller than the request's
+    narrowing: Narrowing = field(default_factory=Narrowing)  # of the request, if any was needed
 
     @property
     def worst_error(self) -> float:
@@ -58,7 +59,9 @@ def recall_module(request: object, backend: str) -> VerifiedModule | None:
     if fields is None:
         return None
     measurements = [Measurement(**entry) for entry in fields.pop("measurements")]
-    return VerifiedModule(measurements=measurements, **fields)
+    labels, conditions = fields.pop("narrowing").values()
+    narrowing = Narrowing(labels, tuple(conditions))
+    return VerifiedModule(measurements=measurements, narrowing=narrowing, **fields)
 
 
 def remember_module(request: object, module: VerifiedModule) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from types import ModuleType
 from typing import Any
@@ -23,6 +22,7 @@ from numeric.floats import Floats
 from numeric.reference import truth
 from numeric.sampling import Points
 from proofs.accuracy import Oracle
+from proofs.calling import double_precision, uses_jax
 from proofs.class_accuracy import ClassOracle
 from proofs.comparing import stacked
 from proofs.invariants import FLIPS, invariants
@@ -35,18 +35,6 @@ _WIDE_SCORES = st.one_of(
     st.floats(-50, 50, width=32, allow_subnormal=False),
     st.floats(-1000, 1000, width=32, allow_subnormal=False),
 )
-
-
-def double_precision(wanted: bool = True) -> AbstractContextManager[Any]:
-    if not wanted:
-        return nullcontext()
-    import jax
-
-    return jax.enable_x64(True)
-
-
-def uses_jax(module: ModuleType) -> bool:
-    return hasattr(module, "jax")
 
 
 class Suite:

@@ -19,7 +19,7 @@ def headline(module: VerifiedModule) -> str:
     return (
         f"{module.backend} module: each branch proved; worst error {module.worst_error:.1f} of 8 "
         f"units allowed, at {points:,} points; {len(module.properties)} properties passed"
-    ) + (f"; it takes only {module.narrowed_to} labels" if module.narrowed_to else "")
+    ) + (f"; it takes only {module.narrowing}" if str(module.narrowing) else "")
 
 
 def handout_section(handout: Document) -> Section:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
+from itertools import pairwise
 
 from hypothesis.errors import Unsatisfiable
 
@@ -18,26 +20,27 @@ from derive.loss import Loss
 from derive.pieces import cut
 from derive.printing import plain
 from derive.request import Request
-from derive.term import Term, Y, Z, call, fold, subterms
-from numeric.emit import BACKENDS, emit
+from derive.term import Term, Z, add, call, fold, has
+from numeric.emit import BACKENDS, emit, formula_text
 from numeric.program import Program
-from numeric.stabiliser import NoAccurateForm
+from numeric.stabiliser import ROUNDS, NoAccurateForm
 from proofs.accuracy import ORDERS, Oracle, measured_ranges, named
 from proofs.analysis import analyse
-from proofs.calling import classwise, pointwise, prediction
+from proofs.calling import classwise, double_precision, pointwise, prediction, uses_jax
 from proofs.domain import off_kinks, restrictions, with_domain
 from proofs.equivalence import is_proved_equal
 from proofs.header import header
-from proofs.kernels import Effort, stable_orders
+from proofs.kernels import Effort, Progress, stable_orders
 from proofs.multiclass import chain_rule_holds
+from proofs.narrowing import Narrowing, narrowings
 from proofs.prover import proves
 from proofs.report import VerifiedModule, load, recall_module, remember_module
-from proofs.suite import Suite, double_precision, uses_jax
-
-Progress = Callable[[str], None]
+from proofs.suite import Suite
 
 _ATTEMPTS = 3
 _EXAMPLES = 12
+_FEWEST_POINTS = 100  # in each measurement
+_HASTY_ROUNDS = 2
 
 
 class _Inaccurate(Exception):
@@ -54,57 +57,68 @@ def verify(request: Request, backends: Sequence[str], progress: Progress) -> lis
             raise BadInput(f"the {backend} back end needs: pip install 'lossproof[{backend}]'")
     found = {backend: recall_module(request, backend) for backend in backends}
     if missing := [backend for backend in backends if found[backend] is None]:
-        for module in _for_request(request, missing, progress):
+        for module in _widest(request, missing, progress):
             remember_module(request, module)
             found[module.backend] = module
     return [module for module in found.values() if module]
 
 
-def _for_request(
-    request: Request, backends: Sequence[str], progress: Progress
-) -> list[VerifiedModule]:
-    """A formula that weighs by 1 - y is meant for labels from 0 to 1, even if none were declared.
+def _widest(request: Request, backends: Sequence[str], progress: Progress) -> list[VerifiedModule]:
+    """Modules for the request, or else for its first narrowing that can be verified."""
 
-    So if all real labels are too much to ask, its code takes only those, and refuses the others.
-    """
-    analysis = analyse(request)
-    try:
-        return verified_modules(analysis, backends, progress)
-    except NotVerified:
-        is_open = request.labels is None and analysis.loss.labels.name == "real"
-        if not is_open or 1 - Y not in subterms(analysis.loss.unfolded):
-            raise
-    progress("found no code that is accurate for all real labels; trying labels from 0 to 1")
-    modules = verified_modules(analyse(replace(request, labels="soft")), backends, progress)
-    return [replace(module, narrowed_to="soft") for module in modules]
+    def within(narrowing: Narrowing, rounds: int = ROUNDS) -> list[VerifiedModule]:
+        analysis = analyse(narrowing.applied_to(request))
+        modules = verified_modules(analysis, backends, progress, rounds)
+        return [replace(module, narrowing=narrowing) for module in modules]
+
+    choices = narrowings(request, analyse(request).loss)
+    for wider, narrower in pairwise(choices):
+        with suppress(NotVerified):
+            # Labels that the formula is not meant for are not worth a long search.
+            return within(wider, ROUNDS if wider.labels == narrower.labels else _HASTY_ROUNDS)
+        progress(f"found no code that is accurate for all inputs; trying only {narrower}")
+    return within(choices[-1])
 
 
 def verified_modules(
-    analysis: Analysis, backends: Sequence[str], progress: Progress
+    analysis: Analysis, backends: Sequence[str], progress: Progress, rounds: int = ROUNDS
 ) -> list[VerifiedModule]:
-    effort = Effort(progress=progress)
+    """A search whose result the measurement rejects is repeated with more care."""
+    effort = Effort(rounds=rounds, progress=progress)
     for _ in range(_ATTEMPTS):
         try:
             return _attempt(analysis, backends, effort)
         except NoAccurateForm as error:
-            failure = _Inaccurate("no accurate form was found", [*map(named, error.points)])
+            what = f"no accurate form of the {error.quantity} was found"
+            failure = _Inaccurate(what, [*map(named, error.points)])
             break
         except _Inaccurate as error:
             failure = error
-        # Labels of 1 and -1 count as exact, so nothing excuses the rounding of z - y there.
-        at_ones = all(abs(point.get("y", 0)) == 1 for point in failure.points)
-        if effort.by_residual and at_ones and not analysis.loss.labels.values:
+        if effort.by_residual and _is_owed_to_the_residual(analysis.scalar, failure.points):
             effort = replace(effort, by_residual=False)
         else:
             effort = replace(effort, strictness=effort.strictness + 1)
-    has_constant = any(
-        "z" not in t.names and "y" in t.names for t in summands(analysis.scalar.unfolded)
-    )
-    advice = " Or leave out the terms without z, which change no derivative." * has_constant
     raise NotVerified(
         f"{failure.what} for {_extent(failure.points)}, so no code was written. "
-        "If you do not need that range, rule it out with --assume or --labels." + advice
+        "If you do not need that range, rule it out with --assume or --labels."
+        + _without_constants(analysis.scalar)
     )
+
+
+def _is_owed_to_the_residual(loss: Loss, failures: Sequence[dict[str, float]]) -> bool:
+    """Rounding z - y is not excused at labels of 1 and -1, which count as exact, nor in an angle,
+    which it can move by whole turns."""
+    at_ones = all(abs(point.get("y", 0)) == 1 for point in failures)
+    return not loss.labels.values and (at_ones or has(loss.unfolded, "sin", "cos"))
+
+
+def _without_constants(loss: Loss) -> str:
+    terms = summands(loss.formula)
+    moving = [term for term in terms if "z" in loss.context.unfold(term).names]
+    if not any(term.names for term in terms if term not in moving):
+        return ""
+    shorter = formula_text(replace(loss, formula=add(*moving)))
+    return f" Or leave out the terms without z, which change no derivative: {shorter}"
 
 
 def _extent(points: Sequence[dict[str, float]]) -> str:
@@ -112,7 +126,7 @@ def _extent(points: Sequence[dict[str, float]]) -> str:
     for name in sorted(points[0], key=lambda name: name != "z"):
         low, high = (f(point[name] for point in points) for f in (min, max))
         parts.append(
-            f"{name} = {low:.4g}" if low == high else f"{name} from {low:.4g} to {high:.4g}"
+            f"{name} = {low:.7g}" if low == high else f"{name} from {low:.4g} to {high:.4g}"
         )
     return ", ".join(parts)
 
@@ -128,7 +142,9 @@ def _attempt(analysis: Analysis, backends: Sequence[str], effort: Effort) -> lis
     link_oracle = None
     if loss.link is not None and not loss.is_multiclass:
         inner = _link_as_loss(loss)
-        link = _proved_orders(inner, Effort(3 if "jax" in backends else 1, effort.strictness))
+        link = _proved_orders(
+            inner, Effort(orders=3 if "jax" in backends else 1, strictness=effort.strictness)
+        )
         pieces = cut(inner.formula, inner.context, proves)
         link_oracle = Oracle(replace(analysis, scalar=inner, pieces=pieces), link)
     kinks = tuple(
@@ -191,6 +207,11 @@ def _verified(
         if link:
             measured += link.audit(partial(prediction, module, program.loss), ("prediction",))
     for measurement in measured:
+        if measurement.count < _FEWEST_POINTS:
+            raise NotVerified(
+                f"the {measurement.quantity} could be measured at only {measurement.count} points "
+                f"in {measurement.dtype}, so no code was written. Allow a wider range of scores."
+            )
         if measurement.failures:
             what = f"the {backend} {measurement.quantity} is not accurate in {measurement.dtype}"
             raise _Inaccurate(what, measurement.failures)

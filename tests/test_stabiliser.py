@@ -89,9 +89,8 @@ def test_with_no_accurate_form_a_polynomial_is_fitted(monkeypatch):
 
 
 def test_where_no_form_is_accurate_the_range_is_named():
-    # In float32, rounding z - y can move a huge angle by whole turns.
-    with pytest.raises(lossproof.NotVerified, match=r"for z from \S+ to \S+, y from"):
-        verify("1 - cos(z - y)")
+    with pytest.raises(lossproof.NotVerified, match=r"of the value .* for z from \S+e\+38 to"):
+        verify("cos(2*z)")  # the angle overflows
 
 
 def test_a_kink_that_rounding_would_hide_is_found():

@@ -81,7 +81,7 @@ class Block:
         results = []
         for name, term in outputs.items():
             text = self.expression(term)
-            if not (term.names & {"z", "y", "x"} or self.backend.is_scalar):
+            if not (term.names & {self.array, "y"} or self.backend.is_scalar):
                 text = f"{self.library}.full_like({self.array}, {text})"
             if len(outputs) > 1:
                 self.lines.append(f"{name} = {text}")
