@@ -59,14 +59,21 @@ def gram(problem: Problem, h: Array) -> Array:
     """A.T @ diag(h) @ A, for h >= 0."""
     d = problem.d
     result = np.zeros((d + 1, d + 1))
-    for rows, block in problem.blocks(fewest=2048):
-        kept = np.flatnonzero(h[rows])
-        roots = np.sqrt(h[rows])
-        if 2 * len(kept) < len(roots):
+    # BLAS does a hundred products in the time that a sparse product takes for one.
+    stays_sparse = problem.is_sparse and problem.X.nnz < 0.1 * problem.n * d
+    size = problem.n if stays_sparse else max(2**16 // (d + 1), 2048)
+    for start in range(0, problem.n, size):
+        block = problem.X if size >= problem.n else problem.X[start : start + size]
+        roots = np.sqrt(h[start : start + size])
+        if 2 * len(kept := np.flatnonzero(roots)) < len(roots):
             block, roots = block[kept], roots[kept]
-        scaled = sparse.diags_array(roots) @ block if problem.is_sparse else block * roots[:, None]
-        inner = scaled.T @ scaled
-        result[:d, :d] += inner.toarray() if problem.is_sparse else inner
+        if stays_sparse:
+            values = block.data * np.repeat(roots, np.diff(block.indptr))
+            scaled = sparse.csr_array((values, block.indices, block.indptr), block.shape)
+            result[:d, :d] += (scaled.T @ scaled).toarray()
+        else:
+            scaled = (block.toarray() if problem.is_sparse else block) * roots[:, None]
+            result[:d, :d] += scaled.T @ scaled
         result[d, :d] += scaled.T @ roots
     result[:d, d], result[d, d] = result[d, :d], h.sum()
     return result[: problem.size, : problem.size]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from scipy import optimize
@@ -23,17 +24,13 @@ def best_constant(code: Code, y: Array, shares: Array, rough: bool = False) -> f
     marks = [mean, y[0], y[len(y) // 2], y[-1], np.log(mean) if mean > 0 else 0]
     scores = np.unique(np.concatenate([_LADDER, marks]))
 
-    def means(function: str, scores: Array) -> Array:
-        groups = np.array_split(scores, min(len(scores), 1 + len(y) // 2000))
-        compute = getattr(code, function)
-        return np.concatenate(
-            [compute(*np.broadcast_arrays(g[:, None], y)) @ shares for g in groups]
-        )
-
+    @cache
     def slope(score: float) -> float:
-        return float(means("pointwise_gradient", np.array([score]))[0])
+        return float(code.pointwise_gradient(np.full(len(y), score), y) @ shares)
 
-    values = np.nan_to_num(means("pointwise_loss", scores), nan=np.inf, posinf=np.inf)
+    groups = np.array_split(scores, min(len(scores), 1 + len(y) // 2000))
+    losses = (code.pointwise_loss(*np.broadcast_arrays(g[:, None], y)) for g in groups)
+    values = np.fmin(np.concatenate([part @ shares for part in losses]), np.inf)
     if values.min() == np.inf:
         raise BadInput("found no score at which the loss of every sample is finite")
     best = min(np.flatnonzero(values == values.min()), key=lambda k: abs(scores[k]))
