@@ -22,6 +22,8 @@ OVER_LOG2 = nearest_float(1 / _LOG2)
 _LARGEST_R = Fraction(35, 100)  # just over log(2)/2
 _LARGEST_S = Fraction(11, 64)  # just over (sqrt(2) - 1)/(sqrt(2) + 1)
 LOG_MIDDLE = float(_LARGEST_S**2 / 2)
+_LEAST_F, _LARGEST_F = Fraction(-19, 64), Fraction(27, 64)  # just beyond sqrt(2)^(+-1) - 1
+LOG1P_MIDDLE = float((_LEAST_F + _LARGEST_F) / 2)
 
 
 @cache
@@ -29,6 +31,14 @@ def exp_remainder(digits: int) -> Fit:
     """For floats with so many binary digits."""
     function = (exp(X) - 1 - X) / X**2
     fit = fit_between(function, -_LARGEST_R, _LARGEST_R, cut=2.0**-digits)
+    assert fit is not None
+    return fit
+
+
+@cache
+def log1p_remainder() -> Fit:
+    """A polynomial in x - LOG1P_MIDDLE: a longer one than `log_remainder`, with no division."""
+    fit = fit_between((log(1 + X) - X) / X**2, _LEAST_F, _LARGEST_F, cut=2.0**-53)
     assert fit is not None
     return fit
 
