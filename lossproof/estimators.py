@@ -57,6 +57,14 @@ class _LinearModel(BaseEstimator):
         """An option that is newer than the pickle gets its default."""
         super().__setstate__(type(self)().get_params(deep=False) | state)
 
+    def set_params(self, **options: Any) -> Self:
+        """`params__gamma` sets one parameter of the loss, so that a search can vary it."""
+        inner = {k: options.pop(k) for k in list(options) if k.startswith("params__")}
+        super().set_params(**options)
+        for key, value in inner.items():
+            self.params: Any = {**(self.params or {}), key.removeprefix("params__"): value}
+        return self
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True

@@ -70,6 +70,10 @@ class Scoreboard:
                 self._errors[form] = np.where(is_valid & (form not in self._struck), errors, np.inf)
         return np.array(list(self._errors.values())).reshape(len(self._errors), len(self))
 
+    def worst_error(self, term: Term) -> float:
+        errors = (errors_of(term, p, self._truths[dtype]) for dtype, p in self._points.items())
+        return max(found.max(initial=0) for found in errors)
+
     def least_errors(self) -> Array:
         return self.errors().min(axis=0, initial=np.inf)
 

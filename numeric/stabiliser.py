@@ -23,6 +23,7 @@ from numeric.reference import ACCURATE, PRECISIONS, Truth, suspects, truth
 from numeric.sampling import DTYPES, Points, Space
 from numeric.scoreboard import Scoreboard, errors_of, oddness
 from numeric.selection import Choice, Selector, test_families, undominated
+from numeric.sharing import economies
 
 # Errors that a choice may show, tightest first. The gap up to 8 is for other libraries and inputs.
 AIMS = (4, 5.5, 6.5)
@@ -87,7 +88,15 @@ class Stabiliser:
                 break
         if failures := [point for point, error in misses if error > ACCURATE]:
             raise NoAccurateForm(failures)
-        return choice.term
+        return self._economical(choice.term, aim, accept)
+
+    def _economical(self, term: Term, aim: float, accept: Judge) -> Term:
+        """With as few exponentials as still meet the aim."""
+        for cheaper in economies(term, self.shared):
+            if self.board.worst_error(cheaper) <= aim and not self._screen(cheaper, aim + _SLACK):
+                if accept((), Form(cheaper)):
+                    return self._economical(cheaper, aim, accept)
+        return term
 
     def _accepted(self, accept: Judge, last_resorts: Iterator[Form]) -> tuple[Choice, float]:
         for _ in range(2 * ROUNDS):

@@ -11,9 +11,10 @@ import pytest
 from scipy import special
 
 from derive.request import read_loss
-from derive.term import ONE, Y, Z, call, connect, symbol
+from derive.term import ONE, Y, Z, call, connect, subterms, symbol
 from lossproof.requests import as_request
 from numeric.emit import emit
+from numeric.emit.exclusive import with_shared_calls
 from numeric.floats import Floats
 from numeric.program import Program
 from proofs.report import load
@@ -178,3 +179,16 @@ def test_autodiff_gets_the_derived_derivatives_and_no_others():
     assert jax.grad(code.loss)(W, 0.0, 0 * X, LABELS, 0.0, 3.0).tolist() == [3, 0]
     with pytest.raises(NotImplementedError, match="stop_gradient"):
         jax.grad(code.pointwise_loss, 1)(1.0, 1.0)
+
+
+@pytest.mark.parametrize("is_used_on_both_sides", [False, True])
+def test_opposite_branches_share_a_call_only_if_nothing_else_needs_it(is_used_on_both_sides):
+    rising, falling = call("exp", Z), call("exp", -2 * Z)
+    term = call("cases", rising + 1, call(">", Z, 0), 3 * falling) + is_used_on_both_sides * rising
+    assert (
+        sum(t.op == "exp" for t in subterms(*with_shared_calls([term])))
+        == 1 + is_used_on_both_sides
+    )
+    z = np.linspace(-2, 2, 9)
+    found = emitted("numpy", term).pointwise_loss(z, 0.0)
+    np.testing.assert_array_equal(found, Floats({Z: z}, float)(term))

@@ -164,3 +164,16 @@ def test_an_option_newer_than_the_pickle_gets_its_default():
     model = LinearRegressor(l2=3.0)
     del model.batch_size
     assert pickle.loads(pickle.dumps(model)).get_params() == LinearRegressor(l2=3.0).get_params()
+
+
+def test_a_search_can_vary_one_parameter_of_the_loss():
+    X, y = np.linspace(0, 1, 40)[:, None], np.sin(np.arange(40))
+    given = {"tau": 0.5}
+    search = GridSearchCV(
+        LinearRegressor("quantile", params=given),
+        {"params__tau": [0.1, 0.9]},
+        scoring=lambda model, X, y: model.predict(X).mean(),
+        cv=2,
+    )
+    assert search.fit(X, y).best_estimator_.params == {"tau": 0.9}
+    assert given == {"tau": 0.5}

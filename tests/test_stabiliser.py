@@ -11,14 +11,16 @@ import pytest
 import lossproof
 from derive.context import Context
 from derive.functions import exp, log
-from derive.term import ONE, Z, call
+from derive.term import ONE, Y, Z, call, subterms
 from lossproof.requests import as_request
 from numeric import stabiliser
 from numeric.reference import truth
 from numeric.sampling import Points
+from numeric.sharing import economies
 from proofs import verification
 from proofs.analysis import analyse
 from proofs.equivalence import is_proved_equal
+from proofs.kernels import Effort, stable_orders
 
 EXTREMES = json.loads((Path(__file__).parent / "cases/extremes.json").read_text("utf-8"))
 SOFTPLUS = log(1 + exp(Z))
@@ -154,3 +156,18 @@ def test_jax_does_not_multiply_divisors_that_would_overflow():
 )
 def test_hard_losses_come_out_accurate(formula, options):
     assert verify(formula, **options).worst_error <= 8
+
+
+def test_an_exponential_is_made_from_others_only_by_the_laws_of_exponents():
+    a, b = call("exp", Z), call("exp", -Z * Y)
+    assert [*economies(call("exp", 2 * Z - Z * Y) + 1, [a, b])] == [a**2 * b + 1]
+    assert [*economies(call("exp", -Z), [a])] == [1 / a]
+    assert not [*economies(call("exp", Z + 1), [a, b])]
+
+
+def test_derivatives_share_an_exponential_where_that_stays_accurate():
+    def exponentials(formula):
+        loss = analyse(as_request(formula, labels="binary")).scalar
+        return sum(t.op == "exp" for t in subterms(*stable_orders(loss, Effort())[1:]))
+
+    assert exponentials("(sigmoid(z) - y)^2") == 1

@@ -15,6 +15,7 @@ from derive.printing import plain
 from derive.term import NAN, TRUE, Term, Y, Z, call, connect, rewrite, subterms
 from numeric import expansions
 from numeric.emit import elementary
+from numeric.emit.exclusive import with_shared_calls
 from numeric.emit.python import WIDTH, Backend, Block, horner
 from numeric.fitting import Helper
 from numeric.floats import Floats
@@ -135,9 +136,9 @@ class _Writer:
     def body(self, *outputs: str) -> str:
         inputs = {Z: "z", Y: "y"} | self.names
         block = Block(self.backend, inputs, bool(self.program.kinks))
-        return block.body(
-            {f"{name}es" if name == "loss" else f"{name}s": self.terms[name] for name in outputs}
-        )
+        names = (f"{name}es" if name == "loss" else f"{name}s" for name in outputs)
+        terms = with_shared_calls([self.terms[name] for name in outputs])
+        return block.body(dict(zip(names, terms, strict=True)))
 
     def conditions(self, of_labels: bool, one_at_a_time: bool = False) -> list[tuple[str, str]]:
         """Each test of the labels, or of the parameters alone, in words and as code."""

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 
 from derive.printing import plain
-from derive.term import NAN, ONE, RELATIONS, ZERO, Term, Y, Z, is_condition, relation, subterms
+from derive.term import NAN, ONE, RELATIONS, ZERO, Term, Y, Z, has, is_condition, relation, subterms
 from numeric.balls import nearest_float
 from numeric.fitting import Helper
 from numeric.floats import FUNCTIONS, small_power
@@ -241,7 +241,7 @@ class Block:
             return "A score that is not a number must not give a plausible result."
         if otherwise is NAN:
             return "Outside this range there is no value to give."
-        if test.op == "==" and left.op in ("exp", "helper"):
+        if test.op == "==" and has(left, "exp", "helper"):
             return (
                 "Once the exponential underflows so does the product, even if a factor overflows."
             )

@@ -28,8 +28,8 @@ def best_constant(code: Code, y: Array, shares: Array, rough: bool = False) -> f
     def slope(score: float) -> float:
         return float(code.pointwise_gradient(np.full(len(y), score), y) @ shares)
 
-    groups = np.array_split(scores, min(len(scores), 1 + len(y) // 2000))
-    losses = (code.pointwise_loss(*np.broadcast_arrays(g[:, None], y)) for g in groups)
+    batches = np.array_split(scores, min(len(scores), 1 + len(y) // 2000))
+    losses = (code.pointwise_loss(*np.broadcast_arrays(g[:, None], y)) for g in batches)
     values = np.fmin(np.concatenate([part @ shares for part in losses]), np.inf)
     if values.min() == np.inf:
         raise BadInput("found no score at which the loss of every sample is finite")
