@@ -5,26 +5,25 @@ from __future__ import annotations
 import json
 import math
 import os
-import signal
-import tempfile
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any, Unpack
 
-from derive.errors import BadInput, Undecided
-from lossproof import marks, worker
+from derive.errors import BadInput
+from lossproof import worker
+from lossproof.marks import Sheet, explained, one_line
 from lossproof.modules import verified_module
 from lossproof.requests import LossOptions, as_request
-from lossproof.targets import Target, read_target
-from proofs.checker.demands import Demands, Job
-from proofs.checker.findings import Finding, Report
+from lossproof.rubric import TITLES, Rubric
+from lossproof.submissions import TEXT, Runner
+from lossproof.targets import WRITTEN, Target, read_target
+from proofs.checker.demands import Demands
+from proofs.checker.findings import DERIVATION, Finding, Report
 from proofs.checker.limits import MEGABYTES, SECONDS
 from proofs.checker.names import ROLES
 from proofs.report import VerifiedModule
-
-_CPU_SIGNAL = getattr(signal, "SIGXCPU", None)
-_PATIENCE = 4  # times the limit of processor time, on the clock, for code that waits
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,9 @@ class Check:
 
     reports: Mapping[str, Report]
     is_folder: bool = False
+    rubric: Rubric = field(default_factory=Rubric)
+    title: str = ""
+    skipped: tuple[str, ...] = ()
 
     @property
     def verdict(self) -> str:
@@ -43,48 +45,57 @@ class Check:
         return [finding for report in self.reports.values() for finding in report.findings]
 
     @property
+    def marks(self) -> dict[str, float | None]:
+        """By file. Work that was not checked has None."""
+        return {name: self.rubric.mark(report) for name, report in self.reports.items()}
+
+    @property
     def convention(self) -> dict[str, str]:
-        """For a folder, what all its files have in common."""
-        first, *others = (report.convention for report in self.reports.values())
+        """For a folder, what all its code has in common."""
+        first, *others = [r.convention for r in self.reports.values() if r.convention] or [{}]
         return {k: v for k, v in first.items() if all(other.get(k) == v for other in others)}
 
     def __bool__(self) -> bool:
         return not self.findings
 
     def __getitem__(self, name: str) -> Check:
-        return Check({name: self.reports[name]})
+        return replace(self, reports={name: self.reports[name]}, is_folder=False, skipped=())
 
     def raise_if_empty(self) -> None:
-        """Code that could not be checked is bad input, and never a pass."""
+        """Work that could not be checked is bad input, and never a pass."""
         if all(report.refusal for report in self.reports.values()):
             name, report = next(iter(self.reports.items()))
-            raise BadInput(
-                f"{'no file could be checked; ' * self.is_folder}{report.refused_as(name)}"
-            )
+            reason = one_line(f"{name}: {report.refusal}")
+            raise BadInput("no file could be checked; " * self.is_folder + reason)
+
+    @property
+    def _sheet(self) -> Sheet:
+        return Sheet(self.reports, self.rubric, self.title, self.skipped)
 
     def to_json(self) -> str:
-        whole = {name: report.as_json() for name, report in self.reports.items()}
+        marks = self.marks
+        whole = {name: r.as_json() | {"mark": marks[name]} for name, r in self.reports.items()}
         return json.dumps(whole if self.is_folder else next(iter(whole.values())), indent=1)
 
     def to_csv(self) -> str:
-        return marks.as_csv(self.reports)
+        return self._sheet.csv()
 
     def to_html(self) -> str:
-        return marks.as_html(self.reports, is_page=True)
+        return self._sheet.html(is_page=True)
 
     def to_junit(self) -> str:
-        return marks.as_junit(self.reports)
+        return self._sheet.junit()
 
     def to_gradescope(self) -> str:
-        return marks.as_gradescope(self.reports)
+        return self._sheet.gradescope()
 
     def __repr__(self) -> str:
         if self.is_folder:
-            return marks.as_table(self.reports)
-        return "".join(report.text(name) for name, report in self.reports.items()).rstrip()
+            return self._sheet.table()
+        return "".join(r.text(one_line(name)) for name, r in self.reports.items()).rstrip()
 
     def _repr_html_(self) -> str:
-        return marks.as_html(self.reports, is_page=False)
+        return self._sheet.html(is_page=False)
 
 
 def check(
@@ -94,6 +105,7 @@ def check(
     like: Any = None,
     convention: Mapping[str, str] | None = None,
     arguments: Mapping[str, str | float] | None = None,
+    points: Mapping[str, float | str] | None = None,
     strict: bool = False,
     pattern: str | None = None,
     seconds: float = SECONDS,
@@ -106,48 +118,89 @@ def check(
 
     `target` and `like` are a file, a notebook, `"file.py:function"` or `"module:function"`, each
     run in a process of its own; or a function, a class, or a list or dictionary of them, run in
-    this one. `target` may also be a folder, whose files `pattern` chooses.
+    this one. `target` may also be a written derivation, a list of paths, or a folder, whose files
+    `pattern` chooses. `points` says what tests are worth, as in `{"stable": 0}`.
     """
-    if not (0 < seconds <= 86_400 and 256 <= megabytes <= 2**30):
-        raise BadInput("the limits must be from 0 to 86400 seconds, and 256 megabytes or more")
+    if not (1 <= seconds <= 86_400 and 256 <= megabytes <= 2**30):
+        raise BadInput("the limits must be from 1 to 86400 seconds, and 256 megabytes or more")
     targets, is_folder = read_target(target, pattern)
-    reference, is_many = read_target(like) if like is not None else ([], False)
-    if is_many:
-        raise BadInput(f"the reference must be one solution, but {like} is a folder")
-    loss = "logistic" if loss is None and not options.get("likelihood") else loss
-    required = _convention(convention or {})
-    module = verified_module(as_request(loss, **options), "numpy", progress)
-    demands = Demands(_arguments(arguments or {}, module), required)
-    runner = _Runner(module, seconds, int(megabytes))
+    reference = None if like is None else _reference(like)
+    rubric, required = Rubric.of(points or {}), _convention(convention or {})
+    is_assumed = loss is None and not options.get("likelihood")
+    request = as_request("logistic" if is_assumed else loss, **options)
+    module = verified_module(request, "numpy", progress)
+    runner = Runner(module, seconds, int(megabytes))
+    roles = _arguments(arguments or {}, module)
+    demands = Demands(roles, required, parts=rubric.parts, is_loss_assumed=is_assumed)
     if reference:
-        demands = replace(demands, reference=_sound(reference[0], runner(reference[0], demands)))
+        report = _sound(reference, runner.one(reference, demands))
+        demands = replace(demands, reference=report, is_loss_assumed=False)
+        rubric = replace(rubric, parts=rubric.parts or tuple(demands.required_parts))
     demands = replace(demands, strict=strict)
     if is_folder:
-        result = Check(runner.run_all(targets, demands, progress), is_folder=True)
+        reports, skipped = runner.many(targets, demands, progress)
     else:
-        result = Check({targets[0].name: runner(targets[0], demands)})
+        reports, skipped = {targets[0].name: runner.one(targets[0], demands)}, []
+    reports = {name: rubric.excused(report) for name, report in reports.items()}
+    title = _title(target, str(loss or module.name).strip(), reference)
+    result = Check(reports, is_folder, rubric, title, tuple(skipped))
     if not allow_empty:
         result.raise_if_empty()
     return result
 
 
 def as_tests(target: Any, loss: Any = None, **options: Any) -> Callable[..., None]:
-    """A pytest test for each thing that `check` judges: `test_it = as_tests("homework.py")`."""
+    """pytest tests of what `check` judges: `test_it = as_tests("homework.py")`.
+
+    Nothing is checked until one of them runs. A folder gets a test for each file.
+    """
     import pytest
 
-    result = check(target, loss, allow_empty=True, **options)
-    cases = {
-        f"{name}: " * result.is_folder + test: findings
-        for name, report in result.reports.items()
-        for test, findings in report.tests().items()
-    }
+    is_path = isinstance(target, str | os.PathLike)
+    is_folder = is_path and os.path.isdir(target)
+    rubric = Rubric.of(options.get("points") or {})
+    if is_folder:
+        cases = [own.name for own in read_target(target, options.get("pattern"))[0]]
+    else:
+        is_written = is_path and os.fspath(target).lower().endswith(WRITTEN)
+        usual = Report(checked={"": [DERIVATION]} if is_written else {})
+        cases = [TITLES[name] for name in rubric.worth(usual)]
+    # For a part that could not be foreseen, such as a Hessian.
+    rest = TITLES["rest"] if TITLES["rest"] in cases else cases[0]
+
+    @cache
+    def outcomes() -> dict[str, list[Finding]]:
+        result = check(target, loss, allow_empty=True, **options)
+        found: dict[str, list[Finding]] = {}
+        for name, report in result.reports.items():
+            for title, _, findings in result.rubric.tests(report):
+                case = title if title in cases else rest
+                own = found.setdefault(name.removesuffix(TEXT) if is_folder else case, [])
+                own += [finding for finding in findings if finding not in own]
+        return found
 
     @pytest.mark.parametrize("that", cases)
     def test(that: str) -> None:
-        if cases[that]:
-            pytest.fail(marks.explained(cases[that]), pytrace=False)
+        if that not in outcomes():
+            pytest.skip("there is nothing of this kind to check")
+        if outcomes()[that]:
+            pytest.fail(explained(outcomes()[that]), pytrace=False)
 
     return test
+
+
+def _reference(like: Any) -> Target:
+    (first, *_), is_many = read_target(like)
+    if is_many or first.suffix in WRITTEN:
+        what = "a folder" if is_many else "a derivation"
+        raise BadInput(f"the reference must be one solution's code, but {like} is {what}")
+    return first
+
+
+def _title(target: Any, loss: str, reference: Target | None) -> str:
+    is_path = isinstance(target, str | os.PathLike)
+    name = os.path.basename(os.path.abspath(target)) if is_path else "Submissions"
+    return f"{name} (loss: {loss}{f'; like {reference.name}' if reference else ''})"
 
 
 def _convention(typed: Mapping[str, str]) -> dict[str, str]:
@@ -165,73 +218,25 @@ def _arguments(typed: Mapping[str, Any], module: VerifiedModule) -> dict[str, An
     from proofs.checker.truth import Truth
 
     roles = {role: role for role in ROLES} | {p: f"={p}" for p in Truth(module).parameters}
-    found: dict[str, Any] = {}
-    for name, value in typed.items():
-        try:
-            found[name] = roles[value] if value in roles else json.loads(str(value).lower())
-        except (ValueError, TypeError):
-            found[name] = None
-        if value not in [*roles] and not (
-            isinstance(found[name], int | float) and math.isfinite(found[name])
-        ):
-            known = ", ".join(roles)
-            raise BadInput(
-                f"the argument {name} cannot be {value!r}; give a number or one of {known}"
-            )
-    return found
+
+    def meant(name: str, value: Any) -> Any:
+        if str(value) in roles:
+            return roles[value]
+        with suppress(ValueError, TypeError):
+            if math.isfinite(number := json.loads(str(value).lower())):
+                return number
+        known = ", ".join(roles)
+        raise BadInput(f"the argument {name} cannot be {value!r}; give a number or one of {known}")
+
+    return {name: meant(name, value) for name, value in typed.items()}
 
 
 def _sound(target: Target, report: Report) -> Report:
     """A reference may be unstable, since only its convention is copied. It may not be wrong."""
-    if report.refusal:
-        raise BadInput(f"the reference {report.refused_as(target.name)}")
+    if report.refusal or DERIVATION in report.parts:
+        raise BadInput(
+            one_line(f"the reference {target.name}: {report.refusal or 'it has no code'}")
+        )
     if wrong := [f for f in report.findings if f.kind in ("error", "wrong-value")]:
-        raise BadInput(f"the reference {target.name} does not pass: {marks.explained(wrong[:1])}")
+        raise BadInput(f"the reference {target.name} does not pass: {explained(wrong[:1])}")
     return report
-
-
-@dataclass(frozen=True)
-class _Runner:
-    module: VerifiedModule
-    seconds: float
-    megabytes: int
-
-    def __call__(self, target: Target, demands: Demands) -> Report:
-        if target.objects:
-            return self._here(target, demands)
-        job = Job(target.location, target.chosen, self.module, self.seconds, self.megabytes)
-        task, patience = "proofs.checker.isolated:run", _PATIENCE * self.seconds + 10
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-            try:
-                return Report.from_data(worker.run(task, job, demands, scratch, seconds=patience))
-            except BadInput as error:
-                return Report.refused(str(error))
-            except Undecided as error:
-                if getattr(error, "__notes__", None):  # the fault is not the submission's
-                    return Report.refused(str(error))
-                if "time limit" in str(error) or f"status -{_CPU_SIGNAL}" in str(error):
-                    return Report.too_slow(self.seconds)
-                return Report.failure("crash", f"it could not be run to the end: {error}")
-
-    def _here(self, target: Target, demands: Demands) -> Report:
-        from proofs.checker.judge import judge
-        from proofs.checker.readings import random_state_kept
-        from proofs.checker.source import Submission
-        from proofs.checker.truth import Truth
-
-        with random_state_kept():
-            return judge(Submission(target.objects, is_chosen=True), Truth(self.module), demands)
-
-    def run_all(
-        self, targets: list[Target], demands: Demands, progress: worker.Progress | None
-    ) -> dict[str, Report]:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        pool = ThreadPoolExecutor(cores)
-        try:
-            names = {pool.submit(self, target, demands): target.name for target in targets}
-            for count, done in enumerate(as_completed(names), 1):
-                if progress:
-                    progress(f"[{count}/{len(names)}] {done.result().headline(names[done])}")
-            return {name: future.result() for future, name in names.items()}
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)

@@ -48,7 +48,8 @@ import lossproof
 
 test_exercise = lossproof.as_tests(
     f"{{Path(__file__).with_name('exercise.py')}}:loss,gradient",
-{options}    convention={{
+{options}    points={{"rest": 0}},
+    convention={{
 {convention}    }},
 )
 '''
@@ -75,6 +76,7 @@ def exercise(
     elif truth.is_binary:
         convention["labels"] = "0/1" if 0 in truth.labels else "-1/+1"
     convention |= {
+        "intercept": "apart",
         "reduction": "mean",
         "factor": "1",
         "sign": "loss",

@@ -6,121 +6,146 @@ import csv
 import io
 import json
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from xml.etree import ElementTree
 
-from proofs.checker.findings import TESTS, Finding, Report, printable
+from lossproof.rubric import TITLES, Rubric, Test
+from lossproof.targets import student_of
+from proofs.checker.findings import Finding, Report, printable
 
-Reports = Mapping[str, Report]
+_OUTCOMES = ("passed", "right but unstable", "failed", "not checked")
+_MOST_LISTED = 10
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    student: str
+    report: Report
+    tests: list[Test]
+    mark: str  # empty if it was not checked
+    total: str
+
+    @property
+    def mistakes(self) -> list[str]:
+        return list(dict.fromkeys(f.mistake or "unnamed" for f in self.report.findings))
+
+    @property
+    def remark(self) -> str:
+        return self.report.refusal or ", ".join(self.mistakes)
+
+
+class Sheet:
+    def __init__(
+        self, reports: Mapping[str, Report], rubric: Rubric, title: str, skipped: Sequence[str]
+    ) -> None:
+        self.title, self.skipped = title, [*map(one_line, skipped)]
+        self.rows = [
+            Row(
+                one_line(name),
+                one_line(student_of(name)),
+                report,
+                rubric.tests(report),
+                "" if (mark := rubric.mark(report)) is None else f"{mark:g}",
+                f"{rubric.total(report):g}",
+            )
+            for name, report in reports.items()
+        ]
+
+    @property
+    def summary(self) -> str:
+        counts = Counter(row.report.outcome for row in self.rows)
+        return ", ".join(f"{counts[outcome]} {outcome}" for outcome in _OUTCOMES if counts[outcome])
+
+    def table(self) -> str:
+        rows = [("file", "result", "mark", "mistakes")] + [
+            (row.name, row.report.outcome, row.mark, one_line(row.remark)) for row in self.rows
+        ]
+        first, second = (max(len(row[column]) for row in rows) for column in (0, 1))
+        lines = [f"{a:{first}}  {b:{second}}  {c:>4}  {d}".rstrip() for a, b, c, d in rows]
+        lines += ["", self.summary]
+        if self.skipped:
+            more = len(self.skipped) - _MOST_LISTED
+            listed = ", ".join(self.skipped[:_MOST_LISTED]) + f" and {more} more" * (more > 0)
+            lines.append(f"left out, with no work of their own to mark: {listed}")
+        return "\n".join(lines)
+
+    def csv(self) -> str:
+        used = {test.title for row in self.rows for test in row.tests}
+        titles = [title for title in TITLES.values() if title in used]
+        text = io.StringIO()
+        writer = csv.writer(text)
+        writer.writerow(
+            ["student", "file", "result", "mark", "out of", *titles, "mistakes", "main finding"]
+        )
+        for row in self.rows:
+            passed = {test.title: int(not test.findings) for test in row.tests if row.mark}
+            main = next((finding.message for finding in row.report.findings), "")
+            writer.writerow(
+                [
+                    *map(_as_text, (row.student, row.name, row.report.outcome)),
+                    *(row.mark, row.total, *map(passed.get, titles)),
+                    *map(_as_text, (" ".join(row.mistakes), main)),
+                ]
+            )
+        # Without a byte-order mark, Excel garbles accented names.
+        return "\ufeff" * (not text.getvalue().isascii()) + text.getvalue()
+
+    def junit(self) -> str:
+        root = ElementTree.Element("testsuites", name="lossproof check")
+        for row in self.rows:
+            failures = sum(bool(test.findings) for test in row.tests)
+            counts = {"tests": str(len(row.tests)), "failures": str(failures), "errors": "0"}
+            suite = ElementTree.SubElement(root, "testsuite", {"name": row.name, **counts})
+            for title, _, findings in row.tests:
+                case = ElementTree.SubElement(suite, "testcase", classname=row.name, name=title)
+                if findings:
+                    message, kind = printable(findings[0].message), findings[0].kind
+                    failure = ElementTree.SubElement(case, "failure", message=message, type=kind)
+                    failure.text = explained(findings)
+        ElementTree.indent(root)
+        return f"{ElementTree.tostring(root, encoding='utf-8', xml_declaration=True).decode()}\n"
+
+    def gradescope(self) -> str:
+        tests = [
+            {
+                "name": f"{row.name}: " * (len(self.rows) > 1) + title,
+                "score": 0 if findings else round(worth, 4),
+                "max_score": round(worth, 4),
+                "status": "failed" if findings else "passed",
+                "output": explained(findings),
+                "output_format": "text",
+                "visibility": "visible",
+            }
+            for row in self.rows
+            for title, worth, findings in row.tests
+        ]
+        return json.dumps({"tests": tests}, indent=1) + "\n"
+
+    def html(self, is_page: bool) -> str:
+        from jinja2 import Environment, PackageLoader, StrictUndefined
+
+        environment = Environment(
+            loader=PackageLoader("lossproof"),
+            autoescape=True,
+            undefined=StrictUndefined,
+            finalize=lambda value: printable(str(value)),
+            trim_blocks=True,
+        )
+        common = Counter(mistake for row in self.rows if row.mark for mistake in row.mistakes)
+        template = environment.get_template("check.html.jinja")
+        return template.render(sheet=self, is_page=is_page, common=common.most_common())
 
 
 def explained(findings: Iterable[Finding]) -> str:
     return printable("\n".join(line for finding in findings for line in finding.lines()))
 
 
-def points(report: Report) -> dict[str, float]:
-    """What each test is worth, out of 100. The mathematics carries most."""
-    rest = {"is stable": 20.0, "has no side effects": 10.0}
-    mathematics = [test for test in report.tests() if test not in rest]
-    return dict.fromkeys(mathematics, (100 - sum(rest.values())) / len(mathematics)) | rest
-
-
-def score(report: Report) -> float:
-    worth = points(report)
-    return round(sum(worth[test] for test, found in report.tests().items() if not found), 2)
-
-
-def mistakes(report: Report) -> list[str]:
-    return list(dict.fromkeys(finding.mistake or "unnamed" for finding in report.findings))
-
-
-def summary(reports: Reports) -> str:
-    counts = Counter(report.outcome for report in reports.values())
-    return ", ".join(f"{count} {outcome}" for outcome, count in sorted(counts.items())[::-1])
-
-
-def as_table(reports: Reports) -> str:
-    rows = [("file", "result", "mark", "mistakes")] + [
-        (name, r.outcome, f"{score(r):.0f}", r.refusal or ", ".join(mistakes(r)))
-        for name, r in reports.items()
-    ]
-    first, second = (max(len(row[column]) for row in rows) for column in (0, 1))
-    lines = [f"{a:{first}}  {b:{second}}  {c:>4}  {d}".rstrip() for a, b, c, d in rows]
-    return "\n".join(
-        [*(printable(line.replace("\n", "?")) for line in lines), "", summary(reports)]
-    )
-
-
-def as_csv(reports: Reports) -> str:
-    results = {name: report.tests() for name, report in reports.items()}
-    tests = [test for test in TESTS if any(test in result for result in results.values())]
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(["file", "result", "mark", *tests, "mistakes", "main finding"])
-    for name, report in reports.items():
-        passed = [int(not results[name][test]) if test in results[name] else "" for test in tests]
-        words = (name, " ".join(mistakes(report)), *(f.message for f in report.findings[:1]), "")
-        name, named, main, *_ = map(_as_text, words)
-        writer.writerow([name, report.outcome, f"{score(report):g}", *passed, named, main])
-    return text.getvalue()
+def one_line(text: str) -> str:
+    return printable(text).replace("\n", "?")
 
 
 def _as_text(cell: str) -> str:
     """A spreadsheet runs a cell that starts like a formula."""
-    return "'" * cell.lstrip().startswith(("=", "+", "-", "@")) + printable(cell)
-
-
-def as_junit(reports: Reports) -> str:
-    root = ElementTree.Element("testsuites", name="lossproof check")
-    for name, report in reports.items():
-        name, tests = printable(name), report.tests()
-        failures = sum(map(bool, tests.values()))
-        suite = ElementTree.SubElement(
-            root, "testsuite", name=name, tests=str(len(tests)), failures=str(failures), errors="0"
-        )
-        for test, findings in tests.items():
-            case = ElementTree.SubElement(suite, "testcase", classname=name, name=test)
-            if findings:
-                message, kind = printable(findings[0].message), findings[0].kind
-                failure = ElementTree.SubElement(case, "failure", message=message, type=kind)
-                failure.text = explained(findings)
-    ElementTree.indent(root)
-    return f"{ElementTree.tostring(root, encoding='utf-8', xml_declaration=True).decode()}\n"
-
-
-def as_gradescope(reports: Reports) -> str:
-    tests = [
-        {
-            "name": f"{printable(name)}: " * (len(reports) > 1) + test,
-            "score": 0 if findings else round(points(report)[test], 4),
-            "max_score": round(points(report)[test], 4),
-            "status": "failed" if findings else "passed",
-            "output": explained(findings),
-            "output_format": "text",
-            "visibility": "visible",
-        }
-        for name, report in reports.items()
-        for test, findings in report.tests().items()
-    ]
-    return json.dumps({"tests": tests}, indent=1) + "\n"
-
-
-def as_html(reports: Reports, is_page: bool) -> str:
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-
-    environment = Environment(
-        loader=PackageLoader("lossproof"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        finalize=lambda value: printable(str(value)),
-        trim_blocks=True,
-    )
-    common = Counter(mistake for report in reports.values() for mistake in mistakes(report))
-    return environment.get_template("check.html.jinja").render(
-        reports=reports,
-        is_page=is_page,
-        summary=summary(reports),
-        common=common.most_common(),
-        score=score,
-        mistakes=mistakes,
-    )
+    return "'" * cell.lstrip().startswith(("=", "+", "-", "@")) + one_line(cell)

@@ -1,15 +1,16 @@
 """`check` and `exercise` as people use them: targets, flags, folders, reports and bad input."""
 
-import csv
-import io
 import json
+import os
 import re
+import select
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -113,6 +114,8 @@ def test_a_stand_in_hessian_is_described():
         (loss, {"seconds": 0}, "limits must be"),
         (loss, {"like": SUBMISSIONS}, "is a folder"),
         (SUBMISSIONS, {"pattern": "hw*.py"}, "holds no .py"),
+        (loss, {"points": {"style": 5}}, "no test is called"),
+        (loss, {"points": {"loss": "-1"}}, "from 0 up"),
         (f"{SUBMISSIONS}/ok_margin.py:cost", {}, "cost is not defined"),
         ("no_such_module:loss", {}, "cannot import"),
     ],
@@ -137,47 +140,14 @@ def test_a_report_never_replaces_someone_s_file(cli, tmp_path):
     assert run.returncode == 2 and (tmp_path / "hw.py").read_text() == RIGHT
 
 
-@pytest.fixture(scope="module")
-def marked(cli, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("class")
-    files = {
-        "ada/numeric.py": RIGHT,
-        "ada/.ipynb_checkpoints/old.py": WRONG,
-        "=sum<b>.py": with_body("raise ValueError('<script>\\x1b[2J')"),
-        "wrong.ipynb": notebook("%matplotlib inline\n!pip install x", WRONG, "X = load('gone')"),
-        "empty.py": "",
-    }
-    reports = ["--csv", "m.csv", "--html", "m.html", "--junit", "m.xml", "--gradescope", "m.json"]
-    return written(folder, files), cli("check", ".", *reports, cwd=folder)
-
-
-def test_a_folder_gives_a_table_with_progress(marked):
-    _, run = marked
-    assert run.returncode == 1 and "[4/4]" in run.stderr
-    assert re.search(r"ada/numeric.py +passed +100\n", run.stdout)
-    assert re.search(r"wrong.ipynb +failed +65 +missing-1/n\n", run.stdout)
-    assert run.stdout.endswith("1 passed, 1 not checked, 2 failed\n")
-
-
-def test_every_format_gives_the_same_marks_and_keeps_text_as_text(marked):
-    folder, _ = marked
-    rows = csv.DictReader(io.StringIO((folder / "m.csv").read_text()))
-    marks = {row["file"]: float(row["mark"]) for row in rows}
-    assert marks == {"'=sum<b>.py": 35, "ada/numeric.py": 100, "empty.py": 0, "wrong.ipynb": 65}
-    tests = json.loads((folder / "m.json").read_text())["tests"]
-    assert sum(test["score"] for test in tests) == sum(marks.values())
-    failures = ElementTree.parse(folder / "m.xml").findall(".//failure")
-    assert len(failures) == sum(test["status"] == "failed" for test in tests)
-    page = (folder / "m.html").read_text()
-    assert "&lt;script&gt;" in page and "<script>" not in page and "\x1b" not in page
-
-
 @pytest.mark.slow
 def test_each_file_spoils_only_its_own_result(tmp_path):
     script = "import sys\nX = open('data.csv').read()\nname = input()\nwhile True: pass\nsys.exit()"
     files = {
         "loop.py": (with_body("while True: pass"), "too-slow"),
         "compiled_loop.py": (with_body("sum(range(10**15))"), "too-slow"),
+        "sleep.py": (with_body("__import__('time').sleep(1000)"), "too-slow"),
+        "nap.py": (with_body("__import__('time').sleep(0.5)"), None),
         "exit.py": (with_body("raise SystemExit(0)"), "crash"),
         "hard_exit.py": (with_body("__import__('os')._exit(0)"), "crash"),
         "asks.py": (with_body("input()"), "crash"),
@@ -189,13 +159,14 @@ def test_each_file_spoils_only_its_own_result(tmp_path):
         "random.py": (with_body("assert np.random.default_rng().integers(100) == 85"), None),
         "numpy.py": (RIGHT, None),
         "neighbour.py": (RIGHT.replace("scipy.special", "tools"), None),
-        "tools.py": ("from scipy.special import expit", "nothing-checked"),
     }
     written(tmp_path, {name: text for name, (text, _) in files.items()})
+    written(tmp_path, {"tools.py": "from scipy.special import expit"})
     result = lossproof.check(tmp_path, seconds=6, megabytes=1024)
     named = {name: [f.mistake for f in result[name].findings] for name in files}
     assert named == {name: [mistake] * bool(mistake) for name, (_, mistake) in files.items()}
-    assert {path.name for path in tmp_path.iterdir()} == files.keys()
+    assert {path.name for path in tmp_path.iterdir()} == {*files, *result.skipped}
+    assert (result.marks["compiled_loop.py"], result.marks["hard_exit.py"]) == (None, 0)
 
 
 @pytest.mark.slow
@@ -204,7 +175,7 @@ def test_files_as_people_save_them_get_the_same_result_on_every_run(tmp_path):
     saved = {
         "plain.py": text.encode(),
         "windows.py": text.replace("\n", "\r\n").encode("utf-8-sig"),
-        "wide.py": text.encode("utf-16"),
+        "mac.py": text.replace("\n", "\r").encode(),
         "declared.py": f"# coding: latin-1\n{text}".encode("latin-1"),
         "tabs.PY": text.replace("    ", "\t").encode(),
         "marked.ipynb": notebook(text).encode("utf-8-sig"),
@@ -213,6 +184,72 @@ def test_files_as_people_save_them_get_the_same_result_on_every_run(tmp_path):
         (tmp_path / name).write_bytes(content)
     first, *others = json.loads(lossproof.check(tmp_path).to_json()).values()
     assert first["findings"][0]["mistake"] == "missing-1/n" and others == [first] * 5
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("wide.py", RIGHT.encode("utf-16"), "save it as UTF-8"),
+        ("class.zip", b"PK", "unpack it"),
+        ("long.py", b"#" * 1_000_001, "limit of 1 MB"),
+        ("long.ipynb", notebook("#" * 1_000_001).encode(), "limit of 1 MB"),
+        ("script.py", b"for i in range(3): loss = i", "defines no function"),
+    ],
+    ids=lambda value: value[:12] if isinstance(value, str) else "",
+)
+def test_a_file_that_cannot_be_checked_says_why(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(BadInput, match=message):
+        lossproof.check(tmp_path / name)
+
+
+def test_a_crash_in_a_notebook_is_placed_by_its_cell(tmp_path):
+    cells = notebook("import numpy as np\nnp.exp?", "\ndef loss(w, X, y):\n    return np.nope")
+    (finding,) = lossproof.check(written(tmp_path, {"hw.ipynb": cells}) / "hw.ipynb").findings
+    assert finding.message.endswith("at cell 3, line 3")
+
+
+def test_the_pytest_helper_checks_nothing_until_its_tests_run():
+    calls = []
+
+    def hessian(w, X, y):
+        calls.append(w)
+        return np.eye(len(w))
+
+    test = lossproof.as_tests([loss, hessian])
+    lossproof.as_tests("not written yet.py")
+    assert not calls
+    test("loss is right")
+    with pytest.raises(pytest.skip.Exception):
+        test("gradient is right")
+    with pytest.raises(pytest.fail.Exception, match="hessian is wrong"):
+        test("the rest is right")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_class_leaves_no_report_and_no_process(tmp_path, how):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    hold = f"subprocess.run(['sleep', '100'], stdout=open({str(pipe)!r}, 'w'))"
+    written(tmp_path, {"class/a.py": with_body(f"import subprocess; {hold}")})
+    command = [sys.executable, "-P", "-m", "lossproof", "check", "class", "--csv", "m.csv"]
+    heeded = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # background jobs ignore it
+    options = {"cwd": tmp_path, "stderr": subprocess.PIPE, "text": True, "preexec_fn": heeded}
+    with subprocess.Popen(command, **options) as run, pipe.open() as held:
+        run.send_signal(how)
+        assert "Traceback" not in run.communicate(timeout=60)[1]
+        assert select.select([held], [], [], 60)[0]  # it ends when the last of them has
+    assert run.returncode != 0 and not (tmp_path / "m.csv").exists()
+
+
+@pytest.mark.slow
+def test_an_exercise_keeps_its_formula_as_text(cli, tmp_path):
+    formula = r"\frac{(z - y)^2}{2 \sigma}"
+    folder = tmp_path / 'it\'s "week" 3: \\input'
+    assert cli("exercise", formula, "--param", "sigma=2", "-o", folder).returncode == 0
+    command = [sys.executable, "-W", "error::SyntaxWarning", "-m", "pytest", "-q"]
+    output = subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
+    assert "4 failed" in output and "NotImplementedError" in output
 
 
 @pytest.mark.slow
@@ -247,6 +284,8 @@ def test_the_guide_s_examples(cli, tmp_path, monkeypatch):
     students = {"ada": "ok_loops", "bo": "bug_both_sum", "cy": "bug_textbook_log0"}
     for student, name in students.items():
         shutil.copy(SUBMISSIONS / f"{name}.py", tmp_path / "class" / f"{student}.py")
+    (tmp_path / "class/di.md").write_text("d/dx (x^2 + x) = d/dx x^2 + 1\n= x + 1")
+    (tmp_path / "class/ed.py").write_text("def loss(w, X, y:")
     sessions = re.findall(r"```console\n\$ lossproof (.*)\n([^`]*)```", guide)
     assert len(sessions) == 2
     for command, output in sessions:

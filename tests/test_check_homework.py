@@ -120,6 +120,66 @@ def test_without_a_reference_the_other_mistakes_are_still_named(judged, name):
     assert {f.mistake for f in report.findings} == {SHARED_MISTAKES[name]}
 
 
+LOSS = """import numpy as np
+def loss(w, X, y):
+    return np.mean(np.logaddexp(0, X @ w) - y * (X @ w))
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "reason"),
+    [
+        ("@absent\ndef gradient(w, X, y): return w", "line 5 failed with NameError"),
+        ("if __name__ == '__main__':\n def gradient(w, X, y): return w", "inside the main block"),
+        ("def gradient(X, errors): return X.T @ errors", "--argument"),
+        ("def batch_gradient(w, X, y): return X.T @ np.cos(y)", "something else"),
+        ("def train(X, y, solver): return solver(X, y)", "raises TypeError"),
+        (
+            "torch = type(np)('torch')\ndef gradient(w, X, y): return torch.sigmoid(X @ w)",
+            "torch tensors are not supported",
+        ),
+    ],
+)
+def test_a_right_loss_does_not_pass_a_gradient_that_was_not_reached(judged, tmp_path, code, reason):
+    (path := tmp_path / "homework.py").write_text(LOSS + code)
+    assert reason in judged(path).refusal
+
+
+@pytest.mark.parametrize(
+    ("file", "body", "other"),
+    [
+        ("hw.py", "np.sum(np.exp(X @ w) - y * (X @ w))", "poisson"),
+        ("hw.py", "np.mean((X @ w - y) ** 2) / 2", "squared"),
+        ("huber.py", "np.mean(np.sqrt(1 + (X @ w - y) ** 2))", "huber"),
+    ],
+)
+def test_another_loss_fails_only_if_the_loss_was_named(judged, tmp_path, file, body, other):
+    (path := tmp_path / file).write_text(f"import numpy as np\ndef cost(w, X, y): return {body}")
+    assert judged(path, is_loss_assumed=True).refusal.endswith(f"--loss {other}")
+    assert judged(path).outcome == "failed"
+
+
+def test_a_squared_error_without_its_half_is_not_blamed_for_the_gradient_s(judged, tmp_path):
+    (path := tmp_path / "ridge.py").write_text(
+        "def cost(X, y, w, lam): return (y - X @ w) @ (y - X @ w) + lam * w @ w\n"
+        "def gradient(X, y, w, lam): return -2 * X.T @ (y - X @ w) + lam * w"
+    )
+    report = judged(path, "squared")
+    assert [(f.function, f.mistake) for f in report.findings] == [("gradient", "penalty-scale")]
+    assert "the slip may be in either" in report.notes[0]
+
+
+def test_db_is_required_where_the_reference_has_it(judged, tmp_path):
+    reference = CASES / "submissions/ok_vectorised.py"
+    dw = "def gradient(w, b, X, y, lam): return X.T @ (expit(X @ w + b) - y) / len(y) + lam * w"
+    (path := tmp_path / "homework.py").write_text(f"{reference.read_text()}\n{dw}")
+    alone = judged(path)
+    assert (alone.verdict, alone.convention["gradient"]) == ("passed", "dw only")
+    assert judged(path, reference=alone).verdict == "passed"
+    (finding,) = judged(path, reference=judged(reference)).findings
+    assert finding.mistake == "missing-intercept"
+
+
 def test_every_lesson_that_is_pointed_to_exists():
     assert LESSONS and course.PARTS.keys() >= LESSONS
 

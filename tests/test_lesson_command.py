@@ -32,12 +32,6 @@ def test_the_list_names_every_lesson_file(cli):
     assert listed == list(course.PARTS)
 
 
-def test_the_checker_points_only_to_lessons_that_exist():
-    from proofs.checker.lessons import LESSONS
-
-    assert set(course.PARTS) >= LESSONS
-
-
 def test_a_lesson_shows_its_theorems_and_the_numbers_of_its_run(flip):
     text = flip.render()
     assert "Theorem 2. Accuracy flips" in text

@@ -28,11 +28,11 @@ def _file(what: str) -> object:
 
 
 def check(
-    target: Annotated[
-        str,
+    targets: Annotated[
+        list[str],
         Argument(
-            metavar="FILE|DIR",
-            help="A .py file, a notebook, a folder of them, FILE:FUNCTION or MODULE:FUNCTION.",
+            metavar="FILE|DIR...",
+            help="Code, notebooks, derivations or folders; or FILE:FUNCTION or MODULE:FUNCTION.",
         ),
     ],
     loss: Annotated[str | None, Option("--loss", metavar="LOSS", help=_LOSS)] = None,
@@ -46,6 +46,14 @@ def check(
     argument: Annotated[
         list[str] | None,
         Option(metavar="NAME=ROLE", help="Say what an argument is, such as A=X. Repeatable."),
+    ] = None,
+    points: Annotated[
+        list[str] | None,
+        Option(
+            metavar="TEST=N",
+            help="What a test is worth: loss, gradient, hessian, rest, stable, side-effects or "
+            "derivation. With stable=0, instability is only advice. Repeatable.",
+        ),
     ] = None,
     strict: Annotated[
         bool, Option("--strict", help="Require accuracy over the whole floating-point range.")
@@ -67,7 +75,7 @@ def check(
     link: Link = None,
     likelihood: Likelihood = None,
 ) -> None:
-    """Test someone's loss and gradient, and name the mistake.
+    """Test someone's loss and gradient, name the mistake, and mark a class.
 
     This runs the code. It is no security sandbox.
     """
@@ -82,11 +90,12 @@ def check(
     if not force:
         refuse_foreign(path for path, _ in asked)
     result = checking.check(
-        target,
+        targets if targets[1:] else targets[0],
         loss,
         like=like,
         convention=_pairs("--convention", convention),
         arguments=_pairs("--argument", argument),
+        points=_pairs("--points", points),
         strict=strict,
         pattern=pattern,
         seconds=seconds,

@@ -1,7 +1,12 @@
 """Judges code that lossproof did not write, and names what is wrong with it.
 
-`source` loads a file, and `functions` finds what to call. `layouts` and `readings` say how it may
-be called, and `subjects` searches those ways. `fitting` finds which entries of `mistakes` and
-`penalties` reproduce the output. `groups` and `conventions` hold a loss and its derivatives to one
-convention, `stress` tries the edges, and `verdicts` words the findings. `judge` runs it all.
+parsing, source                     load a file's definitions
+names, finder, functions            find what to call, and what its arguments stand for
+layouts, readings, subjects         search the ways of calling it and of reading its result
+fitting, mistakes, penalties        find the formula that reproduces its output
+selection, groups, conventions      hold a loss and its derivatives to one convention
+probes, stress, strict              try the edges
+trainers, training                  judge code that shows no gradient
+verdicts, examples, findings        word the findings
+judge, isolated                     run it all, in a process with limits
 """

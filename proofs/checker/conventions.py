@@ -29,7 +29,7 @@ _LAWFUL: dict[str, Sequence[str]] = {
     **{f"{name} covers": LAWFUL_COVERS for name in STRENGTHS},
 }
 _SCALES = {"penalty scale": "0.5 lambda", "l1 penalty scale": "1 lambda"}
-_SHARED = (*_LAWFUL, *_SCALES, "factor", "class weights")
+_SHARED = (*_LAWFUL, "factor", *_SCALES, "class weights")
 
 
 def in_order(facts: Facts) -> dict[str, str]:
@@ -84,6 +84,21 @@ def settle(models: Sequence[Model], required: Facts) -> dict[str, str]:
     return settled
 
 
+def disputed(models: Sequence[Model], settled: Facts, required: Facts) -> list[str]:
+    """The facts on which a loss and a derivative differ, though either's choice is lawful."""
+    found = []
+    for key in ("reduction", "penalty scale", "penalty covers"):
+        votes = {
+            part: {m.facts[key] for m in models if m.part == part and key in m.facts}
+            for part in ("loss", "gradient")
+        }
+        holders = [m for m in models if m.part in votes and key in m.facts]
+        is_lawful = all(_counts(key, model, models, settled) for model in holders)
+        is_split = all(len(v) == 1 for v in votes.values()) and votes["loss"] != votes["gradient"]
+        found += [key] * (is_split and is_lawful and key not in required)
+    return found
+
+
 def _counts(key: str, model: Model, group: Sequence[Model], settled: Facts) -> bool:
     """Whether this is a value that the others could be held to."""
     value, function = model.facts[key], model.caller.function
@@ -114,7 +129,9 @@ def _counts(key: str, model: Model, group: Sequence[Model], settled: Facts) -> b
 def _winner(key: str, votes: list[str], leader: Function, settled: Facts) -> str:
     """Where the parts disagree, the usual choice wins, and otherwise the loss does."""
     if key in _SCALES:
-        usual = "1" if settled.get(key.removesuffix(" scale")) == "||w||_1" else "0.5"
+        # A squared error without its half goes with a penalty without one.
+        has_half = settled.get(key.removesuffix(" scale")) != "||w||_1"
+        usual = "0.5" if has_half and settled.get("factor") != "2" else "1"
         if not votes:
             return f"{usual} lambda"
         return next((vote for vote in votes if vote.split()[0] == usual), votes[0])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from proofs.checker.findings import Report
+from proofs.checker.findings import CORE, Report
 from proofs.report import VerifiedModule
 
 
@@ -23,7 +23,14 @@ class Demands:
     arguments: Mapping[str, str | float] = field(default_factory=dict)
     convention: Mapping[str, str] = field(default_factory=dict)
     reference: Report | None = None
+    parts: tuple[str, ...] = ()  # those that the code must have, beside the reference's
     strict: bool = False
+    is_loss_assumed: bool = False  # nobody said which loss the code is for
+
+    @property
+    def required_parts(self) -> list[str]:
+        wanted = {*self.parts, *(self.reference.parts if self.reference else ())}
+        return [part for part in CORE if part in wanted]
 
     def required_of(self, function: str) -> dict[str, str]:
         if not self.reference:

@@ -53,12 +53,18 @@ class Finder:
                 for method in [only] if only else _methods(target):
                     if (only and only not in ("fit", "train")) or self._is_worth_trying(method):
                         yield self._of_method(f"{owner}.{method}", target, method, bool(only))
+            elif self.is_trainer(name, target):
+                continue
             elif made := self._of_factory(name, target):
                 yield made
             elif self.submission.is_chosen or not names.has_another_job(name):
                 base = Function(name, target, {}, is_chosen=self.submission.is_chosen)
                 base = replace(base, attributes=self._global_data(base))
                 yield self._bindings(base, arguments(target))
+
+    def is_trainer(self, name: str, target: Any) -> bool:
+        roles = {self.role(argument) for argument in arguments(target)}
+        return callable(target) and names.trains(name) and {"X", "y"} <= roles
 
     def _global_data(self, function: Function) -> Roles:
         """For a function of the weights alone, as in a notebook, the globals that hold its data."""
@@ -87,7 +93,7 @@ class Finder:
         return f"={known[plain]}" if plain in known else names.role_of(name)
 
     def setup(self, maker: Any, skip: int = 0) -> dict[str, str | float]:
-        """Arguments for a constructor. Its settings for training keep their defaults.
+        """Arguments for a constructor or for training, whose settings keep their defaults.
 
         There, `alpha` is more often a learning rate than a penalty.
         """
@@ -99,7 +105,7 @@ class Finder:
                 found[name] = "d" if role == "n" else role
         for name, argument in wanted.items():
             if name not in found and argument.default is argument.empty:
-                found[name] = 200 if names.is_iterations(name) else 0.1
+                found[name] = 200 if names.is_iterations(name) else 20 if "batch" in name else 0.1
         return {n: r for n, r in found.items() if r not in ("scores", "outputs", "dataset")}
 
     def _named(self, wanted: Mapping[str, inspect.Parameter], is_linear: bool) -> dict[str, Any]:

@@ -7,9 +7,9 @@ from typing import Any
 
 KINDS = ("error", "wrong-value", "side-effect", "unstable")  # the gravest first
 PARTS = ("loss", "gradient", "hessian", "prediction", "training")
-CORE = set(PARTS) - {"prediction"}
+CORE = tuple(part for part in PARTS if part != "prediction")
+DERIVATION = "derivation"  # the one part of written work
 _GOES_WITHOUT_SAYING = (("sign", "loss"), ("factor", "1"))
-TESTS = ("code runs", *(f"{part} is right" for part in PARTS), "is stable", "has no side effects")
 
 
 @dataclass(frozen=True)
@@ -28,9 +28,10 @@ class Finding:
     example: Example | None = None
     lesson: str | None = None
     function: str | None = None
+    details: list[str] = field(default_factory=list)
 
     def lines(self) -> list[str]:
-        lines = [f"{self.message}."]
+        lines = [f"{self.message}.", *(f"  {line}" for line in self.details)]
         if self.example:
             inputs = (f"{name} = {shown(value)}" for name, value in self.example.inputs.items())
             got, expected = self.example.got, self.example.expected
@@ -59,6 +60,7 @@ class Report:
     notes: list[str] = field(default_factory=list)
     refusal: str | None = None  # why there is no verdict on the code's mathematics
     conventions: dict[str, dict[str, str]] = field(default_factory=dict)  # by each group's loss
+    imports: list[str] = field(default_factory=list)
 
     @staticmethod
     def failure(mistake: str | None, message: str) -> Report:
@@ -66,11 +68,13 @@ class Report:
 
     @staticmethod
     def too_slow(seconds: float) -> Report:
-        return Report.failure("too-slow", f"it runs past the limit of {seconds:g} seconds")
+        """Right code can be slow, and a faster machine would finish, so this is no verdict."""
+        reason = f"checking it takes over {seconds:g} seconds; allow more with --seconds"
+        return Report.refused(reason, "too-slow")
 
     @staticmethod
-    def refused(reason: str) -> Report:
-        return Report([Finding("error", "nothing-checked", reason)], refusal=reason)
+    def refused(reason: str, mistake: str = "nothing-checked") -> Report:
+        return Report([Finding("error", mistake, reason)], refusal=reason)
 
     @staticmethod
     def from_data(data: dict[str, Any]) -> Report:
@@ -86,28 +90,26 @@ class Report:
 
     @property
     def outcome(self) -> str:
-        return "not checked" if self.refusal else self.verdict
+        if self.refusal:
+            return "not checked"
+        kinds = {finding.kind for finding in self.findings}
+        return "right but unstable" if kinds == {"unstable"} else self.verdict
 
     @property
     def parts(self) -> list[str]:
         found = {part for parts in self.checked.values() for part in parts}
-        return [part for part in PARTS if part in found | {f.part for f in self.findings}]
+        found |= {finding.part or "" for finding in self.findings}
+        return [part for part in (*PARTS, DERIVATION) if part in found]
 
-    def tests(self) -> dict[str, list[Finding]]:
-        """The findings under the names that marks are given for. Code that broke earns none."""
-        errors = [f for f in self.findings if f.kind == "error"]
-        wrong = [f for f in self.findings if f.kind in ("error", "wrong-value")]
-        tests = {
-            f"{part} is right": [f for f in wrong if f.part in (part, None)] for part in self.parts
-        }
-        return (tests or {"code runs": errors}) | {
-            name: errors + [f for f in self.findings if f.kind == kind]
-            for name, kind in (("is stable", "unstable"), ("has no side effects", "side-effect"))
-        }
+    @property
+    def has_core(self) -> bool:
+        """Whether any code for the loss, its derivatives or its training was judged."""
+        return any(part in CORE for parts in self.checked.values() for part in parts)
 
     def as_json(self) -> dict[str, Any]:
         return {
             "verdict": self.verdict,
+            "result": self.outcome,
             "convention": self.convention,
             "findings": [asdict(finding) for finding in self.findings],
             "checked": self.checked,
@@ -123,17 +125,11 @@ class Report:
         return printable("\n".join(lines)) + "\n"
 
     def facts(self) -> list[str]:
-        lines = [f"checked: {', '.join(self.checked)}"] * bool(self.checked)
+        lines = [f"checked: {', '.join(self.checked)}"] * bool(self.checked and not self.refusal)
         stated = [fact for fact in self.convention.items() if fact not in _GOES_WITHOUT_SAYING]
         if stated:
             lines.append(f"convention: {', '.join(map(' = '.join, stated))}")
         return lines + [f"note: {note}" for note in self.notes]
-
-    def headline(self, name: str) -> str:
-        return printable(f"{name}: {self.outcome}")
-
-    def refused_as(self, name: str) -> str:
-        return printable(f"{name}: {self.refusal}")
 
 
 def printable(text: str) -> str:

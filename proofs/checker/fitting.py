@@ -169,7 +169,8 @@ class Fitter:
 
     def _basis(self, quantity: str, variations: tuple[Variation, ...], count: int) -> list[Array]:
         layout, first = self.caller.layout, self.problems[0]
-        case = (quantity, self.narrow, layout.has_intercept, layout.labels, *first.parameters)
+        data = (self.narrow, first.X.shape, layout.has_intercept, layout.labels)
+        case = (quantity, *data, *first.parameters)
         if case not in self.known:
             self.known[case] = [
                 begin(self.truth, quantity, p, layout.coded(p.y, self.truth)) for p in self.problems

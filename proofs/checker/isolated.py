@@ -6,15 +6,17 @@ import io
 import math
 import os
 import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from derive.errors import BadInput
 from proofs.checker.demands import Demands, Job
 from proofs.checker.findings import Report
-from proofs.checker.limits import OutOfTime, cpu_limit
+from proofs.checker.limits import CALL_SHARE, OutOfTime, TooSlow, cpu_limit
 
 # One thread each, so that sums round alike on every run and the files share the cores fairly.
 _ENVIRONMENT = {
@@ -33,10 +35,11 @@ def run(job: Job, demands: Demands, scratch: str, _: Callable[[str], None]) -> d
     from proofs.checker.truth import Truth
 
     _seed_generators()
+    time.sleep = partial(_sleep, job.seconds * CALL_SHARE)
     truth = Truth(job.module)
     try:
         with cpu_limit(job.seconds, whole=True):
-            report = judge(load(job.target, job.chosen), truth, demands)
+            report = judge(load(job.target, job.chosen, job.seconds), truth, demands)
     except OutOfTime:
         report = Report.too_slow(job.seconds)
     except BadInput as error:
@@ -54,6 +57,12 @@ def _seed_generators() -> None:
     np.random.default_rng = lambda seed=None: make(0 if seed is None else seed)
 
 
+def _sleep(limit: float, seconds: float) -> None:
+    """Waiting would need a limit on the clock, which a busy machine can run into."""
+    if seconds > limit:
+        raise TooSlow
+
+
 def _confine(job: Job, scratch: str) -> None:
     os.environ.update(_ENVIRONMENT)
     sys.path.append(os.getcwd())  # for `module:function`; last, so that it hides no library
@@ -65,6 +74,7 @@ def _confine(job: Job, scratch: str) -> None:
     with suppress(ImportError):  # Windows has no such limits
         import resource
 
+        os.setsid()  # so that the processes it starts are ended with it
         for limit, size in (
             (resource.RLIMIT_DATA, job.megabytes * 2**20),
             (resource.RLIMIT_FSIZE, job.megabytes * 2**20),

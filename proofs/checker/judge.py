@@ -6,21 +6,24 @@ import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 
 import numpy as np
 
 from proofs.checker import names
-from proofs.checker.conventions import Standard, expected_facts, in_order, settle
+from proofs.checker.conventions import Standard, disputed, expected_facts, in_order, settle
 from proofs.checker.demands import Demands
 from proofs.checker.finder import Finder
 from proofs.checker.findings import CORE, KINDS, PARTS, Finding, Report
 from proofs.checker.groups import Member, aligned, grouped, is_called_by, layout_facts
 from proofs.checker.lessons import with_lesson
-from proofs.checker.model import STRENGTHS
-from proofs.checker.selection import Selection
+from proofs.checker.mistakes import OTHER_LOSSES
+from proofs.checker.model import STRENGTHS, Facts
+from proofs.checker.selection import Obstacle, Selection, for_another_loss, worded
 from proofs.checker.source import Submission
 from proofs.checker.subjects import Attempt, Subject
-from proofs.checker.training import Training, training_method
+from proofs.checker.trainers import trainers
+from proofs.checker.training import Training
 from proofs.checker.truth import Truth
 from proofs.checker.verdicts import Verdict, finding
 
@@ -37,47 +40,83 @@ def judge(submission: Submission, truth: Truth, demands: Demands) -> Report:
 class _Judge:
     def __init__(self, submission: Submission, truth: Truth, demands: Demands) -> None:
         self.submission, self.truth, self.demands = submission, truth, demands
-        self.result = Report(notes=list(submission.unread))
+        self.result = Report(notes=list(submission.parsed.unread), imports=submission.imports)
+        self.obstacles: list[Obstacle] = []
+        self.main: list[Attempt] = []
 
     def report(self) -> Report:
         selection = Selection(self.submission, self.truth, self.demands.arguments)
         result, found = self.result, selection.judged()
-        groups = sorted(grouped(found), key=lambda group: _importance(group, found), reverse=True)
-        for number, group in enumerate(groups):
-            self._judge_group(group, is_main=number == 0)
-        if "gradient" not in result.parts:
+        self.obstacles += selection.obstacles
+        for group in sorted(grouped(found), key=lambda g: _importance(g, found), reverse=True):
+            self._judge_group(group)
+        if "gradient" not in result.parts or "training" in self.demands.required_parts:
             self._judge_training()
         result.findings = list(_without_echoes(result.findings, list(found.values())))
-        blocking = [why for part, why in selection.obstacles if _is_missing(part, result.parts)]
-        if not result.findings and (blocking or not result.checked):
-            return Report.refused("; ".join(blocking) or self._nothing_found())
-        if not result.findings and not CORE & set(result.parts) and self._has_more():
-            reasons = [why for _, why in selection.obstacles]
-            return Report.refused("; ".join([*reasons, self._nothing_found()]))
-        result.notes += [why for _, why in selection.obstacles]
-        for part in self.demands.reference.parts if self.demands.reference else ():
-            if part in CORE and part not in result.parts:
-                text = f"the reference has a function for the {part}, and this has none"
+        if refusal := self._refusal():
+            is_empty = not self.submission.has_functions
+            report = Report.refused(refusal, "no-functions" if is_empty else "nothing-checked")
+            return replace(report, imports=result.imports)
+        result.notes += worded(self.obstacles)
+        for part in self.demands.required_parts:
+            if part not in result.parts:
+                text = f"it has no function for the {part}, which is required"
                 result.findings.append(Finding("error", "missing", text, part))
         result.findings.sort(key=lambda f: (KINDS.index(f.kind), f.mistake is None))
         result.findings = [with_lesson(f, self.truth.name) for f in result.findings]
         return result
 
+    def _refusal(self) -> str | None:
+        """Why there can be no verdict. What was not reached must not be passed, nor marked down."""
+        result = self.result
+        if other := self._other_loss():
+            return for_another_loss(other)
+        blocking = [o for o in self.obstacles if _is_missing(o.part, result)]
+        is_failed = any(finding.kind != "unstable" for finding in result.findings)
+        if any(o.part in self.demands.required_parts or not is_failed for o in blocking):
+            return "; ".join(worded(blocking))
+        if is_failed:
+            return None
+        # A right sigmoid must not pass a file whose real work could not be reached.
+        has_more = not self.submission.is_chosen and names.speaks_of_training(self.submission.code)
+        if not result.checked or (has_more and not result.has_core):
+            return "; ".join([*worded(self.obstacles), self._nothing_found()])
+        return None
+
+    def _other_loss(self) -> str | None:
+        """If nobody named the loss, code that is wrong throughout may be right for another."""
+        result, submission = self.result, self.submission
+        wrong = {f.part for f in result.findings if f.kind in ("error", "wrong-value")}
+        if not self.demands.is_loss_assumed or submission.is_chosen or not result.has_core:
+            return None
+        if ({*result.parts} & {*CORE}) - wrong or names.has_sigmoid(submission.code):
+            return None
+        texts = (m.text for a in self.main for fit in a.fits for m in fit.model.mistakes)
+        computed = (OTHER_LOSSES[text][0] for text in texts if text in OTHER_LOSSES)
+        said = (
+            names.other_loss(n, self.truth.name) for n in (submission.name, *submission.objects)
+        )
+        return next(filter(None, (*computed, *said)), None)
+
     def _nothing_found(self) -> str:
-        failures = [f"{name}: {why}" for name, why in self.submission.failures.items()]
+        submission, wanted = self.submission, f"the {self.truth.name} loss or its gradient"
+        if not submission.has_functions:
+            return f"it defines no function, and only a function for {wanted} can be checked"
+        failures = [f"{name}: {why}" for name, why in submission.failures.items()]
         return (
-            f"no function was found that computes the {self.truth.name} loss or its gradient"
-            + "".join(f" ({why})" for why in [*failures, *self.submission.unread][:1])
+            f"no function was found that computes {wanted}"
+            + "".join(f" ({why})" for why in [*failures, *submission.parsed.unread][:1])
             + "; name one as FILE:FUNCTION, or give another --loss"
         )
 
-    def _has_more(self) -> bool:
-        """A right sigmoid must not pass a file whose real work could not be reached."""
-        return not self.submission.is_chosen and self.submission.trains
-
-    def _judge_group(self, group: Sequence[Subject], is_main: bool) -> None:
-        required = self.demands.required_of(group[0].name)
-        members = aligned(group, required, self.submission)
+    def _judge_group(self, group: Sequence[Subject]) -> None:
+        """The main group comes first."""
+        required, is_main = self.demands.required_of(group[0].name), not self.main
+        if group[0].function.is_link:
+            members = [Member(group[0], group[0].best(self._link_layout(group[0])))]
+        else:
+            members = aligned(group, required, self.submission)
+        self.main = self.main or [member.attempt for member in members]
         models = [fit.model for member in members for fit in member.attempt.fits]
         models.sort(key=lambda model: PARTS.index(model.part))
         settled = settle(models, required) if models else {}
@@ -93,34 +132,63 @@ class _Judge:
                 facts = layout_facts(attempt) | facts
                 for fit in attempt.fits:
                     facts = expected_facts(fit.model, settled) | facts
+        if partial := _without_db(members):
+            facts["gradient"] = "dw only"
+            if required.get("intercept") == "apart" and "gradient" not in required:
+                text = "it gives dw, but not db, the derivative in the intercept"
+                self.result.findings.append(
+                    finding(
+                        partial.caller, "wrong-value", "missing-intercept", text, "gradient", None
+                    )
+                )
+        for key in disputed(models, settled, required):
+            self.result.notes.append(
+                f'the loss and the gradient disagree on "{key}", so the slip may be in either'
+            )
         facts = in_order(facts)
         self.result.conventions[group[0].name] = facts
         if is_main:
             self.result.convention = facts
 
     def _judge_training(self) -> None:
-        finder = Finder(self.submission, self.truth, self.demands.arguments)
-        for name, owner in self.submission.objects.items():
-            name, _, only = name.partition(".")
-            method = training_method(owner)
-            is_wanted = self.submission.is_chosen or names.is_model(name, owner, self.truth.name)
-            if method and only in ("", method) and is_wanted:
-                training = Training(name, owner, method, finder)
-                self.result.findings += training.findings()
-                self.result.checked[training.name] = ["training"]
-                self.result.notes += training.notes
-                self.result.convention = training.facts | self.result.convention
+        for trainer in trainers(Finder(self.submission, self.truth, self.demands.arguments)):
+            training = Training(trainer)
+            findings = training.findings()
+            # How a plain function is to be called is a guess, so its crash may be ours.
+            if not trainer.method and findings and findings[0].mistake == "crash":
+                why = findings[0].message.partition(" fails: ")[2]
+                part = None if "gradient" in self.result.parts else "training"
+                self.obstacles.append(Obstacle(trainer.name, why, part))
+                continue
+            self.result.findings += findings
+            self.result.checked[training.name] = ["training"]
+            self.result.notes += training.notes
+            self.result.convention = training.facts | self.result.convention
+
+    def _link_layout(self, link: Subject) -> Facts:
+        """A softmax down the columns is wrong if it makes its caller wrong."""
+        for attempt in self.main:
+            if "wrong-axis" in attempt.mistakes and is_called_by(link.best({}), attempt):
+                return {"X": attempt.caller.layout.samples}
+        return {}
 
 
-def _is_missing(part: str | None, checked: Sequence[str]) -> bool:
+def _is_missing(part: str | None, report: Report) -> bool:
     """Of an obstacle's part: None is never missed, and "" only if nothing else was checked."""
-    return part is not None and (part not in checked if part else not CORE & set(checked))
+    return part is not None and (part not in report.parts if part else not report.has_core)
+
+
+def _without_db(members: Sequence[Member]) -> Attempt | None:
+    """A gradient that takes the intercept, where nothing gives the derivative in it."""
+    givers = {q: m.attempt for m in members for q, *_ in m.attempt.caller.reading}
+    dw = givers.get("dw")
+    return dw if dw and "db" not in givers and "b" in dw.caller.function.inputs else None
 
 
 def _importance(group: Sequence[Subject], found: Mapping[Subject, Attempt]) -> tuple[int, ...]:
     parts = {part for subject in group for part in found[subject].parts}
     leader = found[group[0]].caller.function
-    return bool(parts & CORE), not leader.is_pointwise, len(leader.inputs), len(parts)
+    return bool(parts & {*CORE}), not leader.is_pointwise, len(leader.inputs), len(parts)
 
 
 def _without_echoes(findings: Sequence[Finding], attempts: Sequence[Attempt]) -> Iterator[Finding]:

@@ -6,6 +6,7 @@ import sys
 from collections import namedtuple
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from itertools import product
 from typing import Any
 
@@ -17,7 +18,7 @@ from proofs.checker.truth import BALANCE, L1_RATIO, Array, Problem, Truth
 
 # The facts of a layout, with the values that each may take, the most usual first.
 CHOICES = {
-    "X": ("n by d", "d by n", "one sample"),
+    "X": ("n by d", "d by n", "one feature", "one sample"),
     "w": ("flat", "column", "row", "d by K", "K by d"),
     "y": ("flat", "column", "row"),
     # With "ones", X has a column of ones for it. A pair or a dictionary holds both w and b.
@@ -61,7 +62,7 @@ class Layout:
     intercept: str = "absent"
     labels: str = "as declared"
     outputs: str = "scores"  # what an argument such as y_pred holds
-    arrays: str = "numpy"  # or "integer labels", "lists" or "jax"
+    arrays: str = "numpy"  # or "integer labels", "lists", "pandas" or "jax"
 
     @property
     def has_intercept(self) -> bool:
@@ -69,7 +70,7 @@ class Layout:
 
     @property
     def is_by_row(self) -> bool:
-        return self.samples == "n by d" and self.targets != "row"
+        return self.samples in ("n by d", "one feature") and self.targets != "row"
 
     @property
     def place(self) -> int | None:
@@ -110,12 +111,18 @@ class Layout:
         }
         if self.samples == "one sample":
             values |= {role: values[role][0] for role in arrays if role != "w"}
+        elif self.samples == "one feature":
+            values["X"] = values["X"][:, 0]
+            values["w"] = values["w"][0] if self.place is None else values["w"]
         if truth.per_class and self.samples == "d by n":
             b = b[:, None]
         if self.arrays == "lists":
             values, b = {role: array.tolist() for role, array in values.items()}, b.tolist()
         elif self.arrays == "jax":
             values = {role: sys.modules["jax"].numpy.asarray(a) for role, a in values.items()}
+        pairs = list(zip(values["X"], values["y"], strict=True)) if self.is_by_row else None
+        if self.arrays == "pandas":
+            values |= {role: _labelled(values[role]) for role in "Xy"}
         if self.intercept == "pair":
             values["w"] = _Pair(values["w"], b)
         elif self.intercept == "dictionary":
@@ -132,7 +139,7 @@ class Layout:
             "C": 1 / (problem.strength or 1),
             "dataset": Dataset(values["y"], weights),
             "batch": (values["X"], values["y"]),
-            "pairs": list(zip(values["X"], values["y"], strict=True)) if self.is_by_row else None,
+            "pairs": pairs,
             "n": n,
             "d": d,
             "classes": sum(truth.per_class),
@@ -165,6 +172,11 @@ def _shaped(array: Array, shape: str) -> Array:
     return {"flat": array, "column": array[:, None], "row": array[None]}[shape]
 
 
+def _labelled(array: Array) -> Any:
+    pandas = import_module("pandas")
+    return pandas.DataFrame(array) if array.ndim == 2 else pandas.Series(array)
+
+
 class Dataset:
     """What XGBoost's DMatrix and LightGBM's Dataset offer an objective."""
 
@@ -188,17 +200,19 @@ class Dataset:
     num_data = num_row
 
 
+def label_codings(truth: Truth) -> list[str]:
+    if truth.is_binary:
+        return ["0/1", "-1/+1"][:: 1 if 0 in truth.labels else -1]
+    return ["indices", "one-hot"] if truth.per_class else ["as declared"]
+
+
 def layouts(function: Function, truth: Truth, arrays: str) -> Iterator[list[Layout]]:
     """All that suit a function's arguments, in batches that share the shapes of their arrays."""
     inputs = function.inputs
     intercepts = ["apart"] if "b" in inputs else list(CHOICES["intercept"][1:])
     if "w" not in inputs or function.is_pointwise:
         intercepts = ["apart"]
-    labels = ["as declared"]
-    if truth.is_binary:
-        labels = ["0/1", "-1/+1"][:: 1 if 0 in truth.labels else -1]
-    elif truth.per_class:
-        labels = ["indices", "one-hot"]
+    labels = label_codings(truth)
     if not {"y", "dataset"} & inputs.keys():
         labels = labels[:1]
     may_be_predicted = truth.has_link and "outputs" in inputs and not function.is_booster
@@ -207,5 +221,10 @@ def layouts(function: Function, truth: Truth, arrays: str) -> Iterator[list[Layo
     if function.is_pointwise:
         shapes = [s for s in shapes if s[1] == "flat" and s != ("d by n", "flat", "flat")]
         shapes += [("d by n", "flat", "flat" if truth.per_class else "row")]
-    for shape in [*shapes, ("one sample", "flat", "flat")]:
-        yield [Layout(*shape, *rest, arrays) for rest in product(intercepts, labels, outputs)]
+    rest = list(product(intercepts, labels, outputs))
+    for shape in shapes:
+        yield [Layout(*shape, *own, arrays) for own in rest]
+    may_be_a_line = not (function.is_pointwise or truth.per_class)
+    lines = [own for own in rest if may_be_a_line and not own[0].startswith("ones")]
+    yield [Layout("one feature", "flat", "flat", *own, arrays) for own in lines]
+    yield [Layout("one sample", "flat", "flat", *own, arrays) for own in rest]

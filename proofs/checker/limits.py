@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 SECONDS, MEGABYTES = 30.0, 4096  # for one file, by default
+CALL_SHARE = 1 / 6  # of a file's seconds, for any one call
 
 
 class TooSlow(BaseException):

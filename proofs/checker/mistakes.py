@@ -133,6 +133,14 @@ def _branches() -> Iterator[V]:
             yield V(name, text.format(where), "values", change, f"{needs} {more}")
 
 
+# What a file's loss may turn out to be, each with its name in the catalogue.
+OTHER_LOSSES: dict[str, tuple[str, Callable[[Work], Array]]] = {
+    "it is the squared loss of the score": ("squared", lambda s: (s.z - s.given) ** 2),
+    "it is the absolute loss of the score": ("absolute", lambda s: abs(s.z - s.given)),
+    "it is the Poisson loss": ("poisson", lambda s: np.exp(s.z) - s.given * s.z),
+    "it is the hinge loss": ("hinge", lambda s: np.maximum(0, 1 - s.signs * s.z)),
+}
+
 # fmt: off
 # These are also tried two at a time.
 COMMON = (
@@ -287,6 +295,8 @@ MISTAKES = (
       lambda s: s.values - s.z.max(axis=1), "order0 classes"),
     V("another-loss", "it is the squared error of the prediction", "values",
       lambda s: (s.p - np.maximum(s.y, 0)) ** 2, "order0 link scalar"),
+    *(V("another-loss", text, "values", change, "order0 binary")
+      for text, (_, change) in OTHER_LOSSES.items()),
     V("another-loss", "it is the absolute error of the prediction", "values",
       lambda s: abs(s.p - s.y), "order0 scalar"),
     V("missing-term", "the residual is not squared", "values", lambda s: s.z - s.y, "order0 real"),

@@ -9,7 +9,8 @@ _SPLIT = r"(_?(train|batch|data|mat|matrix|vec|arr|in|val|b|i|n|aug|bias|ext|std
 _ROLES = {
     "b": r"b|bias(es)?|intercept|offset|(w|b|beta|theta)_?(0|zero)|b_in",
     "w": r"(w|ws|weights?|thetas?|betas?|coefs?|coeffs?|coefficients?|params?|parameters|θ|β|wb"
-    r"|model)(_?(vec|vector|in|flat|hat))?",
+    r"|model)(_?(vec|vector|in|flat|hat|init|initial|start))?|(initial|init)_(w|weights|theta)"
+    r"|(w|b|beta|theta)_?1",
     "X": rf"(x|xs|tx|features?|feats|inputs?|design|phi|samples|rows?|examples){_SPLIT}",
     "y": rf"(y|ys|t|labels?|targets?|truth|actuals?|outcomes?|obs|observed|counts){_SPLIT}"
     r"|y_?(true|obs|one_?hot|pm1?|signed)|true_(y|labels?)|one_?hot",
@@ -52,11 +53,11 @@ _OTHER_JOBS = re.compile(
     r"|clip|norm|product|hvp|hessp|vector_product|cv|minibatch|stoch(astic)?|validation|search"
 )
 _LOSS_WORDS = {
-    "logistic": "logistic logreg bce entropy logloss",
+    "logistic": "logistic logreg bce logloss",
     "squared": "mse rmse squares squared ls ols ridge lasso linear linreg",
     "absolute": "mae absolute",
     "hinge": "hinge svm",
-    "softmax": "softmax multiclass categorical",
+    "softmax": "softmax multiclass multinomial categorical",
     "quantile": "quantile pinball",
     **{name: name for name in ("huber", "poisson", "focal", "probit", "tweedie", "perceptron")},
 }
@@ -98,19 +99,55 @@ def has_another_job(name: str) -> bool:
     return any(map(_OTHER_JOBS.fullmatch, said)) and not {"obj", "objective", "fobj"} & set(said)
 
 
-def names_another_loss(name: str, loss: str) -> bool:
-    named = {key for key, known in _LOSS_WORDS.items() if set(known.split()) & set(words(name))}
-    return bool(named) and not named & set(loss.split("-"))
+def other_loss(name: str, loss: str) -> str | None:
+    """The catalogue loss that a name speaks of, unless it may be speaking of this one."""
+    said = set(words(name))
+    named = [key for key, known in _LOSS_WORDS.items() if set(known.split()) & said]
+    if "entropy" in said and not named:
+        named = ["logistic", "softmax"]
+    return named[0] if named and not set(named) & set(loss.split("-")) else None
+
+
+def has_sigmoid(code: str) -> bool:
+    return bool(re.search(r"(?i)sigm|expit|logistic|logreg|logaddexp|log1p|\(1(\.0)? \+ ", code))
+
+
+def trains(name: str) -> bool:
+    """Whether a function of this name is a loop of training, or one step of it."""
+    said = re.sub(r"grad(ient)? (de|a)scent|gradient (step|update)", "step", " ".join(words(name)))
+    is_other = re.search(r"\b(plot|test|split|load|predict|eval|check|cv|cross|search|score)", said)
+    does = r"\b(train|fit|s?gd|descent|newton|irls|optimi[sz]e|learn|regression|step|update)\b"
+    return bool(re.search(does, said)) and not is_other and not parts_of(said.replace(" ", "_"))
+
+
+def speaks_of_training(code: str) -> bool:
+    return bool(
+        re.search(r"(?i)def \w*(fit|train|descent|loss|cost|grad)|\b(loss|cost|dw) = ", code)
+    )
+
+
+def is_one_step(name: str) -> bool:
+    return bool({"step", "update"} & set(words(name)))
+
+
+def may_stop_short(code: str) -> bool:
+    """Whether its training could rightly end away from the least unpenalised loss."""
+    reasons = r"lam|reg(?!r)|ridge|lasso|penal|decay|l[12]|\bC\b|prior|break|while|smooth|balanc"
+    return bool(re.search(reasons, code, re.IGNORECASE))
 
 
 def is_model(name: str, owner: type, loss: str) -> bool:
     """Of the classes that have a `fit`, those that are not scalers or other models."""
-    is_other = hasattr(owner, "transform") or names_another_loss(name, loss)
+    is_other = hasattr(owner, "transform") or other_loss(name, loss)
     return not is_other and not inspect.isabstract(owner) and "base" not in words(name)
 
 
 def is_iterations(name: str) -> bool:
     return any(word in name.lower() for word in ("iter", "epoch", "steps"))
+
+
+def is_rate(name: str) -> bool:
+    return bool(re.fullmatch(r"lr|eta0?|alpha|gamma|rate|l(earn(ing)?)?_?rate|step(_?size)?", name))
 
 
 def is_balance(name: str) -> bool:
@@ -125,6 +162,16 @@ def asks_for_derivatives(name: str) -> bool:
 
 def is_penalty_switch(name: str) -> bool:
     return bool(re.search(r"reg|penal|norm|kind|mode", name.lower()))
+
+
+def is_only_a_part(name: str) -> bool:
+    """Such as `compute_gradient`, which can hardly be anything else."""
+    filler = ("compute", "calculate", "calc", "get", "my", "function", "fn", "func", "the")
+    return all(parts_of(word) or word in filler for word in words(name))
+
+
+def uses_matrices(code: str) -> bool:
+    return bool(re.search(r"@ |dot\(|matmul|einsum|\.T\b|shape\[1\]|axis=|\]\[", code))
 
 
 def is_a_relative(name: str) -> bool:

@@ -25,7 +25,6 @@ from proofs.checker.names import parts_of, variable_of, words
 from proofs.checker.source import MODULE, Submission, described
 from proofs.checker.truth import Array, Problem, Truth
 
-_CALL_SECONDS = 5
 Reading = tuple[tuple[str, int, int | None], ...]  # quantity, piece, place of the intercept
 
 
@@ -54,6 +53,7 @@ class Result:
     pieces: list[tuple[str, Array]]  # each array in it, with its key if it had one
     changed: dict[str, tuple[Any, Any]]  # the arguments that it altered, before and after
     used_weights: bool
+    has_gap: bool  # a None among what it returned
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +69,8 @@ class Caller:
     def posed(self, problem: Problem) -> Problem:
         """The problem without what the function cannot be told."""
         inputs = self.function.inputs
+        if self.layout.samples == "one feature":
+            problem = problem.with_one_feature()
         return replace(
             problem,
             b=np.asarray(problem.b * self.layout.has_intercept),
@@ -103,8 +105,9 @@ class Caller:
             function = _without_weights(function)
         try:
             reseed()
-            with cpu_limit(_CALL_SECONDS):
-                pieces = list(_pieces(function(values)))
+            with cpu_limit(self.submission.call_seconds):
+                returned = function(values)
+                pieces = list(pieces_of(returned, is_apart=self.layout.samples == "one feature"))
         except TooSlow:
             raise Crash("does not finish", mistake="too-slow") from None
         except (Exception, SystemExit) as error:
@@ -117,7 +120,8 @@ class Caller:
         after = plain(watched) if watch else {}
         changed = {name: (before[name], now) for name, now in after.items() if now != before[name]}
         weighted = "weights" in self.function.inputs or values["dataset"].was_asked_for_weights
-        return Result(pieces, changed, weighted)
+        has_gap = isinstance(returned, tuple) and any(item is None for item in returned)
+        return Result(pieces, changed, weighted, has_gap)
 
     def _cause(self, error: BaseException) -> str:
         if isinstance(error, NameError):
@@ -126,7 +130,7 @@ class Caller:
                 return f" ({reason})"
         frames = traceback.walk_tb(error.__traceback__)
         lines = [line for frame, line in frames if frame.f_globals.get("__name__") == MODULE]
-        return f" at line {lines[-1]}" if lines else ""
+        return f" at {self.submission.parsed.place(lines[-1])}" if lines else ""
 
     def _by_sample(self, problem: Problem, watch: bool) -> Result:
         results = [self.run(problem.rows([i]), watch) for i in range(len(problem.y))]
@@ -200,9 +204,21 @@ class Caller:
                     found[reading] = len(pieces)
                     if wanted == ("slopes", "curvatures"):
                         break  # in that order, as the boosting libraries demand
+        if found and all(self._lacks_db(reading, result) for reading in found):
+            if result.has_gap:
+                raise Crash("returns None for db", mistake="no-result")
+            found = {}
         if not found:
+            if result.has_gap:
+                raise Crash("returns None for a part of its result", mistake="no-result")
             raise wrong_shape(result, problem)
         return [reading for reading, used in found.items() if used == max(found.values())]
+
+    def _lacks_db(self, reading: Reading, result: Result) -> bool:
+        """It takes b and returns something beside dw, but that is not shaped like db."""
+        is_only_dw = [quantity for quantity, *_ in reading] == ["dw"]
+        is_pair = len(result.pieces) + result.has_gap == 2
+        return is_only_dw and is_pair and "b" in self.function.inputs
 
     def _contents(self, result: Result) -> list[tuple[str, ...]]:
         """What the result might hold, the fullest first."""
@@ -276,16 +292,19 @@ def wrong_shape(result: Result, problem: Problem) -> Crash:
     return Crash(f"{what}, which is not the shape of what it computes", mistake="wrong-shape")
 
 
-def _pieces(value: Any, key: str = "") -> Iterator[tuple[str, Array]]:
+def pieces_of(value: Any, key: str = "", is_apart: bool = False) -> Iterator[tuple[str, Array]]:
+    """Its arrays, each with its key. A tuple of three numbers is a vector, unless `is_apart`."""
     if dataclasses.is_dataclass(value) or hasattr(value, "_asdict"):
         value = value._asdict() if hasattr(value, "_asdict") else vars(value)
     if isinstance(value, Mapping):
         for name, item in value.items():
-            yield from _pieces(item, str(name))
+            yield from pieces_of(item, str(name))
         return
     if value is None or isinstance(value, str):
         return
-    is_record = isinstance(value, tuple) and (len(value) < 3 or any(map(_is_nested, value)))
+    is_record = isinstance(value, tuple) and (
+        is_apart or len(value) < 3 or any(map(_is_nested, value))
+    )
     try:
         array = (
             None if is_record else np.array(value.detach() if hasattr(value, "detach") else value)
@@ -296,7 +315,7 @@ def _pieces(value: Any, key: str = "") -> Iterator[tuple[str, Array]]:
         yield key, array
     elif isinstance(value, tuple | list):
         for item in value:
-            yield from _pieces(item, key)
+            yield from pieces_of(item, key)
 
 
 def _is_nested(value: Any) -> bool:
@@ -309,8 +328,8 @@ def plain(value: Any) -> Any:
         return {"label": plain(value.label)}
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
-    if hasattr(value, "tolist"):
-        value = value.tolist()
+    if hasattr(value, "__array__"):
+        value = np.asarray(value).tolist()
     if isinstance(value, tuple | list):
         return [plain(item) for item in value]
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from proofs.checker import names
 from proofs.checker.finder import Finder
@@ -22,14 +22,33 @@ from proofs.checker.truth import Truth
 _DOUBTFUL = 2  # mistakes: with so many, a guess at the arguments may be what is wrong
 
 
+class Obstacle(NamedTuple):
+    """Why a function was not checked."""
+
+    name: str
+    why: str
+    part: str | None  # that it holds: "" if that is unknown, and None if it is not missed
+
+
+def worded(obstacles: Sequence[Obstacle]) -> list[str]:
+    by_reason = {o.why: [own.name for own in obstacles if own.why == o.why] for o in obstacles}
+    return [
+        f"{', '.join(own)} {'were' if own[1:] else 'was'} not checked: {why}"
+        for why, own in by_reason.items()
+    ]
+
+
 class Selection:
     def __init__(self, submission: Submission, truth: Truth, given: Roles) -> None:
         self.submission, self.truth, self.given = submission, truth, given
-        self.obstacles: list[tuple[str | None, str]] = []  # a part left unchecked, and why
+        self.obstacles: list[Obstacle] = []
         self._known: dict[Any, Any] = {}
 
     def judged(self) -> dict[Subject, Attempt]:
         """Each with its best attempt by itself."""
+        for name, why in () if self.submission.is_chosen else self.submission.undefined.items():
+            if names.parts_of(name) and not names.has_another_job(name):
+                self.obstacles.append(Obstacle(name, why, names.parts_of(name)[0]))
         subjects = self._subjects(self.given)
         tried = _tried(subjects)
         # Names that were worked out for one function hold for the others too.
@@ -64,23 +83,39 @@ class Selection:
         part: str | None = [*function.claims, ""][0]
         own = function.own_name
         crash = attempt.crash if attempt else None
-        if not function.is_chosen and names.names_another_loss(subject.name, self.truth.name):
-            why, part = "it seems to be for another loss; give that one as --loss", ""
+        if not function.is_chosen and (other := names.other_loss(subject.name, self.truth.name)):
+            why, part = for_another_loss(other), ""
         elif attempt is None or _is_a_poor_guess(attempt, claimed):
             why = "what its arguments are is not clear; give each as --argument NAME=ROLE"
-            is_minor = len(function.required) < 3 or part == "prediction" or own.startswith("_")
+            fewest = 2 if names.is_only_a_part(own) else 3
+            is_minor = (
+                len(function.required) < fewest or part == "prediction" or own.startswith("_")
+            )
             if is_minor and not function.is_chosen:
                 return False
         elif crash and "ModuleNotFound" in str(crash):
             why = f"it {crash}"
+        elif crash and crash.cause and (library := _tensor_library(function)):
+            why = f"{library} tensors are not supported, and with NumPy arrays it {crash}"
         elif crash and _may_need_more(attempt):
             why, part = f"called by itself, it {crash}", None
         elif not attempt.is_explained and _may_be_something_else(function, own):
-            why, part = "it seems to compute something else", None
+            why, part = "it seems to compute something else", part if part == "gradient" else None
         else:
             return True
-        self.obstacles.append((part, f"{subject.name} was not checked: {why}"))
+        self.obstacles.append(Obstacle(subject.name, why, part))
         return False
+
+
+def for_another_loss(loss: str) -> str:
+    return f"it seems to be for the {loss} loss; if so, give --loss {loss}"
+
+
+def _tensor_library(function: Function) -> str | None:
+    """One that the function uses."""
+    space = getattr(function.definition, "__globals__", {})
+    used = {getattr(space.get(name), "__name__", "").partition(".")[0] for name in function.calls}
+    return min(used & {"torch", "tensorflow"}, default=None)
 
 
 def _private_pieces(functions: Sequence[Function]) -> list[Function]:
@@ -157,7 +192,7 @@ def _is_helper(attempt: Attempt, everything: Sequence[Attempt]) -> bool:
     if function.is_chosen or function.is_link:
         return False
     for other in everything:
-        if is_called_by(attempt, other) and not other.crash and CORE & set(other.parts):
+        if is_called_by(attempt, other) and not other.crash and set(CORE) & set(other.parts):
             is_prediction = attempt.parts == ["prediction"]
             if function.is_pointwise and not other.caller.function.is_pointwise:
                 return True

@@ -4,28 +4,28 @@ from __future__ import annotations
 import __future__
 
 import ast
-import json
 import re
 import sys
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import cached_property
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from derive.errors import BadInput
-from proofs.checker.limits import TooSlow, cpu_limit
-from proofs.checker.names import has_another_job, parts_of
+from proofs.checker.limits import CALL_SHARE, SECONDS, TooSlow, cpu_limit
+from proofs.checker.names import has_another_job, parts_of, trains
+from proofs.checker.parsing import Parsed, parse
 
-MAX_BYTES = {".ipynb": 50_000_000, ".py": 1_000_000}
 MODULE = "submission"
-_STATEMENT_SECONDS = 2
 _LAZY_ANNOTATIONS = __future__.annotations.compiler_flag
 _DEFINITIONS = (ast.FunctionDef, ast.ClassDef)
 _IMPORTS = (ast.Import, ast.ImportFrom)
+_USES_FRAMES = re.compile(r"\.(values\b(?!\()|iloc|to_numpy|iterrows|itertuples|columns)")
 _ATTACHES = re.compile(r"\.def[jv][jv]p\(")
 
 
@@ -33,56 +33,80 @@ _ATTACHES = re.compile(r"\.def[jv][jv]p\(")
 class Submission:
     objects: Mapping[str, Any]
     is_chosen: bool = False  # the user named these, so none may be passed over
-    docs: str = ""  # its docstring and comments
-    code: str = ""
-    strings: Sequence[str] = ()  # which may be the keys of a dictionary of weights
+    call_seconds: float = SECONDS * CALL_SHARE
+    name: str = ""  # of its file
+    parsed: Parsed = field(default_factory=Parsed)
     failures: dict[str, str] = field(default_factory=dict)  # why a name could not be defined
-    unread: list[str] = field(default_factory=list)  # notebook cells that are not Python
+
+    @cached_property
+    def code(self) -> str:
+        """Without comments, and spaced in one way."""
+        return ast.unparse(self.parsed.tree)
+
+    @cached_property
+    def docs(self) -> str:
+        return f"{ast.get_docstring(self.parsed.tree) or ''}\n{self.parsed.comments}"
+
+    @cached_property
+    def strings(self) -> list[str]:
+        """They may be the keys of a dictionary of weights."""
+        constants = (n.value for n in ast.walk(self.parsed.tree) if isinstance(n, ast.Constant))
+        return [text for text in constants if isinstance(text, str)]
+
+    @property
+    def imports(self) -> list[str]:
+        nodes = [node for node in ast.walk(self.parsed.tree) if isinstance(node, _IMPORTS)]
+        modules = (getattr(node, "module", None) or a.name for node in nodes for a in node.names)
+        return sorted({module.partition(".")[0] for module in modules})
+
+    @property
+    def undefined(self) -> dict[str, str]:
+        """Its functions that did not come to exist, with the reasons."""
+        body = self.parsed.tree.body
+        main = [inner for s in body if _is_main_block(s) for inner in ast.iter_child_nodes(s)]
+        reasons = {s.name: "it is defined inside the main block" for s in _functions(main)}
+        return reasons | {
+            s.name: self.failures[s.name] for s in _functions(body) if s.name in self.failures
+        }
+
+    @property
+    def has_functions(self) -> bool:
+        return bool(self.objects or re.search(r"\b(def|lambda)\b", self.parsed.text))
 
     @property
     def uses_jax(self) -> bool:
         return "jax" in sys.modules and (not self.code or "jax" in self.code)
 
-    @property
+    @cached_property
     def containers(self) -> list[str]:
         """What to hand the numbers over in, the likeliest first."""
         if self.uses_jax:
             return ["jax", "numpy"] if ".at[" in self.code else ["numpy", "jax", "integer labels"]
         is_plain = self.code and not re.search(r"numpy|scipy|@", self.code)
-        return ["lists", "numpy"] if is_plain else ["numpy", "integer labels", "lists"]
-
-    @property
-    def trains(self) -> bool:
-        return bool(re.search(r"(?i)def \w*(fit|train|descent|loss|cost|grad)", self.code))
+        usual = ["lists", "numpy"] if is_plain else ["numpy", "integer labels", "lists"]
+        return usual + ["pandas"] * bool(_USES_FRAMES.search(self.code) and find_spec("pandas"))
 
 
-def load(target: str, chosen: Sequence[str]) -> Submission:
-    """`target` is a path or the name of a module."""
-    if not Path(target).is_absolute():
+def load(target: str, chosen: Sequence[str], seconds: float = SECONDS) -> Submission:
+    """`target` is an absolute path or the name of a module."""
+    path, call_seconds = Path(target), seconds * CALL_SHARE
+    if not path.is_absolute():
         try:
             module = import_module(target)
         except (Exception, SystemExit) as error:
             raise BadInput(f"cannot import {target}: {described(error)}") from None
-        return Submission(_pick(vars(module), chosen, {}), is_chosen=True)
-    path = Path(target)
-    tree, comments, unread = _parse(path)
+        return Submission(_pick(vars(module), chosen, {}), True, call_seconds)
+    parsed = parse(path)
     module = sys.modules[MODULE] = ModuleType(MODULE)
     module.__file__ = target
     sys.path.append(str(path.parent))  # last, so that a neighbour cannot stand in for a library
-    statements = list(_flattened(tree.body))
+    statements = list(_flattened(parsed.tree.body))
     roots = {name.partition(".")[0] for name in chosen} or _roots(statements)
-    failures = _run(_needed(statements, roots), vars(module), target)
-    names = chosen or [n for s in statements for n in _bound(s) if n in roots & vars(module).keys()]
-    constants = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant))
-    return Submission(
-        _pick(vars(module), names, failures),
-        bool(chosen),
-        f"{ast.get_docstring(tree) or ''}\n{comments}",
-        ast.unparse(tree),
-        [text for text in constants if isinstance(text, str)],
-        failures,
-        unread,
-    )
+    failures = _run(_needed(statements, roots), vars(module), parsed, call_seconds / 2)
+    defined = roots & vars(module).keys()
+    names = chosen or [n for s in statements for n in _bound(s) if n in defined]
+    objects = _pick(vars(module), names, failures)
+    return Submission(objects, bool(chosen), call_seconds, path.stem, parsed, failures)
 
 
 def described(error: BaseException) -> str:
@@ -100,66 +124,19 @@ def _pick(space: Mapping[str, Any], names: Sequence[str], failures: Mapping[str,
     return {name: space[name.partition(".")[0]] for name in names}
 
 
-def _parse(path: Path) -> tuple[ast.Module, str, list[str]]:
-    limit = MAX_BYTES.get(path.suffix.lower(), MAX_BYTES[".py"])
-    try:
-        if path.stat().st_size > limit:
-            raise BadInput(f"the file is larger than the limit of {limit // 10**6} MB")
-        content = path.read_bytes()
-        with warnings.catch_warnings(action="ignore"):
-            if path.suffix.lower() == ".ipynb":
-                return _parse_notebook(content)
-            if (encoding := json.detect_encoding(content)) not in ("utf-8", "utf-8-sig"):
-                content = content.decode(encoding).encode()  # as PowerShell's `>` writes it
-            return ast.parse(content), _comments(content.decode(errors="replace")), []
-    except OSError as error:
-        raise BadInput(f"cannot read the file: {error.strerror}") from None
-    except (SyntaxError, ValueError) as error:
-        if isinstance(error, BadInput):
-            raise
-        if b"\0" in content:
-            raise BadInput("the file is not UTF-8 text; save it as that") from None
-        raise BadInput(f"the file is not valid Python: {_syntax(error)}") from None
-    except (RecursionError, MemoryError):
-        raise BadInput("the file is too deeply nested to read") from None
+def _is_main_block(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.If) and "__name__" in _used(statement.test)
 
 
-def _comments(text: str) -> str:
-    return "".join(re.findall(r"(?m)^.*#.*\n", text))
-
-
-def _syntax(error: Exception) -> str:
-    return f"line {error.lineno}: {error.msg}" if isinstance(error, SyntaxError) else str(error)
-
-
-def _parse_notebook(content: bytes) -> tuple[ast.Module, str, list[str]]:
-    try:
-        cells = [
-            (number, "".join(cell["source"]))
-            for number, cell in enumerate(json.loads(content)["cells"], 1)
-            if cell["cell_type"] == "code"
-        ]
-    except (ValueError, KeyError, TypeError) as error:
-        raise BadInput(f"the file is not a Jupyter notebook: {described(error)}") from None
-    body, unread = [], []
-    for number, text in cells:
-        without_magics = re.sub(r"(?m)^([ \t]*)(\w+ *= *)?(%%?[a-z]|!(?!=)).*$", r"\1pass", text)
-        try:
-            body += ast.parse(without_magics).body
-        except SyntaxError as error:
-            defined = re.findall(r"(?m)^(?:def|class) +(\w+)", text)
-            problem = f"cell {number} is not valid Python: {_syntax(error)}"
-            if any(parts_of(name) and not has_another_job(name) for name in defined):
-                raise BadInput(problem) from None
-            unread.append(problem)
-    return ast.Module(body, []), "".join(_comments(text) for _, text in cells), unread
+def _functions(nodes: Iterable[ast.AST]) -> list[ast.FunctionDef]:
+    return [node for node in nodes if isinstance(node, ast.FunctionDef)]
 
 
 def _flattened(body: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
     """Without loops and the main block, which are a script's."""
     for statement in body:
-        if isinstance(statement, ast.If) and "__name__" in _used(statement.test):
-            yield from (s for s in statement.body if isinstance(s, _IMPORTS))
+        if _is_main_block(statement):
+            yield from (s for s in ast.iter_child_nodes(statement) if isinstance(s, _IMPORTS))
         elif not isinstance(statement, ast.For | ast.While):
             yield statement
 
@@ -203,7 +180,11 @@ def _roots(statements: Sequence[ast.stmt]) -> set[str]:
                 _bound(statement)
             )
     classes = {s.name for s in statements if isinstance(s, ast.ClassDef)}
-    return {name for name in roots if name in classes or not has_another_job(name)}
+    kept = {name for name in roots if name in classes or not has_another_job(name)}
+    # Training is judged only where no gradient is, and what it needs is often slow to load.
+    if not any("gradient" in parts_of(name) for name in kept):
+        kept |= {s.name for s in _functions(statements) if trains(s.name)}
+    return kept
 
 
 def _needed(statements: Sequence[ast.stmt], roots: set[str]) -> list[ast.stmt]:
@@ -230,8 +211,11 @@ def _needed(statements: Sequence[ast.stmt], roots: set[str]) -> list[ast.stmt]:
     return [statement for statement in statements if statement in kept]
 
 
-def _run(statements: Sequence[ast.stmt], space: dict[str, Any], filename: str) -> dict[str, str]:
+def _run(
+    statements: Sequence[ast.stmt], space: dict[str, Any], parsed: Parsed, seconds: float
+) -> dict[str, str]:
     failures: dict[str, str] = {}
+    filename = space["__file__"]
     for statement in statements:
         functions = {name: space[name] for name in _bound(statement) if callable(space.get(name))}
         is_import = any(isinstance(node, _IMPORTS) for node in ast.walk(statement))
@@ -241,10 +225,10 @@ def _run(statements: Sequence[ast.stmt], space: dict[str, Any], filename: str) -
             ]
         try:
             code = compile(ast.Module([statement], []), filename, "exec", _LAZY_ANNOTATIONS)
-            with nullcontext() if is_import else cpu_limit(_STATEMENT_SECONDS):
+            with nullcontext() if is_import else cpu_limit(seconds):
                 exec(code, space)
         except (Exception, SystemExit, TooSlow) as error:
-            reason = f"line {statement.lineno} failed with {described(error)}"
+            reason = f"{parsed.place(statement.lineno)} failed with {described(error)}"
             failures |= dict.fromkeys(_bound(statement), reason)
         # A script may reuse a function's name for its result, as in `cost = cost(w, X, y)`.
         space |= {name: f for name, f in functions.items() if not callable(space.get(name))}

@@ -156,8 +156,10 @@ class Stress:
             yield "wrong-at-zero", "at a residual of exactly 0", exact
         alike = [replace(base, y=np.full_like(base.y, y)) for y in truth.labels[:2]]
         yield "one-class", "when all the labels are the same", alike
-        if self.caller.takes_weights and self.caller.run(base).used_weights:
+        if self.caller.takes_weights and self.caller.run(self.caller.posed(base)).used_weights:
             yield "sample-weights", "with sample weights", [probes.weighted(truth)]
+        if not function.is_pointwise:
+            yield None, "with large features", [replace(base, X=256 * base.X, w=base.w / 256)]
         whole = replace(base, X=np.ceil(base.X), y=np.ceil(base.y).astype(base.y.dtype))
         # JAX compiles for each type and shape, and neither truncates nor squeezes by accident.
         is_jax = self.caller.submission.uses_jax
@@ -202,7 +204,15 @@ class Stress:
 
     def _diagnose(self, model: Model, sweep: list[Problem]) -> Fault | None:
         """From the way that the error grows with the score."""
-        if not (failed := [problem for problem in sweep if self.fails(model, problem)]):
+        # Code may refuse a kind of input, but not a score for its size alone.
+        is_fair = self.caller.layout.outputs == "scores"
+        raises = [is_fair and isinstance(self.got(model, problem), Crash) for problem in sweep]
+        failed = [
+            problem
+            for problem, does in zip(sweep, raises, strict=True)
+            if self.fails(model, problem) or (does and not raises[0])
+        ]
+        if not failed:
             return None
         values = [self.got(model, problem) for problem in failed]
         for problem, got in zip(failed, values, strict=True):

@@ -88,6 +88,7 @@ class Subject:
             is_for_many = self.function.inputs.get("X") == "X" or any(not a.crash for a in tried)
             if is_for_many and not names.is_for_one(self.name):
                 batch = [way for way in batch if way[1].samples != "one sample"]
+            batch = [way for way in batch if self._may_have_one_feature(*way)]
             batch.sort(key=lambda way: way[1].intercept != intercept)
             for function, layout in batch:
                 tried.append(attempt := self._attempt(function, layout, deeply=False))
@@ -103,10 +104,17 @@ class Subject:
             tried += [self._attempt(c.function, c.layout, deeply=True) for c in callers[:12]]
         return min(tried, key=lambda attempt: attempt.cost)
 
+    def _may_have_one_feature(self, function: Function, layout: Layout) -> bool:
+        """Except in fitting a line, `X * w` is a slip for `X @ w`, which that would hide."""
+        if layout.samples != "one feature" or function.inputs["X"] != "X":
+            return True
+        code = self.submission.code
+        return bool(code) and not names.uses_matrices(code) and not self.truth.has_link
+
     def _may_need_container(self, function: Function, layout: Layout) -> bool:
         usual = replace(layout, arrays=self.submission.containers[0])
         attempt = self._attempt(function, usual, deeply=False)
-        if layout.arrays == "lists" or usual.arrays == "lists":
+        if "lists" in (layout.arrays, usual.arrays):
             return not attempt.is_explained
         cause = attempt.crash and attempt.crash.cause
         return isinstance(
@@ -121,9 +129,9 @@ class Subject:
             for arrays in (usual, *others)
         }
         count = max(map(len, options[usual]), default=0)
-        shapes = [*range(_USUAL_SHAPES), -1] if len(ways) > _MANY_WAYS else range(count)
+        shapes = [*range(_USUAL_SHAPES), -2, -1] if len(ways) > _MANY_WAYS else range(count)
         for shape in shapes:
-            for arrays in (usual, *others) if shape < 2 else (usual,):
+            for arrays in (usual, *others) if shape in (0, 1, count - 2) else (usual,):
                 yield [
                     (way, layout)
                     for way, batches in zip(ways, options[arrays], strict=True)

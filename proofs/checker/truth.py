@@ -45,6 +45,13 @@ class Problem:
     def unpenalised(self) -> Problem:
         return replace(self, strength=0.0, l1=0.0)
 
+    def with_one_feature(self) -> Problem:
+        """With the same scores, unless that would spoil its whole numbers."""
+        place = abs(self.w).argmax()
+        w, is_kept = self.w[[place]], self.integers or len(self.w) == 1
+        x = self.X[:, place] if is_kept or not w.any() else self.X @ self.w / w
+        return replace(self, w=w, X=x[:, None])
+
     def rows(self, kept: Any) -> Problem:
         weights = None if self.weights is None else self.weights[kept]
         return replace(self, X=self.X[kept], y=self.y[kept], weights=weights)

@@ -1,0 +1,99 @@
+"""What each test is worth, and the mark that a report earns."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from derive.errors import BadInput
+from proofs.checker.findings import CORE, DERIVATION, Finding, Report
+
+# By the names that `--points` takes.
+TITLES = {
+    **{part: f"{part} is right" for part in (*CORE, "prediction", DERIVATION)},
+    "rest": "the rest is right",
+    "stable": "is stable",
+    "side-effects": "has no side effects",
+}
+_MINOR = {"rest": 5.0, "stable": 10.0, "side-effects": 5.0}
+_BY_KIND = {"unstable": "stable", "side-effect": "side-effects"}
+_TOTAL = 100.0
+
+
+class Test(NamedTuple):
+    title: str
+    worth: float
+    findings: list[Finding]  # none, if it is passed
+
+
+@dataclass(frozen=True)
+class Rubric:
+    points: Mapping[str, float] = field(default_factory=dict)  # those that were set
+    parts: tuple[str, ...] = ()  # that every file is marked on; if none, each on those it has
+
+    @staticmethod
+    def of(typed: Mapping[str, float | str]) -> Rubric:
+        points = {}
+        for name, value in typed.items():
+            if name not in TITLES:
+                raise BadInput(f"no test is called {name!r}; choose from {', '.join(TITLES)}")
+            try:
+                points[name] = float(value)
+            except (TypeError, ValueError):
+                points[name] = math.nan
+            if not 0 <= points[name] <= 1e6:
+                raise BadInput(f"the points for {name} must be a number from 0 up, not {value!r}")
+        return Rubric(points, tuple(p for p in (*CORE, "prediction") if points.get(p)))
+
+    def worth(self, report: Report) -> dict[str, float]:
+        """The parts share what the minor tests leave of 100, unless they have their own points."""
+        if DERIVATION in report.parts:
+            return {DERIVATION: self.points.get(DERIVATION, _TOTAL)}
+        minor = {name: self.points.get(name, usual) for name, usual in _MINOR.items()}
+        own = [part for part in report.parts if part in CORE] or report.parts or CORE[:2]
+        parts = [part for part in self.parts or own if self.points.get(part) != 0]
+        share = max(_TOTAL - sum(minor.values()), 0) / max(len(parts), 1)
+        worth = {part: self.points.get(part, share) for part in parts} | minor
+        return {name: points for name, points in worth.items() if points}
+
+    def excused(self, report: Report) -> Report:
+        """A finding that can cost nothing is only advice."""
+        worth = self.worth(report)
+        waived = {name for name, points in self.points.items() if not points}
+        advice = [f for f in report.findings if {f.part, _test_of(f, worth)} & waived]
+        if report.refusal or not advice:
+            return report
+        findings = [finding for finding in report.findings if finding not in advice]
+        return replace(report, findings=findings, notes=report.notes + [f.message for f in advice])
+
+    def tests(self, report: Report) -> list[Test]:
+        """The minor points go only to code that ran, and that has some part right."""
+        worth = self.worth(report)
+        found = {
+            name: [f for f in report.findings if _test_of(f, worth) in (name, None)]
+            for name in worth
+        }
+        parts = [found[name] for name in worth if name not in _MINOR]
+        forfeit = [f for f in report.findings if f.kind == "error" and f.mistake != "missing"]
+        forfeit = forfeit or (parts[0] if parts and all(parts) else [])
+        return [
+            Test(TITLES[name], points, found[name] or forfeit[: name in _MINOR])
+            for name, points in worth.items()
+        ]
+
+    def mark(self, report: Report) -> float | None:
+        """None for work that was not checked, which needs a person."""
+        earned = sum(test.worth for test in self.tests(report) if not test.findings)
+        return None if report.refusal else round(earned, 1)
+
+    def total(self, report: Report) -> float:
+        return round(sum(self.worth(report).values()), 1)
+
+
+def _test_of(finding: Finding, worth: Mapping[str, float]) -> str | None:
+    """None if it fails them all."""
+    if finding.kind in _BY_KIND:
+        return _BY_KIND[finding.kind]
+    return finding.part and (finding.part if finding.part in worth else "rest")
