@@ -91,7 +91,8 @@ def score(folder: Path, like: str | None) -> None:
         options = {key: label[key] for key in ("labels", "params") if label.get(key)}
         reference = folder / label["like"] if label.get("like") else like
         result = lossproof.check(folder / name, loss, like=reference, allow_empty=True, **options)
-        outcome, findings = result.reports[Path(name).name].outcome, result.findings
+        report, findings = result.reports[Path(name).name], result.findings
+        outcome = "not checked" if report.refusal else report.verdict
         with ProcessPoolExecutor(1) as pool:
             future = pool.submit(peer, folder / name, loss, options)
             theirs = "no pair" if future.exception() else future.result()

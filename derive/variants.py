@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from derive.document import (
@@ -21,10 +22,16 @@ from derive.document import (
     say,
 )
 from derive.errors import BadInput
+from derive.printing import unicode
 from derive.term import NAMED, RELATIONS, Term, call, rewrite, subterms
 
 NOTATIONS = ("w", "theta")
 _RENAMED = {"w": "theta", "n": "m", "w_hat": "theta_hat"}
+_TO_FILL_IN = "to fill in"
+_INSTRUCTIONS = (
+    f"Name: {'_' * 40}",
+    "Fill in each numbered blank. The words beside it say which step to take.",
+)
 
 
 def check_notation(notation: str) -> None:
@@ -93,39 +100,51 @@ def _respelled(term: Term) -> Term:
 
 
 def worksheet(document: Document) -> tuple[Document, Document]:
-    """Every other step of each proof is left blank, and each misconception is a question."""
+    """Up to half the steps of each proof are left blank, and each misconception is a question."""
     answers: list[Block] = []
-    given_away: set[Term] = set()  # by the theorem that is being proved
+    theorems = (b for b in document.blocks if isinstance(b, Box) and b.kind == "theorem")
+    claims = (s.claim for box in theorems for b in box.blocks for s in getattr(b, "steps", ()))
+    given_away = {unicode(side) for claim in claims for side in claim.args}
 
     def blanked(block: Block) -> Block:
         if not isinstance(block, Chain):
             return block
-        steps: list[Step] = []
-        hidden: dict[Term, Term] = {}  # the last line's blank, from which this one may go on
-        for step in block.steps:
-            after_blank, hidden = hidden, {}
-            if step.kind == "claim" and step.claim.op in RELATIONS:
-                left, right = step.claim.args
-                if not after_blank and right not in given_away:
-                    hidden[right] = Term("blank", (), len(answers) + 1)
-                    answers.append(Box("proof", f"Answer {len(answers) + 1}", (Chain((step,)),)))
-                sides = after_blank.get(left, left), hidden.get(right, right)
-                step = replace(step, claim=step.claim.with_args(sides))
-            steps.append(step)
+        steps, chosen = list(block.steps), _worth_asking(block.steps, given_away)
+        for place in chosen:
+            step, blank = steps[place], Term("blank", (), len(answers) + 1)
+            left, right = step.claim.args
+            answer = Chain((replace(step, claim=right),))
+            answers.append(Box("proof", f"Answer {blank.value}", (answer,)))
+            status = _TO_FILL_IN if step.status == "proved" else step.status
+            steps[place] = replace(step, claim=step.claim.with_args((left, blank)), status=status)
+            for after in steps[place + 1 : place + 2]:
+                if after.claim.args[:1] == (right,):
+                    claim = after.claim.with_args((blank, *after.claim.args[1:]))
+                    steps[place + 1] = replace(after, claim=claim)
         return Chain(tuple(steps))
 
     def question(block: Block) -> Block:
         match block:
-            case Box("theorem", _, (*_, Chain(steps))):
-                given_away.clear()
-                given_away.update(step.claim.args[-1] for step in steps)
             case Box("proof"):
                 return replace(block, blocks=tuple(map(blanked, block.blocks)))
             case Box("misconception", _, (said, *_)):
                 answers.append(replace(block, title=f"Answer {len(answers) + 1}"))
-                task = say("Prove it, or give a counterexample. ({})", str(len(answers)))
-                return replace(block, title="True or false?", blocks=(said, task))
+                task = say("Give a counterexample, and say what is true. ({})", str(len(answers)))
+                return replace(block, blocks=(said, task))
         return block
 
-    sheet = replace(document.changed(question), title=f"{document.title}: worksheet")
+    first, *rest = document.changed(question).sections
+    first = replace(first, blocks=(*map(say, _INSTRUCTIONS), *first.blocks))
+    sheet = Document(f"{document.title}: worksheet", (first, *rest))
     return sheet, Document(f"{document.title}: answers", (Section("", tuple(answers)),))
+
+
+def _worth_asking(steps: Sequence[Step], given_away: set[str]) -> list[int]:
+    """Their places: results before the steps that lead to them, and never two in a row."""
+    places: list[int] = []
+    for place, step in reversed(list(enumerate(steps))):
+        if step.kind == "claim" and step.claim.op in RELATIONS and place + 1 not in places:
+            is_copying = "".join(map(str, step.reason[:1])).startswith("definition of")
+            if not is_copying and unicode(step.claim.args[1]) not in given_away:
+                places.insert(0, place)
+    return places

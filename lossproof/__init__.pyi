@@ -15,6 +15,8 @@ from lossproof.building import build as build
 from lossproof.checking import Check as Check
 from lossproof.checking import as_tests as as_tests
 from lossproof.checking import check as check
+from lossproof.courses import Course as Course
+from lossproof.courses import lesson as lesson
 from lossproof.deriving import Derivation as Derivation
 from lossproof.deriving import derive as derive
 from lossproof.estimators import LinearClassifier as LinearClassifier
@@ -25,9 +27,7 @@ from lossproof.lesson_properties import PropertyReport as PropertyReport
 from lossproof.lesson_properties import tests_of as tests_of
 from lossproof.proving import Proof as Proof
 from lossproof.proving import prove as prove
-from lossproof.teaching import Course as Course
 from lossproof.teaching import Taught as Taught
-from lossproof.teaching import lesson as lesson
 from proofs.lessons.writing import Handout as Handout
 from proofs.lessons.writing import Lesson as Lesson
 

@@ -18,7 +18,7 @@ from lossproof.modules import verified_module
 from lossproof.requests import LossOptions, as_request
 from lossproof.rubric import TITLES, Rubric
 from lossproof.submissions import TEXT, Runner
-from lossproof.targets import WRITTEN, Target, read_target
+from lossproof.targets import WRITTEN, Target, read_target, student_of
 from proofs.checker.demands import Demands
 from proofs.checker.findings import DERIVATION, Finding, Report
 from proofs.checker.limits import MEGABYTES, SECONDS
@@ -88,6 +88,16 @@ class Check:
 
     def to_gradescope(self) -> str:
         return self._sheet.gradescope()
+
+    def feedback(self) -> dict[str, str]:
+        """For each student, a page with only their own results."""
+        by_student: dict[str, dict[str, Report]] = {}
+        for name, report in self.reports.items():
+            by_student.setdefault(one_line(student_of(name)), {})[name] = report
+        return {
+            student: replace(self, reports=own, skipped=()).to_html()
+            for student, own in by_student.items()
+        }
 
     def __repr__(self) -> str:
         if self.is_folder:
@@ -190,7 +200,10 @@ def as_tests(target: Any, loss: Any = None, **options: Any) -> Callable[..., Non
 
 
 def _reference(like: Any) -> Target:
-    (first, *_), is_many = read_target(like)
+    try:
+        (first, *_), is_many = read_target(like)
+    except BadInput as error:
+        raise BadInput(f"the reference: {error}") from None
     if is_many or first.suffix in WRITTEN:
         what = "a folder" if is_many else "a derivation"
         raise BadInput(f"the reference must be one solution's code, but {like} is {what}")

@@ -48,8 +48,7 @@ import lossproof
 
 test_exercise = lossproof.as_tests(
     f"{{Path(__file__).with_name('exercise.py')}}:loss,gradient",
-{options}    points={{"rest": 0}},
-    convention={{
+{options}    convention={{
 {convention}    }},
 )
 '''
@@ -68,6 +67,7 @@ def exercise(
     # The module's header starts with the title, the formula and what is assumed.
     header = (ast.get_docstring(ast.parse(module.source)) or "").partition("\n\nProved")[0]
     title, _, statement = header.partition("\n\n")
+    statement = "\n\n".join(map(_unwrapped, statement.split("\n\n")))
     shapes = "w has shape (d,), and b is a number."
     convention = {"X": "n by d", "w": "flat", "y": "flat"}
     if truth.per_class:
@@ -98,6 +98,11 @@ def exercise(
     }
     write_files(files, force=force)
     return list(files)
+
+
+def _unwrapped(paragraph: str) -> str:
+    """A formula is broken only before its definitions."""
+    return paragraph.replace("\n", " ").replace(", where ", ",\nwhere ")
 
 
 def _entries(form: str, values: dict[str, Any], indent: int) -> str:

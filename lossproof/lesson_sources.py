@@ -42,7 +42,7 @@ def _from_file(path: Path) -> Lesson:
     names: dict[str, Any] = {"__name__": path.stem, "__file__": file}
     try:
         exec(compile(path.read_bytes(), file, "exec"), names)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
         place = f"{path}, line {lines[-1]}" if lines else path
         what = error if isinstance(error, BadInput) else f"{type(error).__name__}: {error}"

@@ -12,13 +12,13 @@ from xml.etree import ElementTree
 
 from lossproof.rubric import TITLES, Rubric, Test
 from lossproof.targets import student_of
-from proofs.checker.findings import Finding, Report, printable
+from proofs.checker.findings import DERIVATION, Finding, Report, printable
 
 _OUTCOMES = ("passed", "right but unstable", "failed", "not checked")
 _MOST_LISTED = 10
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Row:
     name: str
     student: str
@@ -30,6 +30,10 @@ class Row:
     @property
     def mistakes(self) -> list[str]:
         return list(dict.fromkeys(f.mistake or "unnamed" for f in self.report.findings))
+
+    @property
+    def score(self) -> str:
+        return f"{self.mark}/{self.total}" if self.mark and self.total != "100" else self.mark
 
     @property
     def remark(self) -> str:
@@ -60,10 +64,10 @@ class Sheet:
 
     def table(self) -> str:
         rows = [("file", "result", "mark", "mistakes")] + [
-            (row.name, row.report.outcome, row.mark, one_line(row.remark)) for row in self.rows
+            (row.name, row.report.outcome, row.score, one_line(row.remark)) for row in self.rows
         ]
-        first, second = (max(len(row[column]) for row in rows) for column in (0, 1))
-        lines = [f"{a:{first}}  {b:{second}}  {c:>4}  {d}".rstrip() for a, b, c, d in rows]
+        first, second, third = (max(len(row[column]) for row in rows) for column in range(3))
+        lines = [f"{a:{first}}  {b:{second}}  {c:>{third}}  {d}".rstrip() for a, b, c, d in rows]
         lines += ["", self.summary]
         if self.skipped:
             more = len(self.skipped) - _MOST_LISTED
@@ -108,17 +112,23 @@ class Sheet:
         return f"{ElementTree.tostring(root, encoding='utf-8', xml_declaration=True).decode()}\n"
 
     def gradescope(self) -> str:
+        """For one student: their files of code share its points, and so do their derivations."""
+        shares = []
+        for is_written in (False, True):
+            alike = [row for row in self.rows if (DERIVATION in row.report.parts) == is_written]
+            counted = {row for row in alike if row.mark} or set(alike)
+            shares += [(row, (row in counted) / len(counted)) for row in alike]
         tests = [
             {
                 "name": f"{row.name}: " * (len(self.rows) > 1) + title,
-                "score": 0 if findings else round(worth, 4),
-                "max_score": round(worth, 4),
+                "score": 0 if findings else round(share * worth, 4),
+                "max_score": round(share * worth, 4),
                 "status": "failed" if findings else "passed",
                 "output": explained(findings),
                 "output_format": "text",
                 "visibility": "visible",
             }
-            for row in self.rows
+            for row, share in shares
             for title, worth, findings in row.tests
         ]
         return json.dumps({"tests": tests}, indent=1) + "\n"

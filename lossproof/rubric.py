@@ -48,13 +48,16 @@ class Rubric:
         return Rubric(points, tuple(p for p in (*CORE, "prediction") if points.get(p)))
 
     def worth(self, report: Report) -> dict[str, float]:
-        """The parts share what the minor tests leave of 100, unless they have their own points."""
+        """The parts share what the minor tests leave of 100, unless they have their own points.
+
+        Where nobody said which parts are wanted, one alone may be half of the work.
+        """
         if DERIVATION in report.parts:
             return {DERIVATION: self.points.get(DERIVATION, _TOTAL)}
         minor = {name: self.points.get(name, usual) for name, usual in _MINOR.items()}
         own = [part for part in report.parts if part in CORE] or report.parts or CORE[:2]
         parts = [part for part in self.parts or own if self.points.get(part) != 0]
-        share = max(_TOTAL - sum(minor.values()), 0) / max(len(parts), 1)
+        share = max(_TOTAL - sum(minor.values()), 0) / max(len(parts), 1 if self.parts else 2)
         worth = {part: self.points.get(part, share) for part in parts} | minor
         return {name: points for name, points in worth.items() if points}
 
@@ -86,7 +89,8 @@ class Rubric:
     def mark(self, report: Report) -> float | None:
         """None for work that was not checked, which needs a person."""
         earned = sum(test.worth for test in self.tests(report) if not test.findings)
-        return None if report.refusal else round(earned, 1)
+        is_only_a_link = report.parts == ["prediction"] and "prediction" not in self.parts
+        return None if report.refusal or is_only_a_link else round(earned, 1)
 
     def total(self, report: Report) -> float:
         return round(sum(self.worth(report).values()), 1)
@@ -96,4 +100,6 @@ def _test_of(finding: Finding, worth: Mapping[str, float]) -> str | None:
     """None if it fails them all."""
     if finding.kind in _BY_KIND:
         return _BY_KIND[finding.kind]
+    if finding.mistake == "layout":  # the mathematics is judged apart, in the code's own layout
+        return "rest"
     return finding.part and (finding.part if finding.part in worth else "rest")

@@ -26,6 +26,7 @@ TEXT = " (text)"  # after a notebook's name, for the derivation in its Markdown
 _NO_STEPS = "no-steps"
 _PATIENCE = 10  # times the limit of processor time, on the clock
 _DERIVATION_SECONDS = 600  # the prover's own limit comes first
+_KILLED = ("-9", "-14", "-15")  # from outside, as when memory is short
 _CPU_SIGNAL = getattr(signal, "SIGXCPU", None)
 
 Reports = dict[str, Report]
@@ -112,7 +113,7 @@ class Runner:
             status = str(error).partition("with status ")[2]
             if status == f"-{_CPU_SIGNAL}":
                 return Report.too_slow(self.seconds)
-            if status in ("", "-9") or is_text:  # the clock, a fault of ours, or short memory
+            if not status or status in _KILLED or is_text:  # also the clock, or a fault of ours
                 return Report.refused(str(error))
             return Report.failure("crash", f"it ends the Python process, with status {status}")
 
@@ -170,21 +171,21 @@ def _says(report: Report, mistake: str) -> bool:
 
 
 def _spare(reports: Reports) -> dict[str, None]:
-    """Text with no derivation, modules that others import, and a PDF beside its source."""
+    """Text with no derivation, modules that others import, tests, and a PDF beside its source."""
     paths = {name: PurePosixPath(name) for name in reports}
-    imported = {paths[n].with_name(f"{m}.py") for n, r in reports.items() for m in r.imports}
-    judged = {student_of(name) for name, report in reports.items() if not report.refusal}
-    spare = dict.fromkeys(
-        name
+    imported = {
+        paths[name].with_name(f"{module}.py")
         for name, report in reports.items()
-        if (
-            paths[name] in imported
-            and not report.has_core
-            and paths[name].stem not in report.imports
-        )
-        or (
-            _says(report, _NO_STEPS) and (len(paths[name].parts) == 1 or student_of(name) in judged)
-        )
-        or (paths[name].suffix.lower() in UNREADABLE and student_of(name) in judged)
-    )
+        for module in {*report.imports} - {paths[name].stem}
+    }
+    judged = {student_of(name) for name, report in reports.items() if not report.refusal}
+
+    def is_spare(name: str, path: PurePosixPath) -> bool:
+        if _says(reports[name], _NO_STEPS):
+            return len(path.parts) == 1 or student_of(name) in judged
+        if path.suffix.lower() in UNREADABLE:
+            return student_of(name) in judged
+        return (path in imported or path.match("test_*.py")) and not reports[name].has_core
+
+    spare = dict.fromkeys(name for name, path in paths.items() if is_spare(name, path))
     return spare if len(spare) < len(reports) else {}

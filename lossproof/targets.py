@@ -32,6 +32,10 @@ _NAME = r"[^\W\d]\w*(\.[^\W\d]\w*)*"
 _ADDED_TO_NAMES = re.compile(r"(_LATE)?_\d+_(assignsubmission|\d+_).*")  # by Moodle and Canvas
 
 
+class NothingThere(BadInput):
+    """No work was handed in under that name."""
+
+
 @dataclass(frozen=True)
 class Target:
     name: str
@@ -78,7 +82,7 @@ def _at(text: str, pattern: str | None) -> tuple[list[Target], bool]:
         return [Target(Path(text).name, os.path.abspath(text), chosen)], False
     if chosen and re.fullmatch(_NAME, text) and Path(text).suffix not in (".py", NOTEBOOK):
         return [Target(text, text, chosen)], False
-    raise BadInput(f"there is no file or folder {text!r}")
+    raise NothingThere(f"there is no file or folder {text!r}")
 
 
 def _as_class(targets: Iterable[Target], root: str | None = None) -> list[Target]:
@@ -114,7 +118,7 @@ def _files(folder: Path, pattern: str | None) -> list[Path]:
     found = [*islice((path for path in _walk(folder) if path.match(pattern or "*")), MAX_FILES + 1)]
     if not found:
         like = f" like {pattern}" * bool(pattern)
-        raise BadInput(f"{folder} holds no .py, .ipynb, .tex, .md or .txt file{like}")
+        raise NothingThere(f"{folder} holds no .py, .ipynb, .tex, .md or .txt file{like}")
     return found
 
 

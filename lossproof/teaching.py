@@ -1,4 +1,4 @@
-"""`lossproof.lesson`: one lesson, or the whole course, judged and ready to print."""
+"""One lesson, judged and ready to print."""
 
 from __future__ import annotations
 
@@ -6,26 +6,23 @@ import inspect
 import re
 import textwrap
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from derive import formats
-from derive.document import Box, Document, Section, Step
+from derive.document import Box, Document, Figure, Section, Sliders, Step
 from derive.errors import BadInput
-from derive.formats.course import Chapter, book, chapter_page, contents_page
 from derive.request import Request
-from derive.variants import check_notation, in_notation, relabelled
+from derive.variants import in_notation
 from derive.variants import worksheet as as_worksheet
 from lossproof import worker
 from lossproof.files import write_files
-from lossproof.lesson_sources import Source, found, module_of
+from lossproof.lesson_sources import module_of
 from lossproof.modules import verifying
 from proofs.lessons import course
-from proofs.lessons.writing import Experiment, Lesson, Run
+from proofs.lessons.writing import Lesson, Run
 
 if TYPE_CHECKING:
     from lossproof.lesson_properties import PropertyReport
@@ -38,10 +35,9 @@ Files = dict[Path, str]
 def format_of(format: str | None, path: str | PathLike[str] | None) -> str:
     """The one that was named, or else the one that the path's suffix names."""
     suffix = Path(path or "").suffix.lower()
-    format = format or ("notebook" if suffix == ".ipynb" else formats.format_for(suffix))
-    if format not in SUFFIXES:
-        raise BadInput(f"no format is called {format!r}; choose from {', '.join(SUFFIXES)}")
-    return format
+    if (format or suffix[1:]).lower() in ("notebook", "ipynb"):
+        return "notebook"
+    return formats.format_named(format) if format else formats.format_for(suffix)
 
 
 @dataclass(frozen=True, repr=False)
@@ -85,7 +81,7 @@ class Taught(Shown):
         ]
         return ", ".join(f"{n} {words.format('s' * (n > 1))}" for n, words in parts if n)
 
-    def render(self, format: str = "text") -> str:
+    def render(self, format: str = "text", *, fragment: bool = False) -> str:
         """As text, latex, markdown, html, json or notebook. A worksheet ends with its key."""
         document = self.document
         if self.key:
@@ -93,20 +89,27 @@ class Taught(Shown):
             document = replace(
                 document, sections=(replace(document.sections[0], title="Questions"), answers)
             )
-        return self._rendered(document, format_of(format, None))
+        return self._rendered(document, format_of(format, None), fragment)
 
     def save(
-        self, path: str | PathLike[str], format: str | None = None, *, force: bool = False
+        self,
+        path: str | PathLike[str],
+        format: str | None = None,
+        *,
+        fragment: bool = False,
+        force: bool = False,
     ) -> list[Path]:
         """A worksheet's key, and Markdown's figures, go in files beside it."""
         format, path = format_of(format, path), Path(path)
         files = self.files(
-            path / f"{self.lesson.name}{SUFFIXES[format]}" if path.is_dir() else path, format
+            path / f"{self.lesson.name}{SUFFIXES[format]}" if path.is_dir() else path,
+            format,
+            fragment,
         )
         write_files(files, force=force)
         return list(files)
 
-    def files(self, path: Path, format: str) -> Files:
+    def files(self, path: Path, format: str, fragment: bool = False) -> Files:
         pictures: Files = {}
 
         def picture(figure: Any) -> str:
@@ -118,20 +121,18 @@ class Taught(Shown):
             pictures[place] = svg(figure)
             return quote(place.name)
 
-        if format == "markdown":
+        if format == "markdown" and not fragment:
             from derive.formats import markdown
 
             text = markdown.render(self.document, picture)
         else:
-            text = self._rendered(self.document, format)
-        key = (
-            {path.with_stem(f"{path.stem}-key"): self._rendered(self.key, format)}
-            if self.key
-            else {}
-        )
+            text = self._rendered(self.document, format, fragment)
+        key = {key_path(path): self._rendered(self.key, format, fragment)} if self.key else {}
         return {path: text, **key, **pictures}
 
-    def _rendered(self, document: Document, format: str) -> str:
+    def _rendered(self, document: Document, format: str, fragment: bool) -> str:
+        if fragment:
+            return _fragment(document, format)
         if format != "notebook":
             return formats.render(document, format)
         from derive.formats import notebook
@@ -144,17 +145,13 @@ class Taught(Shown):
         source = self.lesson.name if is_ours else self.lesson.file
         opening = _OPENING.format(source, self.notation)
         return notebook.render(
-            document, [("code", opening)], [*map(_cell, self._experiments)], _CLOSING
+            document, [("code", opening)], [*map(_cell, self.lesson.experiments)], _CLOSING
         )
-
-    @property
-    def _experiments(self) -> list[Run]:
-        return [part.run for part in self.lesson.parts if isinstance(part, Experiment)]
 
     @property
     def helpers(self) -> dict[str, Any]:
         """The names that the experiments' code uses."""
-        names = (name for run in self._experiments for name in run.__globals__.items())
+        names = (name for run in self.lesson.experiments for name in run.__globals__.items())
         return {name: value for name, value in names if name[0] != "_" and value is not self.lesson}
 
     def run(self, experiment: Run) -> Shown:
@@ -169,6 +166,21 @@ class Taught(Shown):
         from lossproof.lesson_properties import tested, tested_on_broken_code
 
         return (tested_on_broken_code if broken else tested)(self.lesson)
+
+
+def key_path(path: Path) -> Path:
+    return path.with_stem(f"{path.stem}-key")
+
+
+def _fragment(document: Document, format: str) -> str:
+    if format == "html":
+        return formats.render(document, format, fragment=True)
+    if format != "latex":
+        raise BadInput(f"only latex and html have fragments, not {format}")
+    # A shaded box needs a preamble, and a proof's does not.
+    plain = document.changed(lambda b: replace(b, kind="proof") if isinstance(b, Box) else b)
+    has_figures = any(isinstance(block, Figure | Sliders) for block in document.blocks)
+    return "% Its figures need pgfplots.\n" * has_figures + formats.render(plain, format, True)
 
 
 _OPENING = """import lossproof
@@ -191,140 +203,11 @@ def _cell(run: Run) -> str:
     return f"{undecorated}\n\ntaught.run({run.__name__})"
 
 
-@dataclass(frozen=True, repr=False)
-class Course:
-    """Lessons in order. Nothing is judged until they are printed."""
-
-    lessons: tuple[Lesson, ...]
-    title: str
-    notation: str
-    worksheet: bool
-    progress: worker.Progress | None
-
-    def __repr__(self) -> str:
-        lines, last = [self.title], None
-        for own in self.lessons:
-            part = _part(own)
-            lines += [*[f"\n{part}"] * (part != last), f"  {own.name:25}{own.title}"]
-            last = part
-        return "\n".join(lines)
-
-    @cached_property
-    def taught(self) -> list[Taught]:
-        done = []
-        for place, own in enumerate(self.lessons, start=1):
-            done.append(_taught(own, self.notation, self.worksheet, None))
-            self._remark(f"{place}/{len(self.lessons)} {own.name}: {done[-1].summary}")
-        return done
-
-    @property
-    def verdict(self) -> str:
-        return "proved" if all(own.verdict == "proved" for own in self.taught) else "undecided"
-
-    def render(self, format: str = "text") -> str:
-        """As one text: for LaTeX, a book."""
-        if format_of(format, None) not in ("text", "markdown", "latex"):
-            raise BadInput(
-                f"as {format}, the course is a file for each lesson; name a folder for them"
-            )
-        if format != "latex":
-            return "\n\n".join(own.render(format) for own in self.taught)
-        return book(self.title, self._preface, self._chapters() + self._chapters(keys=True))
-
-    def save(
-        self, path: str | PathLike[str], format: str | None = None, *, force: bool = False
-    ) -> list[Path]:
-        """To a .tex or .txt file, or a folder, which by default gets book, site and notebooks."""
-        path = Path(path)
-        if path.suffix.lower() in (".tex", ".txt") and not path.is_dir():
-            format = format_of(format, path)
-            files = self._book(path) if format == "latex" else {path: self.render(format)}
-        elif path.is_file() or (format_of(None, path) != "text" and not path.is_dir()):
-            raise BadInput(
-                f"the course goes to a folder, a .tex file or a .txt file, not to {path}"
-            )
-        else:
-            files = {}
-            for own in [format_of(format, None)] if format else ["latex", "html", "notebook"]:
-                files |= self._files(
-                    path / "notebooks" if own == "notebook" and not format else path, own
-                )
-        write_files(files, force=force)
-        return list(files)
-
-    def _files(self, folder: Path, format: str) -> Files:
-        if format == "latex":
-            return self._book(folder / "course.tex")
-        files: Files = {}
-        chapters = self._chapters()
-        if format == "html":
-            files[folder / "index.html"] = contents_page(self.title, self._preface, chapters)
-        for place, own in enumerate(self.taught):
-            path = folder / f"{own.lesson.name}{SUFFIXES[format]}"
-            if format != "html":
-                files |= own.files(path, format)
-                continue
-            self._remark(f"{place + 1}/{len(chapters)} drawing {path.name}")
-            files[path] = chapter_page(chapters, place, "index.html")
-            if own.key:
-                files[path.with_stem(f"{path.stem}-key")] = formats.render(own.key, format)
-        return files
-
-    def _book(self, path: Path) -> Files:
-        files = {path: book(self.title, self._preface, self._chapters())}
-        if keys := self._chapters(keys=True):
-            files[path.with_stem(f"{path.stem}-key")] = book(f"{self.title}: answers", (), keys)
-        return files
-
-    def _chapters(self, keys: bool = False) -> list[Chapter]:
-        return [
-            Chapter(_part(own.lesson), own.lesson.name, document, own.summary)
-            for own in self.taught
-            if (document := own.key if keys else own.document)
-        ]
-
-    @property
-    def _preface(self) -> list[str]:
-        return [*(map(relabelled, course.PREFACE) if self.notation == "theta" else course.PREFACE)]
-
-    def _remark(self, text: str) -> None:
-        if self.progress:
-            self.progress(text)
-
-
 def _is_ours(lesson: Lesson) -> bool:
     return lesson.name in course.PARTS and lesson is course.load(lesson.name)
 
 
-def _part(lesson: Lesson) -> str:
-    return course.PARTS.get(lesson.name, "Further lessons")
-
-
-def lesson(
-    source: Source | Iterable[Source] | None = None,
-    *,
-    notation: str = "w",
-    worksheet: bool = False,
-    title: str = course.TITLE,
-    progress: worker.Progress | None = None,
-) -> Any:
-    """One lesson, from its name, its file or a `Lesson`. With several, or none, a `Course`.
-
-    `notation` is "w" for w, x_i and n, or "theta" for θ, x^(i) and m. `title` is the course's.
-    """
-    check_notation(notation)
-    if isinstance(source, str) or not isinstance(source, Iterable | None):
-        return _taught(found(source), notation, worksheet, progress)
-    lessons = tuple(map(found, course.PARTS if source is None else source))
-    names = Counter(["index", *(own.name for own in lessons)])
-    if clash := [name for name, count in names.items() if count > 1]:
-        raise BadInput(f"two pages of the course would be called {clash[0]}")
-    return Course(lessons, title, notation, worksheet, progress)
-
-
-def _taught(
-    own: Lesson, notation: str, worksheet: bool, progress: worker.Progress | None
-) -> Taught:
+def taught(own: Lesson, notation: str, worksheet: bool, progress: worker.Progress | None) -> Taught:
     # On first use the code is verified in another process, while this one judges the proofs.
     with verifying(Request(own.loss), ["numpy"]) as verified:
         from proofs.lessons.composing import compose

@@ -125,11 +125,14 @@ def test_bad_input(target, options, message):
         lossproof.check(target, **options)
 
 
-def test_nothing_checked_is_bad_input_but_gradescope_still_hears(cli, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "reason"), [("hw.py", "not valid Python: line 1"), ("hw3.py", "no file or folder")]
+)
+def test_nothing_checked_is_bad_input_but_gradescope_still_hears(cli, tmp_path, name, reason):
     written(tmp_path, {"hw.py": "def loss(w, X, y:\n"})
-    run = cli("check", "hw.py", "--gradescope", "results.json", cwd=tmp_path)
+    run = cli("check", name, "--gradescope", "results.json", cwd=tmp_path)
     assert (run.returncode, run.stdout) == (2, "")
-    assert "not valid Python: line 1" in run.stderr and "Traceback" not in run.stderr
+    assert reason in run.stderr and "Traceback" not in run.stderr
     tests = json.loads((tmp_path / "results.json").read_text())["tests"]
     assert sum(t["score"] for t in tests) == 0 and sum(t["max_score"] for t in tests) == 100
 
@@ -138,6 +141,16 @@ def test_a_report_never_replaces_someone_s_file(cli, tmp_path):
     written(tmp_path, {"hw.py": RIGHT})
     run = cli("check", "hw.py", "--csv", "hw.py", cwd=tmp_path)
     assert run.returncode == 2 and (tmp_path / "hw.py").read_text() == RIGHT
+
+
+@pytest.mark.parametrize(
+    ("path", "reason"), [("m.xlsx", "are text"), ("hw.py/m.csv", "cannot write")]
+)
+def test_if_one_report_cannot_be_written_none_is(cli, tmp_path, path, reason):
+    written(tmp_path, {"hw.py": RIGHT})
+    run = cli("check", "hw.py", "--html", "m.html", "--csv", path, cwd=tmp_path)
+    assert run.returncode == 2 and reason in run.stderr
+    assert os.listdir(tmp_path) == ["hw.py"]
 
 
 @pytest.mark.slow
@@ -249,7 +262,7 @@ def test_an_exercise_keeps_its_formula_as_text(cli, tmp_path):
     assert cli("exercise", formula, "--param", "sigma=2", "-o", folder).returncode == 0
     command = [sys.executable, "-W", "error::SyntaxWarning", "-m", "pytest", "-q"]
     output = subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
-    assert "4 failed" in output and "NotImplementedError" in output
+    assert "5 failed" in output and "NotImplementedError" in output
 
 
 @pytest.mark.slow
@@ -266,11 +279,14 @@ def test_an_exercise_fails_until_it_is_solved(cli, tmp_path):
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
 
     assert cli("exercise", "-o", tmp_path).returncode == 0
-    assert "4 failed" in outcome()
+    assert "5 failed" in outcome()
     written(tmp_path, {"exercise.py": (SUBMISSIONS / "bug_both_sum.py").read_text()})
     assert "FAILED test_exercise.py::test_exercise[gradient is right]" in outcome()
     written(tmp_path, {"exercise.py": RIGHT})
-    assert "4 passed" in outcome()
+    assert "5 passed" in outcome()
+    assert cli("generate", "logistic", "-o", tmp_path / "exercise.py", "--force").returncode == 0
+    assert "5 passed" in outcome()
+    written(tmp_path, {"exercise.py": RIGHT})
     assert cli("exercise", "-o", tmp_path).returncode == 2
     assert (tmp_path / "exercise.py").read_text() == RIGHT
 

@@ -159,6 +159,27 @@ def test_another_loss_fails_only_if_the_loss_was_named(judged, tmp_path, file, b
     assert judged(path).outcome == "failed"
 
 
+def test_a_name_does_not_excuse_the_only_function_for_a_loss_that_was_named(judged, tmp_path):
+    objective = """from scipy.special import expit
+import numpy as np
+def focal_objective(preds, dtrain):
+    return expit(preds) - dtrain.get_label(), {}
+def {}(preds, dtrain):
+    return "metric", np.mean(np.logaddexp(0, preds)), False
+"""
+    right, path = "expit(preds) * expit(-preds)", tmp_path / "objective.py"
+    path.write_text(objective.format(f"{right} * preds", "mae_eval"))
+    report = judged(path)
+    assert [f.part for f in report.findings] == ["hessian"] and "mae_eval" in report.notes[0]
+    path.write_text(objective.format(right, "focal_eval"))
+    assert [f.function for f in judged(path).findings] == ["focal_eval"]
+
+
+def test_an_unstable_loss_is_told_what_to_try(judged):
+    (finding,) = judged(CASES / "submissions/bug_textbook_log0.py").findings
+    assert "np.logaddexp(0, z) - y*z" in finding.details[0] and finding.lesson == "stability"
+
+
 def test_a_squared_error_without_its_half_is_not_blamed_for_the_gradient_s(judged, tmp_path):
     (path := tmp_path / "ridge.py").write_text(
         "def cost(X, y, w, lam): return (y - X @ w) @ (y - X @ w) + lam * w @ w\n"

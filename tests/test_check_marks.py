@@ -34,12 +34,13 @@ FILES = {
     "ada/tools.py": "from scipy.special import expit\ndef sigmoid(z): return expit(z)",
     "ada/.ipynb_checkpoints/old.py": WRONG,
     "ada/README.md": SLIP,
+    "ada/test_numeric.py": "import numeric",
     "ada/log.txt": "It trained.",
     "ada/printed.pdf": "%PDF",
     "bo.ipynb": notebook(SLIP, "%matplotlib inline\n!pip install x", WRONG, "X = load('gone')"),
     "cy.ipynb": notebook(STEPS),
     "Éa Li_481_assignsubmission_file/hw.md": STEPS,
-    "fay.py": "",
+    "fay.py": "import numpy as np\ndef sigmoid(z): return 1 / (1 + np.exp(-z))",
     "gus/hw.pdf": "%PDF",
 }
 MARKS = {
@@ -61,6 +62,7 @@ def marked(cli, tmp_path_factory):
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text, "utf-8")
     reports = ["--csv", "m.csv", "--html", "m.html", "--junit", "m.xml", "--gradescope", "m.json"]
+    reports += ["--feedback", "pages"]
     return folder, cli("check", ".", *reports, cwd=folder)
 
 
@@ -71,7 +73,7 @@ def test_the_table_marks_code_and_derivations_and_names_what_it_left_out(marked)
     assert re.search(r"gus/hw.pdf +not checked +only its source", run.stdout)
     *_, summary, left_out = run.stdout.splitlines()
     assert summary == "3 passed, 3 failed, 2 not checked"
-    assert left_out.endswith(": ada/log.txt, ada/printed.pdf, ada/tools.py")
+    assert left_out.endswith(": ada/log.txt, ada/printed.pdf, ada/test_numeric.py, ada/tools.py")
 
 
 def test_the_spreadsheet_has_students_in_order_and_no_mark_for_unchecked_work(marked):
@@ -90,13 +92,30 @@ def test_every_format_gives_the_same_marks_and_keeps_text_as_text(marked):
     folder, _ = marked
     shown = MESSAGE.replace("\x1b", "?")
     tests = json.loads((folder / "m.json").read_text())["tests"]
-    assert sum(test["score"] for test in tests) == sum(filter(None, MARKS.values()))
+    # For one student: the mean of the code that was checked, and that of the derivations.
+    assert sum(test["score"] for test in tests) == pytest.approx(200 / 3 + 200 / 3, abs=0.01)
+    assert sum(test["max_score"] for test in tests) == pytest.approx(200, abs=0.01)
     assert shown in tests[0]["output"]
     failures = ElementTree.parse(folder / "m.xml").findall(".//failure")
     assert len(failures) == sum(test["status"] == "failed" for test in tests)
     assert shown in failures[0].get("message")
     page = (folder / "m.html").read_text("utf-8")
     assert "&lt;/script&gt;" in page and "script>" not in page and "\x1b" not in page
+
+
+def test_a_student_s_page_shows_nobody_else(marked):
+    pages = marked[0] / "pages"
+    assert len(list(pages.iterdir())) == 7 and (pages / "Éa Li.html").exists()
+    page = (pages / "bo.html").read_text("utf-8")
+    assert "60 of 100" in page and "is wrong" in page and "ada" not in page
+
+
+def test_another_layout_costs_less_than_wrong_mathematics(tmp_path):
+    (tmp_path / "absent.py").write_text(re.sub(r", b\b| \+ b\b|, np.mean\(r\)", "", RIGHT))
+    (tmp_path / "wrong.py").write_text(WRONG)
+    result = lossproof.check(tmp_path, like=SUBMISSIONS / "ok_vectorised.py")
+    assert {f.mistake for f in result["absent.py"].findings} == {"layout"}
+    assert result.marks == {"absent.py": 95, "wrong.py": 60}
 
 
 def test_several_files_are_a_class(marked):
@@ -131,6 +150,7 @@ def test_a_part_with_points_is_required():
         ("loss gradient prediction", "wrong-value:gradient", 60),
         ("loss gradient prediction", "wrong-value:prediction", 95),
         ("loss gradient hessian", "wrong-value:hessian", 73.3),
+        ("loss", "", 60),
         ("loss gradient", "unstable:loss", 90),
         ("loss gradient", "side-effect:", 95),
         ("loss gradient", "error:gradient", 40),

@@ -3,8 +3,10 @@
 import json
 import re
 import shlex
+import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -57,11 +59,49 @@ def test_the_other_notation_leaves_nothing_of_the_first():
 def test_a_worksheet_hides_what_its_key_shows(tmp_path):
     taught = lossproof.lesson("weight-scaling", worksheet=True)
     sheet, key = (path.read_text("utf-8") for path in taught.save(tmp_path / "sheet.txt"))
-    numbers = re.findall(r"(?:_|counterexample\.) \((\d+)\)", sheet)
+    numbers = re.findall(r"(?:_|is true\.) \((\d+)\)", sheet)
     assert numbers == re.findall(r"Answer (\d+)", key) == [*map(str, range(1, len(numbers) + 1))]
-    for answer in ("σ(c |z|) − 1/2", "3.333"):
-        assert answer in key
-        assert answer not in sheet
+    assert "3.333" in key and "3.333" not in sheet
+
+
+def test_a_worksheet_asks_for_results_and_not_for_what_can_be_copied():
+    taught = lossproof.lesson("gradient", worksheet=True)
+    answers = [unicode(step.claim) for step in taught.key.steps]
+    assert {"p − y", "p (1 − p)"} <= set(answers)
+    assert not {"∂/∂z[σ(z)]", "(1/n) Xᵀ (p − y)"} & set(answers)
+    blanks = [step for step in taught.steps if step.claim.args[-1].op == "blank"]
+    assert [step.status for step in blanks] == ["to fill in"] * len(answers)
+    assert taught.render("notebook").count("Your answer") == len(answers)
+
+
+def test_a_course_s_keys_are_kept_apart_and_replacing_is_announced(cli, tmp_path):
+    command = ["lesson", "zero-weights", "kl-divergence", "--format", "markdown", "-o", tmp_path]
+    assert "keep that folder from students" in cli(*command, "--worksheet").stderr
+    assert {path.parent.name for path in tmp_path.rglob("*-key.md")} == {"keys"}
+    assert "replacing" in cli(*command).stderr
+
+
+def test_a_fragment_needs_no_preamble_of_ours(flip):
+    text = flip.render("latex", fragment=True)
+    assert "Accuracy flips" in text and "pgfplots" in text.splitlines()[0]
+    assert not re.search(r"\\(documentclass|shaded|heading)", text)
+
+
+def test_prose_may_hold_intervals_and_sets():
+    words = r"Clipped to $[-\delta,\delta]$, for $p \in (0, 1]$ and $\{a, b\}$."
+    text = lossproof.lesson(Lesson("clip", "Clip", words)).render()
+    assert "Clipped to [−δ, δ], for p ∈ (0, 1] and {a, b}." in text
+
+
+@pytest.mark.slow
+def test_an_interrupted_export_leaves_nothing(tmp_path):
+    command = [sys.executable, "-P", "-m", "lossproof", "lesson", "--all", "-o", tmp_path / "out"]
+    heeded = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # background jobs ignore it
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heeded) as run:
+        assert run.stderr.readline()
+        run.send_signal(signal.SIGINT)
+        assert "Traceback" not in run.communicate(timeout=60)[1]
+    assert run.returncode != 0 and not list(tmp_path.iterdir())
 
 
 def test_markdown_links_to_the_figures_beside_it(flip, tmp_path):

@@ -39,7 +39,7 @@ def built(whole, tmp_path_factory):
 def test_every_step_is_proved_or_cited_and_every_misconception_refuted(taught):
     documents = [own.document for own in taught.values()]
     assert Counter(s for own in taught.values() for s in own.theorems.values()) == {
-        "proved": 86,
+        "proved": 89,
         "cited": 2,
     }
     assert {step.status for d in documents for step in d.steps} == {
@@ -49,7 +49,7 @@ def test_every_step_is_proved_or_cited_and_every_misconception_refuted(taught):
         "assumption",
     }
     boxes = Counter(block.kind for d in documents for block in d.blocks if isinstance(block, Box))
-    assert (boxes["misconception"], boxes["fact"]) == (13, len(FACTS))
+    assert (boxes["misconception"], boxes["fact"]) == (12, len(FACTS))
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,8 @@ def test_every_step_is_proved_or_cited_and_every_misconception_refuted(taught):
     {
         "sigmoid-shape": ["3.7×10⁻⁴⁴", "score of 38 on"],
         "weight-scaling": ["0.647, and 3.333"],
-        "cross-entropy": ["probabilities: 1,000", "accuracy 0.6,", "accuracy 0.8."],
+        "cross-entropy": ["accuracy 0.6,", "accuracy 0.8."],
+        "stability": ["800 0 inf 34.5396 800 800", "38 1 nan"],
         "outliers": ["it goes from 5.00 to 5.00"],
         "ridge": ["2.164179×10⁻⁵³", "1.6×10¹³", "200 values"],
         "lasso": ["(3, 0.25), and the lasso's are (2.5, 0)", "from 3.00 to 3.30"],
@@ -115,7 +116,7 @@ def compiled(path):
 def test_the_book_compiles_with_no_overfull_line(built):
     compiled(built / "course.tex")
     assert compiled(built / "course.tex") == []
-    assert (built / "course.toc").read_text().count(r"\contentsline") == 27
+    assert (built / "course.toc").read_text().count(r"\contentsline") == len(course.PARTS)
 
 
 def test_so_do_the_worksheets_and_their_keys_in_the_other_notation(taught, tmp_path):

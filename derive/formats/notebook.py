@@ -6,7 +6,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from derive.document import Box, Document
+from derive.document import Box, Chain, Document, within
 from derive.formats import markdown
 
 _METADATA = {
@@ -30,6 +30,9 @@ def render(
             cells += [("markdown", f"### {markdown.escape(block.title)}"), ("code", next(code))]
         else:
             cells.append(("markdown", markdown.block(block)))
+            chains = (own for own in within([block]) if isinstance(own, Chain))
+            blanks = [s.claim.args[-1] for chain in chains for s in chain.steps if s.claim.args]
+            cells += [("markdown", f"Your answer ({b.value}): ") for b in blanks if b.op == "blank"]
     cells += [("markdown", markdown.escape(document.legend)), *closing]
     data = {
         "cells": [_cell(place, *cell) for place, cell in enumerate(cells)],

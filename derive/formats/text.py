@@ -10,7 +10,14 @@ from derive.printing import unicode
 from derive.printing.text import Unicode
 
 WIDTH = 100
-_MARKS = {"proved": "✓", "definition": "≔", "refuted": "✗", "undecided": "?", "cited": "†"}
+_MARKS = {
+    "to fill in": "?",
+    "proved": "✓",
+    "definition": "≔",
+    "refuted": "✗",
+    "undecided": "?",
+    "cited": "†",
+}
 _UNBROKEN = "\N{NO-BREAK SPACE}"
 
 

@@ -193,7 +193,8 @@ class Latex(Printer):
             case Term("infinity"):
                 return r"\infty"
             case Term("blank"):
-                return rf"\underline{{\hspace{{9em}}}} \quad \text{{({term.value})}}"
+                room = r"\underline{\rule{0pt}{2.4em}\hspace{16em}}"  # to write in by hand
+                return rf"{room} \quad \text{{({term.value})}}"
             case Term("member", (a, *values)):
                 return rf"{self.show(a)} \in \{{{', '.join(map(self.show, values))}\}}"
             case Term("sample", (a, i)):

@@ -18,9 +18,11 @@ from lossproof.commands.common import (
     loss_options,
     remark,
 )
+from proofs.checker.findings import Report
 from proofs.checker.limits import MEGABYTES, SECONDS
 
 _LOSS = "A catalogue name or a formula. The default is logistic."
+_NOT_TEXT = (".xlsx", ".xls", ".ods", ".pdf", ".docx")
 
 
 def _file(what: str) -> object:
@@ -68,6 +70,9 @@ def check(
     html: Annotated[Path | None, _file("an HTML report")] = None,
     junit: Annotated[Path | None, _file("JUnit XML")] = None,
     gradescope: Annotated[Path | None, _file("Gradescope's results.json")] = None,
+    feedback: Annotated[
+        Path | None, Option(metavar="DIR", help="Also write a page for each student.")
+    ] = None,
     force: Force = False,
     labels: Labels = None,
     params: Params = None,
@@ -79,34 +84,48 @@ def check(
 
     This runs the code. It is no security sandbox.
     """
-    from lossproof import checking
+    from lossproof.checking import Check, check
     from lossproof.files import refuse_foreign, write_files
+    from lossproof.targets import NothingThere
 
-    Check = checking.Check
     formats = [(csv, Check.to_csv), (html, Check.to_html), (junit, Check.to_junit)]
     asked = [(path, form) for path, form in [*formats, (gradescope, Check.to_gradescope)] if path]
     if len({path.resolve() for path, _ in asked}) < len(asked):
         raise BadInput("two reports were given the same file; give each its own")
+    for path, _ in asked:
+        if path.suffix.lower() in _NOT_TEXT:
+            raise BadInput(f"{path}: reports are text, such as .csv or .html, not {path.suffix}")
     if not force:
         refuse_foreign(path for path, _ in asked)
-    result = checking.check(
-        targets if targets[1:] else targets[0],
-        loss,
-        like=like,
-        convention=_pairs("--convention", convention),
-        arguments=_pairs("--argument", argument),
-        points=_pairs("--points", points),
-        strict=strict,
-        pattern=pattern,
-        seconds=seconds,
-        megabytes=megabytes,
-        progress=remark,
-        allow_empty=True,  # a student whose file is unreadable still needs a report that says so
-        **loss_options(labels, params, assume, link, likelihood),
-    )
-    write_files({path: form(result) for path, form in asked}, force=force)
-    for path, _ in asked:
+    try:
+        result = check(
+            targets if targets[1:] else targets[0],
+            loss,
+            like=like,
+            convention=_pairs("--convention", convention),
+            arguments=_pairs("--argument", argument),
+            points=_pairs("--points", points),
+            strict=strict,
+            pattern=pattern,
+            seconds=seconds,
+            megabytes=megabytes,
+            progress=remark,
+            allow_empty=True,  # a student whose file is unreadable still needs to be told
+            **loss_options(labels, params, assume, link, likelihood),
+        )
+    except NothingThere as error:
+        if gradescope:
+            absent = Check({targets[0]: Report.refused(str(error))})
+            write_files({gradescope: absent.to_gradescope()}, force=force)
+        raise
+    files = {path: form(result) for path, form in asked}
+    if feedback:
+        files |= {feedback / f"{name}.html": page for name, page in result.feedback().items()}
+    write_files(files, force=force)
+    for path in filter(None, (csv, html, junit, gradescope, feedback)):
         remark(f"wrote {path}")
+    if gradescope and len(result.reports) > 1:
+        remark(f"{gradescope} takes all {len(result.reports)} files as one student's work")
     result.raise_if_empty()
     print(result.to_json() if json else result)
     raise Exit(0 if result else 1)

@@ -42,6 +42,9 @@ def lesson(
     worksheet: Annotated[
         bool, Option("--worksheet", help="Leave steps blank, and write an answer key.")
     ] = False,
+    fragment: Annotated[
+        bool, Option("--fragment", help="LaTeX or HTML of one lesson, to put in your own notes.")
+    ] = False,
     test: Annotated[
         bool, Option("--test", help="Run the theorems as properties on generated code.")
     ] = False,
@@ -54,12 +57,12 @@ def lesson(
     if names and everything:
         raise BadInput("give either the names of lessons or --all")
     if not (names or everything):
-        if format or output or worksheet or test or broken:
+        if format or output or worksheet or fragment or test or broken:
             raise BadInput("name a lesson, or give --all; `lossproof lesson` lists them")
         print(lossproof.lesson())
         return
     if test or broken:
-        if format or output or worksheet:
+        if format or output or worksheet or fragment:
             raise BadInput("--test and --broken print a report, and take no format or output")
         raise Exit(_tested(names, broken))
 
@@ -67,19 +70,28 @@ def lesson(
 
     chosen = format_of(format, output)
     source = names[0] if names and not names[1:] else names or None
+    if fragment and not isinstance(source, str):
+        raise BadInput("--fragment is for one lesson")
+    form = {"fragment": True} if fragment else {}
     result = lossproof.lesson(source, notation=notation, worksheet=worksheet, progress=remark)
     if output is None:
-        sys.stdout.write(result.render(chosen))
+        sys.stdout.write(result.render(chosen, **form))
     else:
-        files = result.save(output, format, force=force)
-        remark(
-            f"wrote {len(files)} files to {output}"
-            if files[4:]
-            else f"wrote {', '.join(map(str, files))}"
-        )
+        before = {file for own in ("*", "*/*") for file in output.glob(own)}
+        _say_what_was_written(result.save(output, format, force=force, **form), output, before)
     if result.verdict != "proved":
         remark("lossproof: some steps were neither proved nor refuted, and are marked undecided")
         raise Exit(3)
+
+
+def _say_what_was_written(files: list[Path], output: Path, before: set[Path]) -> None:
+    from lossproof.courses import KEYS
+
+    listed = f"{len(files)} files to {output}" if files[4:] else ", ".join(map(str, files))
+    replaced = len(before & set(files))
+    remark(f"wrote {listed}" + f", replacing {replaced} from an earlier run" * bool(replaced))
+    if (output / KEYS).is_dir():
+        remark(f"the answers are in {output / KEYS}; keep that folder from students")
 
 
 def _tested(names: list[str] | None, broken: bool) -> int:

@@ -64,7 +64,11 @@ class Finder:
 
     def is_trainer(self, name: str, target: Any) -> bool:
         roles = {self.role(argument) for argument in arguments(target)}
-        return callable(target) and names.trains(name) and {"X", "y"} <= roles
+        if not (callable(target) and names.trains(name) and {"X", "y"} <= roles):
+            return False
+        # Given weights and nothing to move them by, `logistic_regression` computes the loss.
+        paces = (names.is_rate(n) or names.is_iterations(n) for n in arguments(target))
+        return "w" not in roles or names.has_another_job(name) or any(paces)
 
     def _global_data(self, function: Function) -> Roles:
         """For a function of the weights alone, as in a notebook, the globals that hold its data."""

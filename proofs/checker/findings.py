@@ -31,13 +31,14 @@ class Finding:
     details: list[str] = field(default_factory=list)
 
     def lines(self) -> list[str]:
-        lines = [f"{self.message}.", *(f"  {line}" for line in self.details)]
+        lines = [f"{self.message}."]
         if self.example:
             inputs = (f"{name} = {shown(value)}" for name, value in self.example.inputs.items())
             got, expected = self.example.got, self.example.expected
             digits = next((k for k in (6, 12) if shown(got, k) != shown(expected, k)), 17)
             lines.append(f"  with {', '.join(inputs)}")
             lines.append(f"  yours {shown(got, digits)}, expected {shown(expected, digits)}")
+        lines += [f"  {line}" for line in self.details]
         if self.lesson:
             lines.append(f"  see: lossproof lesson {self.lesson}")
         return lines

@@ -45,7 +45,7 @@ class _Judge:
         self.main: list[Attempt] = []
 
     def report(self) -> Report:
-        selection = Selection(self.submission, self.truth, self.demands.arguments)
+        selection = Selection(self.submission, self.truth, self.demands)
         result, found = self.result, selection.judged()
         self.obstacles += selection.obstacles
         for group in sorted(grouped(found), key=lambda g: _importance(g, found), reverse=True):
@@ -77,9 +77,9 @@ class _Judge:
             return "; ".join(worded(blocking))
         if is_failed:
             return None
-        # A right sigmoid must not pass a file whose real work could not be reached.
-        has_more = not self.submission.is_chosen and names.speaks_of_training(self.submission.code)
-        if not result.checked or (has_more and not result.has_core):
+        if not (
+            result.has_core or result.findings or (result.checked and self.submission.is_chosen)
+        ):
             return "; ".join([*worded(self.obstacles), self._nothing_found()])
         return None
 

@@ -181,7 +181,7 @@ class Dataset:
     """What XGBoost's DMatrix and LightGBM's Dataset offer an objective."""
 
     def __init__(self, label: Array, weight: Array | None) -> None:
-        self.label, self._weight = label, weight
+        self.label, self.given_weight = label, weight
         self.was_asked_for_weights = False
 
     def get_label(self) -> Array:
@@ -190,7 +190,7 @@ class Dataset:
     def get_weight(self) -> Array:
         # Absent weights are an empty array in one library and None in the other. Ones suit both.
         self.was_asked_for_weights = True
-        return np.ones(len(self.label)) if self._weight is None else self._weight
+        return np.ones(len(self.label)) if self.given_weight is None else self.given_weight
 
     weight = property(get_weight)
 

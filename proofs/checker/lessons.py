@@ -1,4 +1,4 @@
-"""Which lesson explains a finding. Every `see:` line comes from here."""
+"""Which lesson explains a finding, and how to be stable. Every `see:` line comes from here."""
 
 from __future__ import annotations
 
@@ -33,14 +33,30 @@ _BY_LOSS = {
     "softmax": {"loss": "cross-entropy"},
     "squared": {"loss": "least-squares"},
 }
-LESSONS = {
+_STABILITY = "stability"
+LESSONS = {_STABILITY} | {
     lesson for table in (_BY_MISTAKE, _BY_PART, *_BY_LOSS.values()) for lesson in table.values()
+}
+_FROM_THE_SCORE = {
+    "loss": "compute it from the score z, as np.logaddexp(0, z) - y*z for labels 0 and 1",
+    **dict.fromkeys(("gradient", "hessian", "prediction"), "use scipy.special.expit(z), unclipped"),
+}
+_STABLE_WAYS = {
+    "logistic": _FROM_THE_SCORE,
+    "logistic-margin": _FROM_THE_SCORE | {"loss": "compute it as np.logaddexp(0, -y*z)"},
+    "softmax": dict.fromkeys(
+        _FROM_THE_SCORE, "subtract each sample's largest score, as scipy.special.log_softmax does"
+    ),
 }
 
 
 def with_lesson(finding: Finding, loss: str) -> Finding:
     if finding.kind in ("error", "side-effect"):
         return finding
+    if finding.kind == "unstable":
+        way = _STABLE_WAYS.get(loss, {}).get(finding.part or "")
+        is_helped = way and finding.mistake in ("overflow", "clipping", "epsilon")
+        return replace(finding, lesson=_STABILITY, details=[f"try: {way}"] if is_helped else [])
     by_part = _BY_PART | _BY_LOSS.get(loss, {})
     lesson = _BY_MISTAKE.get(finding.mistake or "") or by_part.get(finding.part or "")
     return replace(finding, lesson=lesson)

@@ -96,7 +96,14 @@ def is_link(name: str) -> bool:
 
 def has_another_job(name: str) -> bool:
     said = words(name)
-    return any(map(_OTHER_JOBS.fullmatch, said)) and not {"obj", "objective", "fobj"} & set(said)
+    is_objective = {"obj", "objective", "fobj"} & set(said)
+    return any(map(_OTHER_JOBS.fullmatch, said)) and not is_objective and not is_metric(name)
+
+
+def is_metric(name: str) -> bool:
+    """Such as `focal_eval`, which says that it measures a loss."""
+    jobs = {word for word in words(name) if _OTHER_JOBS.fullmatch(word)}
+    return bool(jobs) and jobs <= {"eval", "feval", "metric"} and parts_of(name) == ["loss"]
 
 
 def other_loss(name: str, loss: str) -> str | None:
@@ -109,7 +116,9 @@ def other_loss(name: str, loss: str) -> str | None:
 
 
 def has_sigmoid(code: str) -> bool:
-    return bool(re.search(r"(?i)sigm|expit|logistic|logreg|logaddexp|log1p|\(1(\.0)? \+ ", code))
+    return bool(
+        re.search(r"(?i)sigm|expit|logistic|logreg|logaddexp|log1p|1(\.0)? \+ [\w.]*exp", code)
+    )
 
 
 def trains(name: str) -> bool:
@@ -118,12 +127,6 @@ def trains(name: str) -> bool:
     is_other = re.search(r"\b(plot|test|split|load|predict|eval|check|cv|cross|search|score)", said)
     does = r"\b(train|fit|s?gd|descent|newton|irls|optimi[sz]e|learn|regression|step|update)\b"
     return bool(re.search(does, said)) and not is_other and not parts_of(said.replace(" ", "_"))
-
-
-def speaks_of_training(code: str) -> bool:
-    return bool(
-        re.search(r"(?i)def \w*(fit|train|descent|loss|cost|grad)|\b(loss|cost|dw) = ", code)
-    )
 
 
 def is_one_step(name: str) -> bool:

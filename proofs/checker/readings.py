@@ -325,7 +325,8 @@ def _is_nested(value: Any) -> bool:
 def plain(value: Any) -> Any:
     """As lists and numbers that JSON can hold."""
     if isinstance(value, Dataset):
-        return {"label": plain(value.label)}
+        held = {"label": value.label, "weight": value.given_weight}
+        value = {key: array for key, array in held.items() if array is not None}
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
     if hasattr(value, "__array__"):

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from proofs.checker import names
+from proofs.checker.demands import Demands
 from proofs.checker.finder import Finder
 from proofs.checker.findings import CORE
 from proofs.checker.functions import Function, Roles
@@ -39,8 +40,9 @@ def worded(obstacles: Sequence[Obstacle]) -> list[str]:
 
 
 class Selection:
-    def __init__(self, submission: Submission, truth: Truth, given: Roles) -> None:
-        self.submission, self.truth, self.given = submission, truth, given
+    def __init__(self, submission: Submission, truth: Truth, demands: Demands) -> None:
+        self.submission, self.truth, self.given = submission, truth, demands.arguments
+        self.is_loss_assumed = demands.is_loss_assumed
         self.obstacles: list[Obstacle] = []
         self._known: dict[Any, Any] = {}
 
@@ -83,8 +85,10 @@ class Selection:
         part: str | None = [*function.claims, ""][0]
         own = function.own_name
         crash = attempt.crash if attempt else None
-        if not function.is_chosen and (other := names.other_loss(subject.name, self.truth.name)):
-            why, part = for_another_loss(other), ""
+        if names.is_metric(own) and not _is_the_objective_s(function, claimed):
+            why, part = "it may measure something else; to check it, name it as FILE:FUNCTION", None
+        elif other := self._other_loss(function, claimed):
+            why, part = for_another_loss(other), part if part == "gradient" else ""
         elif attempt is None or _is_a_poor_guess(attempt, claimed):
             why = "what its arguments are is not clear; give each as --argument NAME=ROLE"
             fewest = 2 if names.is_only_a_part(own) else 3
@@ -105,6 +109,23 @@ class Selection:
             return True
         self.obstacles.append(Obstacle(subject.name, why, part))
         return False
+
+    def _other_loss(self, function: Function, claimed: Sequence[Attempt]) -> str | None:
+        """Where the user named the loss, a function's name excuses it only if it is spare."""
+        others = [a for a in claimed if a.caller.function.name != function.name and a.is_explained]
+        covered = {part for attempt in others for part in attempt.parts}
+        own = {p for a in claimed if a.caller.function.name == function.name for p in a.parts}
+        is_spare = own <= covered or (own == {"loss"} and "gradient" in covered)  # as a metric is
+        if function.is_chosen or not (self.is_loss_assumed or is_spare):
+            return None
+        return names.other_loss(function.name, self.truth.name)
+
+
+def _is_the_objective_s(metric: Function, claimed: Sequence[Attempt]) -> bool:
+    """As `focal_eval` is, beside `focal_objective`."""
+    others = {a.caller.function.name for a in claimed} - {metric.name}
+    shared = set(names.words(metric.name)) & {word for n in others for word in names.words(n)}
+    return metric.is_chosen or bool(shared - {"loss", "custom", "my", "lgb", "xgb"})
 
 
 def for_another_loss(loss: str) -> str:

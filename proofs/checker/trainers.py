@@ -142,7 +142,8 @@ class Trainer:
 
 
 def _adjusted(roles: Roles, function: Any, length: float, step: float) -> Roles:
-    given = {name: a.default for name, a in arguments(function).items()} | dict(roles)
+    given: dict[str, Any] = {name: a.default for name, a in arguments(function).items()}
+    given |= roles
     counts = {
         n: int(v * length) for n, v in given.items() if names.is_iterations(n) and type(v) is int
     }

@@ -20,7 +20,7 @@ _SAMPLES, _FEATURES = 60, 3
 _DATA = {"data": f"{_SAMPLES} noisy samples of {_FEATURES} standardised features"}
 # Its settings suit other data. So before training is called wrong, it gets these multiples of its
 # iterations and of its learning rate.
-_SECOND_CHANCES = {"more iterations": (20, 1), "a smaller learning rate": (2, 0.01)}
+_SECOND_CHANCES = {"more iterations": (20, 1), "a smaller learning rate": (20, 0.01)}
 _FLIPPED = 0.85  # of the predictions; a random start leaves some near the boundary unflipped
 _SHORTFALL = 0.25  # of the way from zero weights down to the least loss
 
@@ -76,7 +76,9 @@ class Training:
     def _remedy(self, layout: Layout) -> str | None:
         for need, pace in _SECOND_CHANCES.items():
             with suppress(TooSlow):
-                if not self._fault(layout, self.trainer.run(layout, self.problem, *pace), *pace):
+                run = self.trainer.run(layout, self.problem, *pace)
+                # A few small steps lower the loss even if one weight is climbing.
+                if not self._fault(layout, run, *pace) and (pace[1] == 1 or self._is_near(run)):
                     return need
         return None
 
@@ -96,17 +98,23 @@ class Training:
 
     def _wrong_optimum(self, layout: Layout, run: Run) -> Iterator[Finding]:
         """Training has settled if neither more iterations nor a smaller step moves it."""
-        least, code = self._least_loss(has_intercept=False), self.trainer.submission.code
-        enough = least + _SHORTFALL * (self._untrained_loss(run) - least)
-        if self._loss(run) <= enough or not code or names.may_stop_short(code):
+        code = self.trainer.submission.code
+        if self._is_near(run) or not code or names.may_stop_short(code):
             return
         first, second = (self.trainer.run(layout, self.problem, *p) for p in ((4, 1), (10, 0.5)))
-        if first.scores is None or second.scores is None or self._loss(first) <= enough:
+        if first.scores is None or second.scores is None or self._is_near(first):
             return
         is_settled = abs(first.scores - second.scores).max() < 1e-4 * np.ptp(first.scores)
         if is_settled and self.trainer.has_pace:
             text = "training settles far from the least loss, so it follows another gradient"
+            least = self._least_loss(has_intercept=True)
             yield self._wrong("wrong-optimum", text, self._loss(first), least)
+
+    def _is_near(self, run: Run) -> bool:
+        if run.scores is None:
+            return True
+        least = self._least_loss(has_intercept=False)
+        return self._loss(run) <= least + _SHORTFALL * (self._untrained_loss(run) - least)
 
     def _loss(self, run: Run) -> float:
         y = self.problem.y

@@ -43,6 +43,8 @@ from proofs.lessons.writing import Experiment, Handout, Lesson, Let, Misconcepti
 from proofs.prover import Verdict
 
 _CLEARLY = 1e-9  # how far a counterexample must be from holding, so that rounding is not its cause
+_PUNCTUATION = re.compile(r"(\\in\b|∈|,|(?:\\left|\\right)?(?:[][()]|\\[{}]))")
+_SPACED = {",": ", ", "∈": " ∈ ", "\\in": " ∈ "}
 
 
 @dataclass(frozen=True)
@@ -76,13 +78,30 @@ class _Writer:
 
     def words(self, text: str, values: Mapping[str, Any] | None = None) -> Prose:
         pieces = re.split(r"(?<!\\)\$(.+?)\$", " ".join(text.split()))
-        return tuple(
-            typeset(Reader(self.definitions, [piece]).term(piece))
-            if place % 2
-            else typeset_numbers(piece.format_map(values) if values else piece).replace("\\$", "$")
-            for place, piece in enumerate(pieces)
-            if piece
-        )
+        parts: list[str | Term] = []
+        for place, piece in enumerate(pieces):
+            if place % 2:
+                parts += self.formula(piece)
+            elif piece:
+                quoted = piece.format_map(values) if values else piece
+                parts.append(typeset_numbers(quoted).replace("\\$", "$"))
+        return tuple(parts)
+
+    def formula(self, text: str) -> Prose:
+        """Prose also has intervals, pairs and sets, which are formulas between punctuation."""
+        try:
+            return (typeset(Reader(self.definitions, [text]).term(text)),)
+        except BadInput:
+            pieces = [piece.strip() for piece in _PUNCTUATION.split(text)]
+            if not pieces[1:]:
+                raise
+        parts: list[str | Term] = []
+        for place, piece in enumerate(pieces):
+            if place % 2:
+                parts.append(_SPACED.get(piece, piece[-1]))
+            elif piece:
+                parts += self.formula(piece)
+        return tuple(parts)
 
     def paragraphs(self, text: str) -> list[Paragraph]:
         return [Paragraph(self.words(own)) for own in re.split(r"\n\s*\n", text) if own.strip()]
@@ -235,7 +254,7 @@ def _authors_code() -> Iterator[None]:
         yield
     except LossproofError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise BadInput(f"its code raised {error!r}") from error
 
 

@@ -148,6 +148,10 @@ class Lesson:
     def theorems(self) -> list[Theorem]:
         return [part for part in self.parts if isinstance(part, Theorem)]
 
+    @property
+    def experiments(self) -> list[Run]:
+        return [part.run for part in self.parts if isinstance(part, Experiment)]
+
     def without_code(self) -> Lesson:
         """Its formulas alone, in their places, which can be sent to another process."""
         bare = copy(self)

@@ -31,6 +31,7 @@ CONTENTS = {
         "cross-entropy",
         "kl-divergence",
         "margin-form",
+        "stability",
         "gradient",
         "convexity",
         "separable-data",

@@ -15,6 +15,10 @@ lesson.let(
     "h_i := p_i (1 - p_i)",
     "D := diag(h)",
 )
+lesson.say(
+    """For one sample, write $p$ for $σ(z)$. Its loss has the slope $p - y$ in $z$, and $p$ has the
+    slope $p (1 - p)$. The derivations take both from the lesson on the gradient."""
+)
 lesson.theorem(
     "The Hessian",
     "The matrix of second derivatives weights each sample by its curvature.",

@@ -23,13 +23,6 @@ lesson.theorem(
     "-(1/n) log(prod_i (p_i^(y_i) (1 - p_i)^(1 - y_i))) = J(w, b)",
     proof=Handout("logistic", "From likelihood to loss"),
 )
-lesson.misconception(
-    "If each of 10,000 samples has a probability of 0.1, about 100 of them are positive.",
-    "sum_i q_i = 100",
-    given="n = 10000; q_i = 0.1",
-    at={"q": np.full(10_000, 0.1)},
-    truth="The expected number of positives is the sum of their probabilities: {left:,.0f}.",
-)
 
 
 def one_far_mistake(lab):

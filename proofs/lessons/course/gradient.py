@@ -1,3 +1,6 @@
+import numpy as np
+
+from derive.document import Figure, Plot, Series
 from proofs.lessons.writing import Handout, Lesson
 
 lesson = Lesson(
@@ -8,6 +11,10 @@ lesson = Lesson(
     prediction, times the feature.""",
 )
 lesson.let("The predicted probabilities are", "p_i := σ(w^T x_i + b)")
+lesson.say(
+    """Sample $i$ has the score $z_i = w^T x_i + b$ and the loss $ℓ_i$. Where there is only one
+    sample, we drop the index, so that $p$ is $σ(z)$."""
+)
 lesson.theorem(
     "The slope in the score",
     "One sample's loss changes with its score at the rate of its error.",
@@ -40,3 +47,26 @@ lesson.theorem(
     y_i - p_i = y_i (1 - p_i) - (1 - y_i) p_i  -- add and subtract $y_i p_i$
     """,
 )
+
+
+@lesson.experiment("Checking a gradient by differences")
+def differences(lab):
+    X, y = lab.sample(200, [1.0, -2.0])
+    w, along, code = np.array([0.5, 0.5]), np.array([1.0, 0.0]), lab.code()
+    exact = code.gradient(w, 0, X, y)[0] @ along
+    steps = np.geomspace(1e-13, 1, 53)
+
+    def error(back, forth):
+        rise = code.loss(w + forth * along, 0, X, y) - code.loss(w - back * along, 0, X, y)
+        return abs(rise / (back + forth) - exact)
+
+    curves = (
+        Series("one-sided", steps, [error(0, h) for h in steps]),
+        Series("central", steps, [error(h, h) for h in steps], "dashed"),
+    )
+    yield Figure(
+        (Plot("", "step", "gap from the formula", curves, log_x=True, log_y=True),),
+        "The slope in the first weight, estimated from two nearby losses. A long step feels the "
+        "curvature, and a short one the rounding. Between them, the central difference agrees with "
+        f"the formula to within {min(curves[1].y):.0e}.",
+    )

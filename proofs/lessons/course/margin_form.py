@@ -8,8 +8,8 @@ lesson = Lesson(
     "margin-form",
     "The margin form",
     """Write the labels as $s = 1$ and $s = -1$. Then $s z$, the margin, is positive when a sample
-    is on its right side, and the loss depends on nothing else. In this form it is easy to compare
-    with other losses, and it can be reached by geometry, with no talk of likelihood.""",
+    is on its correct side, and the loss depends on nothing else. In this form it is easy to
+    compare with other losses, and it can be reached by geometry, with no talk of likelihood.""",
 )
 lesson.theorem(
     "One loss in two forms",
@@ -24,7 +24,7 @@ lesson.theorem(
     """,
 )
 lesson.let(
-    """Now the geometry. We would like each sample far on its right side of a hyperplane, so we
+    """Now the geometry. We would like each sample far on its correct side of a hyperplane, so we
     might add up the signed distances $r_i$. But then one distant sample outvotes all the others. So
     squash each distance with the sigmoid, and take logs to make a bad mistake costly.""",
     "s_i := 2 y_i - 1",

@@ -6,12 +6,12 @@ from proofs.lessons.writing import Lesson
 lesson = Lesson(
     "separable-data",
     "Separable data has no best fit",
-    """If a hyperplane puts every sample on its right side, the problem looks easy. But the loss is
+    """If a hyperplane classifies every sample correctly, the problem looks easy. But the loss is
     never content: more confidence always lowers it a little. The weights grow for as long as the
     solver runs, unless a penalty stops them.""",
 )
 lesson.let(
-    "A sample's margin is its score, with the sign that makes it positive on the right side.",
+    "A sample's margin is its score, signed so as to be positive if it is classified correctly.",
     "a_i := (2 y_i - 1) (w^T x_i + b)",
 )
 lesson.theorem(
@@ -27,14 +27,15 @@ lesson.theorem(
 )
 lesson.theorem(
     "No minimiser",
-    """The loss tends to 0 along that ray, and yet no model $v$, $r$ has a loss of 0. So every model
-    is beaten by another.""",
+    """The loss tends to 0 as the scale $c$ grows, and yet no weights $v$ and intercept $r$ have a
+    loss of 0. So every model is beaten by another.""",
     "lim_{c -> oo} ((1/n) sum_i log(1 + exp(-c a_i))) = 0",
     "J(v, r) > 0",
     given="z_i := v^T x_i + r; a_i > 0",
     proof="""
-    J(v, r) = (1/n) sum_i ℓ(z_i, y_i)  -- definition of $J$
-    > 0                                -- each sample's loss is positive
+    lim_{c -> oo} log(1 + exp(-c a_i)) = 0  -- each margin is positive
+    J(v, r) = (1/n) sum_i ℓ(z_i, y_i)       -- definition of $J$
+    > 0                                     -- each sample's loss is positive
     """,
 )
 lesson.theorem(

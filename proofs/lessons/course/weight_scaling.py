@@ -65,9 +65,9 @@ lesson.misconception(
     "J(c w, c b) <= J(w, b)",
     given="c > 1",
     at={"X": [[1], [1], [-1]], "y": [1, 1, 1], "w": [1], "b": 0, "c": 10},
-    truth="""Take two samples on the right side by 1, and one on the wrong side by 1. The loss is
+    truth="""Take two samples on the correct side by 1, and one on the wrong side by 1. The loss is
     {right:.3f}, and {left:.3f} at {c:g} times the weights. Confidence pays only if every sample is
-    on its right side.""",
+    on its correct side.""",
 )
 
 
