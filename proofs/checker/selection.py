@@ -115,7 +115,8 @@ class Selection:
         others = [a for a in claimed if a.caller.function.name != function.name and a.is_explained]
         covered = {part for attempt in others for part in attempt.parts}
         own = {p for a in claimed if a.caller.function.name == function.name for p in a.parts}
-        is_spare = own <= covered or (own == {"loss"} and "gradient" in covered)  # as a metric is
+        is_spare = own <= covered or (own == {"loss"} and "gradient" in covered)
+        is_spare &= not names.is_metric(function.own_name)  # it comes here only as the objective's
         if function.is_chosen or not (self.is_loss_assumed or is_spare):
             return None
         return names.other_loss(function.name, self.truth.name)
