@@ -20,10 +20,12 @@ from derive.term import (
     free_indices,
     fresh_index,
     has,
+    is_numbered,
     mul,
     negation,
     substitute,
     subterms,
+    whole_number,
 )
 
 SLOPES: dict[str, Callable[[Term], Term]] = {
@@ -85,16 +87,18 @@ def differentiate(term: Term, variable: Term) -> Term:
 
 def _summed(body: Term, bound: Term) -> Term:
     """Σ_k is just its term at k = j, if the others are 0. Cases would hide that from algebra."""
-    for delta in subterms(body) if has(body, "cases") else ():
-        if (
-            delta.op == "delta"
-            and bound in delta.args
-            and fold(substitute(body, {delta: ZERO})) is ZERO
-        ):
-            (other,) = set(delta.args) - {bound}
-            if bound.value not in other.names and other.args[0] is bound.args[0]:
-                return fold(substitute(body, {bound: other}))
+    for part in subterms(body) if has(body, "cases") else ():
+        if (other := picked_by(part, bound)) and fold(substitute(body, {part: ZERO})) is ZERO:
+            return fold(substitute(body, {bound: other}))
     return call("sum", body, bound)
+
+
+def picked_by(factor: Term, k: Term) -> Term | None:
+    """j, if the factor is δ_kj and so is 1 at exactly one k."""
+    if factor.op != "delta" or k not in factor.args:
+        return None
+    j = factor.args[factor.args[0] is k]
+    return j if k.value not in j.names and j.args[0] is k.args[0] else None
 
 
 class Need(NamedTuple):
@@ -135,6 +139,19 @@ def domain_conditions(term: Term) -> Iterator[Term]:
                 yield call("!=", a, 0)
         case Term("nan"):
             yield Term("false")
+
+
+def domain_needs(term: Term) -> list[Need]:
+    return [*map(Need, domain_conditions(term))]
+
+
+def essential_needs(term: Term) -> list[Need]:
+    """Those whose failure leaves it undefined. (-1)^y has a value where y happens to be whole."""
+    if term.op != "pow" or fold(term.args[1]).rational is not None:
+        return domain_needs(term)
+    base, exponent = term.args
+    is_at_risk = connect("or", call("==", base, 0), negation(whole_number(exponent)))
+    return [Need(condition, (is_at_risk,)) for condition in domain_conditions(term)]
 
 
 def _slope_conditions(term: Term) -> Iterator[Term]:
@@ -186,7 +203,7 @@ def needs(term: Term, variable: Term | None = None) -> list[Need]:
 def general_indices(fact: Term) -> list[Term]:
     """Those for whose every value an assumption holds: not the 1 of w_1, the label, or `i ≠ j`."""
     in_entries = free_indices(*(part for part in subterms(fact) if part.op == "at"))
-    own = [i for i in free_indices(fact) if not i.value.isdigit() and i.value != "y"]
+    own = [i for i in free_indices(fact) if not is_numbered(i) and i.value != "y"]
     return own if set(own) & set(in_entries) else []
 
 

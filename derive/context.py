@@ -19,7 +19,7 @@ from functools import reduce
 from derive.calculus import (
     Need,
     differentiate,
-    domain_conditions,
+    domain_needs,
     guarded_operands,
     needs,
     with_fresh_index,
@@ -128,10 +128,14 @@ class Lowering:
     """Removes names, matrices and derivatives, and collects what the result needs to be defined."""
 
     def __init__(
-        self, context: Context, held: frozenset[str] = frozenset(), smooth: Smoothness = needs
+        self,
+        context: Context,
+        held: frozenset[str] = frozenset(),
+        smooth: Smoothness = needs,
+        domain: Callable[[Term], list[Need]] = domain_needs,
     ) -> None:
         self.context = context
-        self.smooth = smooth
+        self.smooth, self.domain = smooth, domain
         self.held = held  # defined names that a derivative treats as free variables
         self.done: dict[Term, tuple[Term, tuple[Need, ...]]] = {}
 
@@ -180,7 +184,7 @@ class Lowering:
             for need in self.lower(operand)[1]
         ]
         lowered = term.with_args(tuple(self.lower(arg)[0] for arg in term.args))
-        return lowered, (*found, *map(Need, domain_conditions(lowered)))
+        return lowered, (*found, *self.domain(lowered))
 
     def _derivative(self, body: Term, variable: Term) -> tuple[Term, tuple[Need, ...]]:
         if variable.op not in ("sym", "at"):
@@ -190,7 +194,7 @@ class Lowering:
             # A slope at a kink is known at that point only, not as another variable moves.
             return (self.smooth if other is variable else needs)(term, other)
 
-        inside = Lowering(self.context, self.held | {variable.value}, smooth_inside)
+        inside = Lowering(self.context, self.held | {variable.value}, smooth_inside, self.domain)
         inner, found = inside.lower(body)
         found += tuple(self.smooth(inner, variable))
         slope = differentiate(inner, variable)

@@ -5,9 +5,10 @@ x must not be 0. A `Term` keeps them. Equal terms are one object, so `is` compar
 
     op                        args                                  value
     num, sym                                                        a Fraction >= 0; a name
-    pi, true, false, nan
+    pi, true, false, nan, infinity
     add, mul, neg, div, pow   operands
     exp, log, ...             see `derive.functions`
+    floor                     operand                               only in `whole_number`
     <, <=, ==, !=, >, >=      left, right
     and, or                   conditions
     cases                     value, condition, ..., otherwise
@@ -133,6 +134,11 @@ def at(name: str, *indices: Term) -> Term:
     return Term("at", indices, name)
 
 
+def is_numbered(term: Term) -> bool:
+    """Whether it is an index such as the 1 of w_1."""
+    return term.op == "index" and bool(term.value.isdigit())
+
+
 _serial = itertools.count()
 
 
@@ -142,6 +148,7 @@ def fresh_index(size: Term) -> Term:
 
 ZERO, ONE, HALF = as_term(0), as_term(1), as_term(Fraction(1, 2))
 PI, TRUE, FALSE, NAN = Term("pi"), Term("true"), Term("false"), Term("nan")
+INFINITY = Term("infinity")
 Z, Y = symbol("z"), symbol("y")
 
 
@@ -229,6 +236,15 @@ def negation(condition: Term) -> Term:
     return FALSE if condition is TRUE else TRUE
 
 
+def whole_number(term: Term) -> Term:
+    """The condition that it is whole. The prover knows nothing of `floor` but its values."""
+    return call(">=", call("floor", term), term)
+
+
+def conjuncts(condition: Term) -> tuple[Term, ...]:
+    return () if condition is TRUE else condition.args if condition.op == "and" else (condition,)
+
+
 def is_condition(term: Term) -> bool:
     return term.op in RELATIONS or term.op in ("and", "or", "true", "false")
 
@@ -251,6 +267,10 @@ def subterms(*roots: Term) -> Iterator[Term]:
 
 def has(term: Term, *ops: str) -> bool:
     return any(part.op in ops for part in subterms(term))
+
+
+def has_limits(*terms: Term) -> bool:
+    return any(has(term, "lim", "infinity") for term in terms)
 
 
 def rewrite(term: Term, rule: Callable[[Term], Term]) -> Term:
@@ -294,13 +314,15 @@ def _fold_node(term: Term) -> Term:
             if base and exponent is not None and exponent.denominator == 1:
                 digits = abs(exponent) * (base.numerator * base.denominator).bit_length()
                 return as_term(base**exponent.numerator) if digits < 4096 else term
-            return power(a, b)
+            return ZERO if a is ZERO and (exponent or 0) > 0 else power(a, b)
         case Term("cases", args):
             return cases(*args)
         case Term("and" | "or", args):
             return connect(term.op, *args)
         case Term("delta", (a, b)) if a is b:
             return ONE
+        case Term("delta", (a, b)) if is_numbered(a) and is_numbered(b):
+            return as_term(int(a.value == b.value))
         case Term("sum", (body, _)) if body is ZERO:
             return ZERO
         case Term(op, (a, b)) if op in RELATIONS and (gap := (a - b).rational) is not None:
@@ -311,6 +333,23 @@ def _fold_node(term: Term) -> Term:
 def fold(term: Term) -> Term:
     """Do the arithmetic on plain numbers. The result equals the term wherever that is defined."""
     return rewrite(term, _fold_node)
+
+
+def variables_in(*terms: Term) -> set[Term]:
+    return {part for part in subterms(*terms) if part.op in ("sym", "at")}
+
+
+def sizes_in(*terms: Term) -> list[Term]:
+    """What their indices run up to."""
+    return list(dict.fromkeys(t.args[0] for t in subterms(*terms) if t.op == "index"))
+
+
+def nesting(*terms: Term) -> int:
+    """How deeply sums and products stand within one another."""
+    depths: dict[Term, int] = {}
+    for part in subterms(*terms):
+        depths[part] = (part.op in BINDERS) + max((depths[a] for a in part.args), default=0)
+    return max(depths.values(), default=0)
 
 
 def free_indices(*terms: Term) -> list[Term]:

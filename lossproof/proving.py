@@ -6,6 +6,7 @@ import html
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -13,13 +14,18 @@ from typing import Any, Literal
 
 from derive.errors import BadInput, Undecided
 from lossproof import worker
-from proofs.findings import Finding
+from proofs.findings import Finding, Outcome
 
 STATEMENT_SECONDS = 30
 DERIVATION_SECONDS = 300
 MAX_BYTES = 20_000_000  # a notebook holds its pictures too
 
-_FILE_NAME = re.compile(r"[^=<>≤≥]*\.(tex|md|markdown|txt|ipynb|pdf|docx?)", re.IGNORECASE)
+_FILE_NAME = re.compile(r"[^=<>≤≥]*\.(tex|md|markdown|txt|ipynb|pdf|docx?|py)", re.IGNORECASE)
+_UNJUDGED: dict[Outcome, str] = {
+    "definition": "definition",
+    "given": "premise",
+    "shown": "lone expression",
+}
 _COLOURS = {"proved": "#1a7f37", "refuted": "#cf222e", "undecided": "#9a6700", "unread": "#9a6700"}
 
 
@@ -98,7 +104,10 @@ class Proof:
         count = sum(step.verdict == "proved" for step in self.steps)
         if not count:
             return "undecided: there are only definitions here, and no step to judge"
-        return f"proved: {'the one step holds' if count == 1 else f'all {count} steps hold'}"
+        held = "the one step holds" if count == 1 else f"all {count} steps hold"
+        found = Counter(step.verdict for step in self.steps)
+        kinds = [f"{n} {kind}{'s' * (n > 1)}" for v, kind in _UNJUDGED.items() if (n := found[v])]
+        return f"proved: {held}" + f" (not judged: {', '.join(kinds)})" * bool(kinds)
 
 
 def _remarks(step: Finding) -> Iterator[str]:
@@ -139,6 +148,9 @@ def prove_derivation(text: str, suffix: str, assume: list[str]) -> Proof:
 
 
 def _text_of(path: Path) -> str:
+    if os.path.isdir(path) or path.suffix.lower() == ".py":
+        what = "a folder" if os.path.isdir(path) else "code"
+        raise BadInput(f"{path} is {what}; give it to `lossproof check`")
     try:
         with path.open("rb") as file:
             return decoded(file.read(MAX_BYTES + 1), str(path))
@@ -149,6 +161,8 @@ def _text_of(path: Path) -> str:
 def decoded(data: bytes, name: str) -> str:
     if len(data) > MAX_BYTES:
         raise BadInput(f"{name} is larger than {MAX_BYTES // 10**6} MB")
+    if data.startswith((b"%PDF", b"PK\3\4", b"{\\rtf")):
+        raise BadInput(f"{name} is not a text file; give the .tex, .md, .ipynb or .txt source")
     try:
         # JSON's rule tells UTF-8, UTF-16 and UTF-32 apart, with or without a byte-order mark.
         return data.decode(json.detect_encoding(data))

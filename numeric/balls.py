@@ -49,7 +49,7 @@ def _whole_power(x: Array, count: int) -> Array:
 
 
 _NATIVE = ["exp", "log", "atan", "erfc", "erf", "sin", "cos", "lgamma", "digamma", "sqrt"]
-_NATIVE += ["log1p", "expm1", "sinh", "cosh", "tanh", "asinh", "atanh"]
+_NATIVE += ["log1p", "expm1", "sinh", "cosh", "tanh", "asinh", "atanh", "floor"]
 _FUNCTIONS = {name: _each(getattr(arb, name)) for name in _NATIVE} | {
     "trigamma": _each(lambda x: acb(x).polygamma(1).real),
     "tetragamma": _each(lambda x: acb(x).polygamma(2).real),

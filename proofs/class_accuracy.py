@@ -15,7 +15,7 @@ from numeric.balls import Array
 from numeric.reference import PRECISIONS, Truth, truth
 from numeric.sampling import DTYPES, Points, Space
 from proofs.accuracy import ORDERS, by_range, measurement
-from proofs.prover.witness import written_out
+from proofs.prover.sizes import written_out
 from proofs.report import Measurement
 
 _CLASS_COUNTS = {2: 120, 3: 160, 6: 40}  # and the points for each

@@ -54,7 +54,9 @@ def test_encodings(encoding):
     ("call", "message"),
     [
         (lambda: decoded("a\nb × c".encode("cp1252"), "work.txt"), r"not UTF-8 text \(line 2\)"),
-        (lambda: lossproof.prove(Path(__file__).parent), "cannot read"),
+        (lambda: lossproof.prove(Path(__file__).parent), "a folder; give it to `lossproof check`"),
+        (lambda: lossproof.prove("hw2.py"), "code; give it to `lossproof check`"),
+        (lambda: decoded(b"%PDF-1.5\n\xd0", "work.pdf"), "work.pdf is not a text file"),
         (lambda: lossproof.prove(3), "not int"),
         (lambda: lossproof.prove("x = x", assume=[True]), "must be text"),
     ],

@@ -11,6 +11,7 @@ from proofs.prover.clock import time_limit
 from proofs.statements import judge_statement
 
 VERDICTS = {"T": {"proved"}, "F": {"refuted"}, "O": {"proved", "undecided"}}
+VERDICTS["X"] = {"refuted", "undecided"}
 
 
 def cases(name, *marks):
@@ -79,6 +80,10 @@ def test_what_cannot_be_told_is_undecided(statement, reason):
         ("log(1 + x = 2", "position 4.*never closed"),
         ("sigmoid(z) grows > 0", "the word 'grows'"),
         (r"\int x = 1", r"\\int is not a command"),
+        ("x > 0 for x in R_{>-1}", "cannot read the set"),
+        ("E[x y] = y E[x]", "expectations are not read"),
+        (r"sum_i w_{\pi(i)} = 0", "an index must be"),
+        ("3!! = 720", "double factorial"),
         ("9^9^9^9 > 0", "exponent"),
         ("1e999999999 > 0", "power of ten"),
         ("x = " + "x + " * 2000 + "x", "4000 characters"),

@@ -33,6 +33,9 @@ _SKIPPED = r"""[\s\u200b-\u200d\u2060-\u2064\ufeff$~]|\\[,;:!\ \[\]()]
     |(?:(?:np|numpy|jnp|jax|nn|math|sp|sym|sympy|scipy|special|stats|norm|torch|tf|F)\.)+
         (?=[a-zA-Z])"""
 
+# γ₊ is a name, though m₊ is max(0, m).
+_AFTER_GREEK = "(?:(?<=[αβγλ])|(?<=alpha)|(?<=beta)|(?<=gamma)|(?<=lambda))"
+
 # In order of precedence. A pair gives the token's value too.
 _SPELLINGS: list[tuple[str, str | tuple[str, str]]] = [
     (r"[^\S\n]*\n\s*", "NEWLINE"),
@@ -50,6 +53,8 @@ _SPELLINGS: list[tuple[str, str | tuple[str, str]]] = [
     (r"√", ("WORD", "sqrt")),
     (r"(?:\\math(?:bb|bf|ds)\s*(?:\{[1I]\}|[1I])|[𝟙𝕀])_?|1_(?=\{)", ("WORD", "indicator")),
     (r"\\(?:wide)?hat\s*(?:\{\s*\\?(?P<hat>[a-zA-Z]+)\s*\}|\\?(?P<bare_hat>[a-zA-Z]))", "HAT"),
+    (rf"{_AFTER_GREEK}(?:_\+|_\{{\+\}}|₊)", ("SUBSCRIPT", "plus")),
+    (r"_[-−](?![\w\\])|_\{[-−]\}|₋", ("SUBSCRIPT", "minus")),
     (r"[_^](?:\+(?!\s*\d)|\{\+\})|[₊⁺](?![⁰¹²³⁴-⁹])", "POSITIVE_PART"),
     (r"\*\*|\^", "POWER"),
     (r"[⁰¹²³⁴-⁹⁻⁺ⁿᶻʸᵞᵖ]+", "SUPERSCRIPT"),

@@ -14,13 +14,12 @@ from lark.lexer import Lexer
 from derive.errors import BadInput, bad_notation
 from derive.functions import exp, log
 from derive.notation.lexer import Token
-from derive.notation.vocabulary import CLASSES, CONSTANTS
+from derive.notation.vocabulary import CLASSES, CONSTANTS, written_cases
 from derive.notation.words import Scope
 from derive.term import (
     NAN,
     Term,
     call,
-    cases,
     connect,
     fold,
     index,
@@ -137,12 +136,14 @@ class Build(lark.Transformer[Any, Phrase]):
         return phrase(quotient(top.term, bottom.term), command.value, top, bottom)
 
     def root(self, command: lark.Token, degree: Phrase, inner: Phrase) -> Phrase:
-        return phrase(inner.term ** (1 / degree.term), command.value, inner)
+        return phrase(call("pow", inner.term, 1 / degree.term), command.value, inner)
 
     def positive_part(self, inner: Phrase) -> Phrase:
         return phrase(call("max", 0, inner.term), inner.token, inner)
 
     def factorial(self, inner: Phrase) -> Phrase:
+        if inner.term.op == "Gamma" and not inner.bracketed:
+            raise Misread(inner.token, "a double factorial is not read")
         return phrase(call("Gamma", inner.term + 1), inner.token, inner)
 
     def power(self, base: Phrase, exponent: Phrase) -> Phrase:
@@ -205,7 +206,7 @@ class Build(lark.Transformer[Any, Phrase]):
         return phrase(connect("or", _condition(left), _condition(right)), left.token, left, right)
 
     def cases(self, value: Phrase, test: Phrase, other: Phrase | None = None) -> Phrase:
-        term = cases(value.term, _condition(test), other.term if other else NAN)
+        term = written_cases(value.term, _condition(test), other.term if other else NAN)
         return phrase(term, value.token, value, test, other or value)
 
 

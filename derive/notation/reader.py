@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 
 from derive.context import Context
 from derive.errors import BadInput
@@ -102,13 +103,17 @@ def read_formula(text: str, names: Iterable[str]) -> Reading:
 
 def _clause(tokens: list[Token]) -> _Clause:
     kinds = " ".join("EQUALS" if t.value == "==" else t.kind for t in tokens)
-    word = "(?:WORD|LETTER)"
-    head = re.match(rf"{word}( SUBSCRIPT)?( OPEN {word}(?: COMMA {word})* CLOSE)? EQUALS", kinds)
+    name = "(?:WORD|LETTER)(?: SUBSCRIPT)?"
+    head = re.match(rf"{name}(?: OPEN {name}(?: COMMA {name})* CLOSE)? EQUALS", kinds)
     if head is None:
         return _Clause(tokens)
     length = len(head[0].split())
-    arguments = [t.value for t in tokens[1:length] if t.kind in ("WORD", "LETTER")]
-    subscript = tokens[1].value if head[1] else None
+    arguments = [
+        f"{token.value}_{after.value}" if after.kind == "SUBSCRIPT" else token.value
+        for token, after in pairwise(tokens[1:length])
+        if token.kind in ("WORD", "LETTER")
+    ]
+    subscript = tokens[1].value if tokens[1].kind == "SUBSCRIPT" else None
     return _Clause(tokens[length:], tokens[0], subscript, tuple(arguments))
 
 

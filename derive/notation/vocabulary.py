@@ -15,7 +15,6 @@ from derive.term import (
     Term,
     as_term,
     call,
-    cases,
     connect,
     index,
     symbol,
@@ -32,7 +31,7 @@ GREEK = {
 _VARIANTS = {letter: name for name, letter in GREEK.items()} | {
     **{"ϵ": "epsilon", "ϕ": "phi", "ϑ": "theta", "µ": "mu", "∆": "Delta", "ŷ": "y_hat"},
     **{f"var{name}": name for name in ("epsilon", "phi", "theta", "rho")},
-    "yhat": "y_hat",
+    **{"yhat": "y_hat", "+": "plus", "-": "minus"},
 }
 
 
@@ -53,6 +52,16 @@ def _extreme(op: str) -> Builder:
 
 def _logarithm(x: Term, base: Term | None = None) -> Term:
     return log(x) if base is None else call("div", log(x), log(base))
+
+
+def written_cases(value: Term, *rest: Term) -> Term:
+    """Unlike `cases`, it keeps a test whose outcomes are alike, since the test must be defined."""
+    if not rest or rest[0] is TRUE:
+        return value
+    otherwise = written_cases(*rest[1:])
+    return call(
+        "cases", value, rest[0], *(otherwise.args if otherwise.op == "cases" else [otherwise])
+    )
 
 
 def _function(op: str) -> Builder:
@@ -85,8 +94,8 @@ FUNCTIONS: dict[str, Builder] = {
     "S": lambda x: x,
     "diff": lambda body, variable, *more: reduce(partial(call, "diff"), (variable, *more), body),
     # These take conditions as well as numbers.
-    "where": lambda condition, a, b: cases(a, condition, b),
-    "Piecewise": lambda *parts: cases(*parts, NAN),
+    "where": lambda condition, a, b: written_cases(a, condition, b),
+    "Piecewise": lambda *parts: written_cases(*parts, NAN),
     "And": partial(connect, "and"),
     "Or": partial(connect, "or"),
     **{

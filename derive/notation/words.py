@@ -19,7 +19,9 @@ from derive.term import Term, as_term, at, index, symbol
 
 KEYWORDS = {"if": "IF", "for": "IF", "when": "IF", "else": "ELSE", "otherwise": "OTHERWISE"}
 KEYWORDS |= {"and": "AND", "or": "OR"}
-_SCORE_NAMES = {"x", "f", "s", "y_hat", "y_pred", "pred", "score", "logits", "raw", "margin"}
+_SCORE_NAMES = {"f", "s", "score", "logits", "raw", "margin"}
+_WEIGHT_NAMES = {"w", "x", "wx"}
+_PREDICTION_NAMES = dict.fromkeys(["p", "y_hat", "y_pred", "pred"], "sigmoid(z)") | {"mu": "exp(z)"}
 _LABEL_NAMES = {"y_true", "label", "target"}
 
 
@@ -138,7 +140,15 @@ def _unknown(word: str, scope: Scope, before_bracket: bool) -> str:
     if close and (close[0] in scope.names or before_bracket):
         return f"unknown name {word!r}; did you mean {close[0]!r}?"
     advice = f"declare it with --param {word}=VALUE, or define it with 'where {word} = ...'"
-    if word in _SCORE_NAMES:
+    if {"mu", "p"} <= scope.names:  # a density
+        advice = f"what the link predicts is called mu or p; for anything else, {advice}"
+    elif word in _PREDICTION_NAMES:
+        advice = (
+            f"say how it depends on the score z, as in 'where {word} = {_PREDICTION_NAMES[word]}'"
+        )
+    elif word in _WEIGHT_NAMES:
+        advice = f"a loss is written in the score z, which stands for w·x + b; otherwise {advice}"
+    elif word in _SCORE_NAMES:
         advice = f"the score is called z; for anything else, {advice}"
     elif word in _LABEL_NAMES:
         advice = "the label is called y"

@@ -2,7 +2,7 @@
 
 - `usage`, `names`, `operators`, `phrases`: text to syntax, by the grammar of `derive.notation`.
 - `syntax`, `display`: the syntax, and how it is shown back.
-- `conditions`, `setting`, `samples`: what is assumed and defined.
+- `conditions`, `sets`, `setting`, `samples`: what is assumed and defined.
 - `ranks`, `tensors`: which names are vectors or matrices, and their algebra.
 - `indices`, `quantities`, `calls`, `meaning`: the interpreter that makes syntax a scalar claim.
 - `reading`: a whole statement, with its definitions and conditions.

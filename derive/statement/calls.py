@@ -63,6 +63,7 @@ class Calls(Quantities):
     ) -> Tensor:
         if not arguments:
             arguments = list(self.setting.variables(definition))
+            arguments = [name for name in arguments if base(name) != "y"] or arguments  # a label
         if len(arguments) != 1:
             raise Unclear(f"it is not clear in which variable {shown(name)}′ is a derivative")
         own = symbol("t#prime")
@@ -81,9 +82,12 @@ class Calls(Quantities):
 
     def _opaque(self, term: Term, scope: Scope, reason: str) -> Tensor:
         """A quantity that is the same wherever it is written in the same way."""
-        if any(name in scope.arguments for name in names_in(term)):
+        inside = self.setting.with_bodies([term])
+        names = set(names_in(*inside))
+        if any(own in scope.arguments for name in names for own in (name, *name.args[:1])):
             raise Unclear(reason)
-        letters = sorted(loose_indices(term), key=repr)
+        moving = names.union(*map(loose_indices, inside)) & scope.indices.keys()
+        letters = sorted(loose_indices(term) | moving, key=repr)
         name = shown(term)
         self.doubts.append(reason)
         self.unknown[name] = reason
@@ -113,6 +117,8 @@ class Calls(Quantities):
         if along.entry.value not in reached and context.reach(along.entry) & reached:
             if context.meaning(along.entry) is not None:
                 raise Unclear(f"{shown(body)} is not written in terms of {shown(variable)}")
+        if along.entry.value not in reached and (tie := self._tie(body, variable)):
+            raise Unclear(f"{shown(tie)} is no definition, so it gives no derivative")
         axes = [*inner.axes, *along.axes]
         entry = call("diff", inner.entry, along.entry)
         if self.setting.layout == "entrywise" and len(inner.axes) == len(along.axes) > 0:
@@ -125,6 +131,14 @@ class Calls(Quantities):
             return replace(inner, entry=entry)
         slope = replace(Tensor.over(entry, axes), is_slope=True)
         return slope.transposed if inner.axes and self.setting.layout == "transposed" else slope
+
+    def _tie(self, body: Term, variable: Term) -> Term | None:
+        """An assumed equation by which the body may move with the variable after all."""
+        letters = [self.setting.letters([term]) for term in (body, variable)]
+        equations = (a for a in self.assumptions if a.op == "==")
+        return next(
+            (e for e in equations if all(self.setting.letters([e]) & s for s in letters)), None
+        )
 
     def _standing_for(self, value: Tensor) -> Tensor:
         """A new name for a value, so that a derivative can be taken there."""
@@ -144,7 +158,7 @@ class Calls(Quantities):
             for name in names_in(variable)
             if variable.op != "apply" or name is not variable.args[0]
         }
-        if len(names) != 1 or any(self.ranks.form(variable)):
+        if len(names) != 1 or variable in names or any(self.ranks.form(variable)):
             raise Unclear(f"cannot take a derivative in {shown(variable)}")
         return self.value(call("div", *(call("diff", t, *names) for t in (body, variable))), scope)
 

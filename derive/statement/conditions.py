@@ -5,15 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from derive.errors import BadInput
 from derive.statement.phrases import read_expression
-from derive.statement.syntax import INFINITY, UNSTATED, base, is_name, readings, with_sums_extended
+from derive.statement.sets import MEMBERSHIP, membership
+from derive.statement.syntax import UNSTATED, base, is_name, readings, with_sums_extended
 from derive.statement.usage import Usage
-from derive.term import Term, call, connect, is_condition, symbol
+from derive.term import Term, call, is_condition, substitute, symbol
 
-MEMBERSHIP = re.compile(r"\\in(?![a-zA-Z])|∈|\bin\b(?=\s*[\[({R])")
-_REALS = r"(?:\\math\w+\s*\{?\s*([RNZ])\}?|\\([RNZ])|\\Re|\\reals|([ℝℕℤR]))"
 _ADJECTIVES = {
     "positive": "{} > 0",
     "negative": "{} < 0",
@@ -23,6 +23,11 @@ _ADJECTIVES = {
     "non-zero": "{} != 0",
     "symmetric": "{0}^T = {0}",
     "binary": "{} in {{0, 1}}",
+    "whole": "{} in Z",
+    "integer": "{} in Z",
+    "positive definite": "{0}^T = {0}, {0} > 0",
+    "positive semidefinite": "{0}^T = {0}, {0} >= 0",
+    "positive semi-definite": "{0}^T = {0}, {0} >= 0",
 }
 ADJECTIVE = "|".join([*_ADJECTIVES, "one-hot", "diagonal"])
 _CLASS = symbol("k")
@@ -60,12 +65,12 @@ class Conditions:
             self._read(clause, usage)
 
     def _read(self, text: str, usage: Usage) -> None:
-        if described := re.fullmatch(rf"(.+?)\s+(?:is\s+|are\s+)?({ADJECTIVE})\s*", text):
+        text = re.sub(rf"^({ADJECTIVE})\s+(\S+)$", r"\2 \1", text)
+        if described := re.fullmatch(rf"(.+?)\s+(?:is\s+|are\s+)?(?:an?\s+)?({ADJECTIVE})", text):
             if described[2] in ("one-hot", "diagonal"):
-                return (self.one_hot if described[2] == "one-hot" else self.diagonal).append(
-                    base(_term(described[1], usage))
-                )
-            text = _ADJECTIVES[described[2]].format(described[1])
+                names = self.one_hot if described[2] == "one-hot" else self.diagonal
+                return names.append(base(_term(described[1], usage)))
+            return self.read(_ADJECTIVES[described[2]].format(described[1]), usage)
         subject, *rest = MEMBERSHIP.split(text, maxsplit=1)
         if rest:
             self.is_set = True
@@ -83,33 +88,16 @@ class Conditions:
             self.terms.append(term)
 
     def _member(self, name: Term, where: str, usage: Usage) -> None:
-        where = re.sub(r"\\left|\\right|\\[,; ]", "", where)
-        if space := re.fullmatch(rf"{_REALS}\s*(.*)", where):
-            marks = space[4]
-            if re.search(r"\+\+|>|^[_^]\{?\+|[₊⁺]|\\ge|≥", marks) or {"N", "ℕ"} & set(
-                space.groups()
-            ):
-                is_strict = bool(re.search(r"\+\+|>|^\^|⁺", marks))
-                self.terms.append(call(">" if is_strict else ">=", name, 0))
-            if re.search(r"\^(?!\{?\+)|[ⁿᵈᵖᵐ]", marks) and is_name(name):
-                sides = re.split(r"\\times|×|(?<=\w)\s*[x*]\s*(?=\w)", marks.strip("^{}() "))
-                rank = sum(side.strip() != "1" for side in sides)
-                self.sizes[base(name)] = tuple(s.strip() for s in sides if s.strip() != "1")
-                self.ranks[base(name) + (name.value if name.op == "sub" else "")] = min(rank, 2)
-        elif listed := re.fullmatch(r"\\?\{(.*?)\\?\}(\^.*)?", where):
-            if not re.search(r"dots|\.\.|…", listed[1]):  # 1, ..., K only names a range
-                spelled = re.sub(r"\\pm\s*1|±\s*1", "-1, 1", listed[1]).split(",")
-                self.terms.append(
-                    connect("or", *(call("==", name, _term(v, usage)) for v in spelled))
-                )
-        elif interval := re.fullmatch(r"([\[(\]])(.+),(.+)([\])\[])(\^.*)?", where):
-            low, high = _term(interval[2], usage), _term(interval[3], usage)
-            if low is not -INFINITY:
-                self.terms.append(call("<=" if interval[1] == "[" else "<", low, name))
-            if high is not INFINITY:
-                self.terms.append(call("<=" if interval[4] == "]" else "<", name, high))
-        else:
-            raise BadInput(f"cannot read the set {where!r}; write it as [0, 1], {{0, 1}} or R^d")
+        if name.op == "sym" and name.value in usage.indices and re.search(r"dots|\.\.|…", where):
+            return  # it only names the range of an index
+        found = membership(name, where, partial(_term, usage=usage))
+        is_matrix = name.op == "sym" and len(found.sizes or ()) == 2
+        entry = Term("sub", (name, symbol("i"), symbol("j")), "__") if is_matrix else name
+        self.terms += [substitute(condition, {name: entry}) for condition in found.conditions]
+        if found.sizes is not None and is_name(name):
+            self.sizes[base(name)] = found.sizes
+            marks = name.value if name.op == "sub" else ""
+            self.ranks[base(name) + marks] = min(len(found.sizes), 2)
 
 
 def _term(text: str, usage: Usage) -> Term:
@@ -117,12 +105,16 @@ def _term(text: str, usage: Usage) -> Term:
 
 
 def clauses(text: str) -> list[str]:
-    """Split at each comma or `and` that has a whole condition on both sides."""
+    """Split at each comma or `and` that has a whole condition on both sides.
+
+    Beside an `or`, an `and` binds more tightly, and so does not split.
+    """
     found, depth, start = [], 0, 0
     whole = re.compile(rf"[=<>≤≥≠∈]|\\(?:[lgn]eq?|in)(?![a-zA-Z])|\b(?:in|{ADJECTIVE})\b")
+    separators = (",", ";") if re.search(r"\bor\b|∨|\\lor|\\vee", text) else (",", ";", "and")
     for mark in re.finditer(r"\\[,;]|[(\[{)\]}]|[,;]|\band\b", text):
         depth += (mark[0] in "([{") - (mark[0] in ")]}")
-        if not depth and mark[0] in (",", ";", "and"):
+        if not depth and mark[0] in separators:
             if whole.search(text[start : mark.start()]) and whole.search(text[mark.end() :]):
                 found.append(text[start : mark.start()])
                 start = mark.end()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from derive.printing.printer import ATOM, POWER, PRODUCT
 from derive.printing.text import Unicode
 from derive.statement.syntax import UNSTATED
-from derive.term import Term
+from derive.term import Term, index, rewrite, subterms, whole_number
 
 _ACCENTS = {"hat": "\u0302", "bar": "\u0304", "tilde": "\u0303", "star": "*"}
 _OPERATORS = ("Sum", "Prod", "lim", "maximum", "minimum")
@@ -20,6 +20,11 @@ class _Syntax(Unicode):
         return {"infinity": "∞", "ones": "𝟙", "Sigma": "Σ", "pi": "π"}.get(name) or super().name(
             name
         )
+
+    def show(self, term: Term) -> str:
+        if term.op == ">=" and term is whole_number(term.args[1]):
+            return f"{self.show(term.args[1])} is whole"
+        return super().show(term)
 
     def binding(self, term: Term) -> int:
         return PRODUCT if term.op in _OPERATORS else super().binding(term)
@@ -74,3 +79,12 @@ class _Syntax(Unicode):
 
 def shown(term: Term) -> str:
     return _Syntax().show(term)
+
+
+def with_lettered_indices(term: Term) -> Term:
+    """Letters for the indices that were made on the way, and have only numbers."""
+    indices = [t for t in subterms(term) if t.op == "index"]
+    unnamed = [t for t in indices if t.value[0] in "#@"]
+    unused = [letter for letter in "ijklmt" if all(t.value[0] != letter for t in indices)]
+    names = {t: index(letter, *t.args) for t, letter in zip(unnamed[::-1], unused, strict=False)}
+    return rewrite(term, lambda t: names.get(t, t))

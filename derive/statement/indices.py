@@ -16,6 +16,7 @@ from derive.statement.syntax import (
     Definition,
     base,
     is_name,
+    loose_indices,
     names_in,
 )
 from derive.statement.tensors import Sizes, Tensor, Unclear
@@ -26,13 +27,15 @@ from derive.term import (
     call,
     fold,
     fresh_index,
+    has,
     index,
     subterms,
     symbol,
 )
 
 MAX_WRITTEN_OUT = 12
-_COUNTS = ("n", "N", "m")
+MAX_FIXED_SIZE = 5
+COUNTS = ("n", "N", "m")
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,8 @@ class Indices(ABC):
         self.setting, self.ranks, self.sizes = setting, ranks, Sizes()
         self.assumptions = setting.bearing_on(terms)
         self.parts = list(subterms(*setting.with_bodies([*terms, *self.assumptions])))
+        self.loose = set[Term]().union(*map(loose_indices, [*terms, *self.assumptions]))
+        self.has_inequality = any(has(term, "<", "<=", ">", ">=", "!=") for term in terms)
         self.equations: list[Term] = []
         self.defined: dict[Definition, Tensor] = {}
         self.axes: dict[tuple[str, int, int], Term] = {}
@@ -137,7 +142,7 @@ class Indices(ABC):
         stated = {p.args[1]: p.args[3] for p in self.parts if p.op in BIG and p.args[3].op == "sym"}
         used = {part.value for part in self.parts if part.op == "sym"}
         used -= {part.args[1].value for part in self.parts if part.op in DERIVATIVES}
-        counts = [symbol(n) for n in _COUNTS if n in used and symbol(n) not in stated.values()]
+        counts = [symbol(n) for n in COUNTS if n in used and symbol(n) not in stated.values()]
         for letter, size in sorted(self.unstated, key=lambda pair: pair[0].value):
             if not self.sizes.is_named(size) and (letter in stated or counts):
                 stated.setdefault(letter, counts.pop(0) if letter not in stated else letter)
@@ -158,10 +163,17 @@ class Indices(ABC):
         is_lone = len({self.sizes.find(size) for size in self.axes.values()}) == 1
         for (stem, arity, position), size in self.axes.items():
             letters = (declared.get(stem.lower()) or ())[position - arity :][:1]
-            if letters and letters[0] in ("2", "3") and not self.sizes.is_named(size):
-                self.sizes.unite(size, fixed := symbol(f"size#is{letters[0]}"))
-                self.fixed_sizes.append(call("==", fixed, int(letters[0])))
+            if letters and letters[0].isdecimal() and not self.sizes.is_named(size):
+                self._fix_size(size, int(letters[0]))
             if not letters and (is_lone or (stem, arity, position) == ("x", 2, 0)):
-                letters = (*_COUNTS, "d") if is_lone else _COUNTS
+                letters = (*COUNTS, "d") if is_lone else COUNTS
             for letter in [letter for letter in letters if letter in unused][:1]:
                 self.sizes.unite(size, symbol(letter), must=False)
+
+    def _fix_size(self, size: Term, count: int) -> None:
+        """A long vector is taken to have any length, since it is too long to write out."""
+        if count <= MAX_FIXED_SIZE:
+            self.sizes.unite(size, fixed := symbol(f"size#is{count}"))
+            self.fixed_sizes.append(call("==", fixed, count))
+        elif as_term(count) in self.parts or self.has_inequality:
+            self.doubts.append(f"it fails for another length, and {count} is too long to try")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from derive.context import Context
 from derive.statement.calls import Calls
 from derive.statement.display import shown
-from derive.statement.indices import Scope, binding
+from derive.statement.indices import COUNTS, Scope, binding
 from derive.statement.quantities import IDENTITY
 from derive.statement.ranks import Ranks
 from derive.statement.setting import Setting
@@ -29,11 +29,13 @@ from derive.term import (
     connect,
     fold,
     fresh_index,
+    has,
     substitute,
     symbol,
 )
 
 MAX_SIZE = 20_000
+_ANY_VECTOR = "v#any"  # the v of vᵀ A v ≥ 0
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,8 @@ def meaning_of(terms: Sequence[Term], setting: Setting, ranks: Ranks) -> Meaning
     reader = _Interpreter(setting, ranks, terms)
     entries = [reader.value(term, Scope()).entry for term in terms]
     assumed = [reader.value(a, Scope()).entry for a in reader.assumptions]
+    if reader.has_inequality and any(_ANY_VECTOR in a.names for a in assumed):
+        reader.doubts.append("that a matrix is positive definite is not used")
     sizes = reader.named_sizes()
     assumed += reader.fixed_sizes
     groups = [tuple(substitute(t, sizes) for t in g) for g in (entries, reader.equations, assumed)]
@@ -79,6 +83,8 @@ class _Interpreter(Calls):
             case Term("evaluated", (body, variable, place)):
                 return self.value(body, binding(scope, {variable: self.value(place, scope)}))
             case Term("lim", (body, variable, point)):
+                if variable.value in COUNTS and has(body, *BIG, "total", "mean", "norm1", "norm2"):
+                    raise Unclear("a limit in the number of terms is not evaluated")
                 own = symbol(f"{variable.value}#limit{len(scope.arguments)}")
                 inner = self.value(body, binding(scope, {variable: Tensor(own)}))
                 limit = Term("lim", (inner.entry, own, self.value(point, scope).entry), term.value)
@@ -146,7 +152,7 @@ class _Interpreter(Calls):
             case "pow" if first.row and first.column:
                 return self._matrix_power(term, first)
             case ">=" | ">" if first.row and first.column and term.args[1] is ZERO:
-                v = Tensor(at("v#any", axis := self._axis()), axis)
+                v = Tensor(at(_ANY_VECTOR, axis := self._axis()), axis)
                 form = self.sizes.product([("", v.transposed), ("", first), ("", v)]).entry
                 is_zero = call("<=", total(replace(v, entry=v.entry**2)).entry, 0)
                 return Tensor(connect("or", *[is_zero] * (term.op == ">"), call(term.op, form, 0)))

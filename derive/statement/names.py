@@ -14,6 +14,7 @@ from derive.statement.usage import KNOWN_FUNCTIONS, Usage
 from derive.term import Term, as_term, symbol
 
 _ACCENTS = ("hat", "bar", "tilde", "star")
+_SHORT_WORDS = ("in", "id", "kl", "ce", "ls", "lr", "ml", "tr", "te")  # as in W_in and L_ce
 _SCRIPTS = ("SUBSCRIPT", "SAMPLE")
 
 
@@ -138,17 +139,40 @@ def indices_of(subscript: str, usage: Usage) -> list[Term] | None:
     plain = re.sub(r"\\[,;!]|[\s{}]", "", subscript).replace("\\ell", "ℓ")
     found: list[Term] = []
     parts = re.findall(r"[a-z]_[a-z]|[a-z]\^\([a-z]\)|\d+|[^,]", plain)
+    letters = usage.indices
+    if _is_run_of_indices(plain, usage):
+        letters = letters | set(parts)
     for part in parts:
         name = canonical_name(part)
         if part.isascii() and part.isdigit() and len(part) < 4:
             found.append(as_term(int(part)))
-        elif name in usage.indices or (part == "y" and parts[-1] == "y" and len(parts) <= 2):
+        elif name in letters or (part == "y" and parts[-1] == "y" and len(parts) <= 2):
             found.append(symbol(name))
         elif len(part) > 1 and (own := part.strip(")")[-1]) in usage.indices:
             found.append(Term("sub", (symbol(part[0]), symbol(own)), part[1]))
         else:
             return None
     return found or None
+
+
+def _is_run_of_indices(subscript: str, usage: Usage) -> bool:
+    """The t of `x_{it}` is an index too, or a sum over i would take x_it for a constant."""
+    is_run = re.fullmatch(r"[a-z],?[a-z](?:,[a-z])?", subscript) and subscript not in _SHORT_WORDS
+    return bool(is_run) and len(set(subscript) - usage.indices - {","}) == 1 < len(
+        set(subscript) - {","}
+    )
+
+
+def _is_formula_in_an_index(subscript: str, usage: Usage) -> bool:
+    has_operator = re.search(r"[-+=*/(\[]", subscript)
+    return bool(has_operator and usage.indices & set(re.findall(r"[a-zA-Z]+", subscript)))
+
+
+def _apart(script: Token, usage: Usage) -> list[Token]:
+    """The subscripts of `y_{true,i}`, one by one."""
+    parts = [part.strip() for part in script.value.split(",")]
+    is_mixed = indices_of(script.value, usage) is None and usage.indices & set(parts)
+    return [replace(script, value=part) for part in parts if part] if is_mixed else [script]
 
 
 def _name(text: str, token: Token, rest: list[Token], usage: Usage) -> list[Token]:
@@ -169,6 +193,7 @@ def _name(text: str, token: Token, rest: list[Token], usage: Usage) -> list[Toke
             rest[-len(inner[0]) :] = inner[1]
         if rest[-1].kind not in _SCRIPTS:
             break
+        rest[-1:] = _apart(rest[-1], usage)[::-1]
         script = rest.pop()
         end = script.end
         found = [symbol(script.value)] if script.kind == "SAMPLE" else None
@@ -176,11 +201,7 @@ def _name(text: str, token: Token, rest: list[Token], usage: Usage) -> list[Toke
             samples += found or []
         elif script.kind == "SUBSCRIPT" and (found := indices_of(script.value, usage)):
             indices += found
-        elif (
-            script.kind != "SAMPLE"
-            and re.search(r"[-+=]", script.value)
-            and set(script.value) & usage.indices
-        ):
+        elif script.kind != "SAMPLE" and _is_formula_in_an_index(script.value, usage):
             raise bad_notation(text, script.start, "an index must be a letter or a number")
         else:
             name += "_" + canonical_name(re.sub(r"\s", "", script.value))

@@ -23,7 +23,6 @@ from derive.statement.syntax import (
     BIG,
     DERIVATIVES,
     DOTS,
-    INFINITY,
     ONES,
     UNSTATED,
     base,
@@ -31,7 +30,7 @@ from derive.statement.syntax import (
     without_dots,
 )
 from derive.statement.usage import KNOWN_FUNCTIONS, MAX_LENGTH, USUAL_FUNCTIONS, Usage
-from derive.term import ZERO, Term, call, has, is_condition, subterms, symbol
+from derive.term import INFINITY, ZERO, Term, call, has, is_condition, subterms, symbol
 
 # The bar of a conditional probability only separates arguments.
 _GIVEN = re.compile(
@@ -173,9 +172,9 @@ class _Reader:
             opening = closing(tokens, position + 1) + 1
         inside = None
         if tokens[opening:] and tokens[opening].kind == "OPEN":
-            if tokens[opening].value == "(" or (
-                word in ("sigma", "I") and tokens[opening].value == "["
-            ):
+            if word == "E" and tokens[opening].value == "[":
+                raise bad_notation(self.text, token.start, "expectations are not read")
+            if tokens[opening].value in (("(", "[") if word in ("sigma", "I") else ("(",)):
                 inside = tokens[opening + 1 : closing(tokens, opening)]
         if inside and word == "I" and any(t.kind == "RELATION" for t in inside):
             return self._word(replace(token, value="indicator")), position

@@ -41,6 +41,8 @@ class Quantities(Indices):
                 return self.sizes.pick(whole, [self._index(k, scope) for k in name.args[1:]])
         if definition := self.setting.definition(name):
             return self._defined(definition, name, scope)
+        if name in self.loose and name.value in ("i", "j", "k"):
+            return Tensor(self._index(name, scope))
         if name.op == "sub" and base(name) == "delta" and len(name.args) == 3:
             return Tensor(self._delta(name.args[1], name.args[2], scope))
         if name is IDENTITY or (name.value == "I" and self.ranks.rank(name)):
@@ -106,7 +108,8 @@ class Quantities(Indices):
         return self._index(value, Scope()) if is_entry else value
 
     def _general_letters(self) -> Iterable[Term]:
-        return [p.args[1] for p in self.parts if p.op in BIG and p.args[3].rational is None]
+        summed = (p.args[1] for p in self.parts if p.op in BIG and p.args[3].rational is None)
+        return [*summed, *self.loose]
 
     def _stem(self, name: Term, arity: int) -> str:
         """The entries of X are x_ij, unless x means something else."""

@@ -64,7 +64,7 @@ class Ranks:
             if name in parameters and _letter(name) in "ypz":
                 continue
             if _letter(name) in bold and not (name.op == "sub" and _letter(name) in "ypz"):
-                if name.op == "sym" or len(name.args) == 2:
+                if name.op == "sym" or (len(name.args) == 2 and f"{_letter(name)}_" in bold):
                     self._mark(name, MATRIX if _is_capital(name) else COLUMN)
         for _ in range(8):
             before = dict(self.ranks)

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 from derive.errors import BadInput
 from derive.notation.lexer import without_fonts
-from derive.statement.conditions import MEMBERSHIP, Conditions, clauses
+from derive.statement.conditions import Conditions, clauses
 from derive.statement.phrases import read_expression
+from derive.statement.sets import MEMBERSHIP
 from derive.statement.setting import Setting
 from derive.statement.syntax import mentioned, readings, with_sums_extended
 from derive.statement.usage import MAX_LENGTH, Usage

@@ -35,9 +35,10 @@ def with_samples(setting: Setting, terms: Sequence[Term], stacked: bool = False)
 def _alike(assumption: Term, name: Term) -> Iterator[Term]:
     """Bounds on y are bounds on y_i, and the other way round."""
     parts = assumption.args if assumption.op == "or" else (assumption,)
-    named = {side for part in parts for side in part.args if side.names}
+    named = {side for part in parts for side in part.args if side.names and side.op != "floor"}
     if len(named) == 1 and assumption.op not in ("==", "!=") and is_name(own := named.pop()):
         is_general = all(k.op == "sym" for k in (*own.args, *name.args))
+        is_general &= {key(own)[1], key(name)[1]} != {0, 2}  # A ⪰ 0 is not about each entry
         if base(own) == base(name) and key(own) != key(name) and is_general:
             yield substitute(assumption, {own: name})
 

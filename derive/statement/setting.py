@@ -134,8 +134,13 @@ class Setting:
         """What a defined name is a function of."""
         if definition is None or definition.parameters:
             return definition.parameters if definition else ()
-        names = dict.fromkeys(names_in(*self.with_bodies([definition.body])))
-        called = {t.args[0] for t in subterms(definition.body) if t.op == "apply"}
+        return self.free_names(definition.body)
+
+    def free_names(self, term: Term) -> tuple[Term, ...]:
+        """The undefined quantities that it comes down to."""
+        inside = self.with_bodies([term])
+        names = dict.fromkeys(names_in(*inside))
+        called = {t.args[0] for t in subterms(*inside) if t.op == "apply"}
         return tuple(n for n in names if not self.namesakes(n) and n not in called)
 
     def depends(self, term: Term, name: Term) -> bool:

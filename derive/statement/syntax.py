@@ -22,8 +22,7 @@ from itertools import islice, product
 
 from derive.term import Term, as_term, call, has, rewrite, substitute, subterms, symbol
 
-UNSTATED, INFINITY, ONES = Term("unstated"), Term("infinity"), Term("ones")
-DOTS = Term("dots")
+UNSTATED, ONES, DOTS = Term("unstated"), Term("ones"), Term("dots")
 BIG = ("Sum", "Prod")
 DERIVATIVES = ("diff", "gradient", "hessian")
 MAX_READINGS = 8
@@ -139,7 +138,8 @@ def without_dots(term: Term) -> Term:
 
 
 def with_sums_extended(term: Term, outer: frozenset[Term] = frozenset()) -> Term:
-    """A sum without brackets runs on over the later terms that use its index.
+    """A sum without brackets runs on over the later terms that use its index, and a limit
+    over those that use its variable.
 
     `outer` are indices that have a meaning outside any sum.
     """
@@ -160,9 +160,11 @@ def _extended(term: Term, more: tuple[Term, ...], wanted: set[Term]) -> Term | N
     if term.op in ("mul", "neg"):
         last = _extended(term.args[-1], more, wanted)
         return last and term.with_args((*term.args[:-1], last))
-    if term.op not in ("Sum", *DERIVATIVES):
+    if term.op not in ("Sum", "lim", *DERIVATIVES):
         return None
     body = _extended(term.args[0], more, wanted)
-    if body is None and term.op == "Sum" and term.args[1] in wanted:
+    if term.op == "lim":
+        wanted = set() if has(more[-1], "lim") else set(names_in(more[-1]))
+    if body is None and term.op not in DERIVATIVES and term.args[1] in wanted:
         body = Term("add", (term.args[0], *more))
     return body and term.with_args((body, *term.args[1:]))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial, reduce
@@ -66,24 +66,15 @@ KNOWN_FUNCTIONS["hessian"] = lambda body, variable=UNSTATED: call("hessian", bod
 
 # Letters that are functions only where the author puts a bracket or a prime after them.
 LETTER_FUNCTIONS = {"sigma", "phi", "Phi", "Gamma", "gamma"}
+_OF_CHANCE = {"Var", "Cov", "Corr", "var", "cov", "std"}  # functions that are not evaluated
 _COMMON_NAMES = {"eps", "lr", "lam", "lmbda", "loss", "cost", "obj", "reg", "pred", "const", "Pr"}
-_COMMON_NAMES |= {
-    "Sigma",
-    "y_hat",
-    "y_bar",
-    "w_hat",
-    "∂",
-    "∞",
-    "𝟙",
-    "limit",
-    "top",
-    "True",
-    "False",
-}
+_COMMON_NAMES |= {"Sigma", "y_hat", "y_bar", "w_hat", "∂", "∞", "𝟙", "limit", "top"}
+_COMMON_NAMES |= {"True", "False", *_OF_CHANCE}
 USUAL_FUNCTIONS = {*"fghFGJLPQR", "ell", "Pr", "loss", "cost"}
 _BOLD = (
     r"\\(?:mathbf|boldsymbol|bm|pmb|vec|bf)(?![a-zA-Z])[\s{]*(?:\\hat[\s{]*)?(\\[a-zA-Z]+|[a-zA-Z])"
 )
+_SCRIPT = r"(?:\^\{?(?:T|\\top)\}?)?(?:[_ᵢⱼₖₙ⁽]|\^\{?\s*(?:\\left)?\()"
 _SIMPLE = ("WORD", "LETTER", "SUBSCRIPT", "SAMPLE", "COMMA", "ACCENT", "BAR")
 
 
@@ -96,7 +87,7 @@ class Usage:
     words: set[str] = field(default_factory=lambda: {*GREEK, *_COMMON_NAMES})
     letters: set[str] = field(default_factory=set)  # those seen alone
     heads: set[str] = field(default_factory=set)  # names seen alone on the left of =
-    functions: set[str] = field(default_factory=set)
+    functions: set[str] = field(default_factory=lambda: set(_OF_CHANCE))
     bare: set[str] = field(default_factory=set)  # names seen with no bracket after them
     indices: set[str] = field(default_factory=lambda: set("ijk"))
     bold: set[str] = field(default_factory=set)
@@ -109,12 +100,7 @@ class Usage:
             usage.tex |= bool(re.search(r"\\[a-zA-Z]", text))
             usage.starred |= bool(re.search(r"[\w)]\s*\*\s*[\w(]", text))
             usage.primes_transpose |= bool(re.search(r"X\}?(?:['′]|\^\{?\\prime)", text))
-            usage.bold |= set(map(canonical_name, re.findall(_BOLD, text)))
-            usage.bold |= {
-                canonical_name(unicodedata.normalize("NFKC", letter))
-                for letter in re.findall("[\U0001d400-\U0001d7cb]", text)
-                if "BOLD" in unicodedata.name(letter, "")
-            }
+            usage.bold.update(_bold_names(text))
             upright = r"\\(?:text\w*|mathrm|mathit|operatorname\*?)\s*\{\s*([a-zA-Z]{2,})\s*\}"
             usage.words |= {word for word in re.findall(upright, text) if word[0] != "d"}
             with suppress(BadInput):  # it is reported when the formula is read
@@ -138,7 +124,9 @@ class Usage:
                 self.indices |= set(map(canonical_name, letters[1].split(",") if letters else ()))
                 self.indices |= set(re.findall(r"(?:\\neq?\s+|≠\s*|!=\s*)([a-z])", limits))
             if token.kind in ("WORD", "LETTER"):
-                self._learn_word(token.value, rest, position == 0 or _opens(tokens[position - 1]))
+                is_first = position == 0 or _opens(tokens[position - 1])
+                is_first |= position == 1 and tokens[0].value == "-" and token.value.isupper()
+                self._learn_word(token.value, rest, is_first)
 
     def _learn_word(self, word: str, rest: list[Token], is_first: bool) -> None:
         if len(word) == 1:
@@ -155,7 +143,9 @@ class Usage:
             is_simple = all(t.kind in _SIMPLE and t.value != word for t in inside)
             is_head = is_first and kinds[length + 2] == "RELATION"
             is_listed = any(t.kind in ("COMMA", "BAR", "RELATION") for t in inside[:3])
-            if (is_simple and (is_head or word in USUAL_FUNCTIONS)) or word in LETTER_FUNCTIONS:
+            is_value = [t.kind for t in inside] == ["VALUE"] and word in USUAL_FUNCTIONS  # f(0)
+            is_called = is_value or (is_simple and (is_head or word in USUAL_FUNCTIONS))
+            if is_called or word in LETTER_FUNCTIONS:
                 self.functions.add(word)
             elif is_listed and len(word) == 1 and inside[0].kind != "BAR" and inside[1:]:
                 self.functions |= {word} if inside[1].kind != "OPEN" and word in "pPfq" else set()
@@ -172,6 +162,14 @@ class Usage:
         """`loss =` and `MSE =` begin definitions, but `ab =` and `Xw =` do not."""
         is_glued = any(word.endswith(name) for name in ("log", "ln", "exp", "sigma"))
         return not is_glued and (len(word) > 2 or (word.isupper() and word != "XW"))
+
+
+def _bold_names(text: str) -> Iterator[str]:
+    """Each letter, and `x_` too if x_i is bold. Beside a bold t, a plain t_n is a number."""
+    for found in re.finditer(rf"(?:{_BOLD}|([\U0001d400-\U0001d7cb]))[\s}}]*({_SCRIPT})?", text):
+        if found[1] or "BOLD" in unicodedata.name(found[2], ""):
+            name = canonical_name(found[1] or unicodedata.normalize("NFKC", found[2]))
+            yield from (name, f"{name}_") if found[3] else (name,)
 
 
 def _without_variance(arguments: list[Token]) -> list[Token]:

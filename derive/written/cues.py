@@ -10,10 +10,29 @@ def _cue(words: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{words})", re.IGNORECASE)
 
 
-DEFINES = _cue(
-    r"let\b(?! us|['’]s)|(?:re)?defin(?:e|ing)|denot|write\s*$|writing\s*$|put\s*$|call\b|consider"
-    r"|where\s*$|with\s*$|here\s*$|take\s*$|set\s*$|instead|suppose|introduc|another|new\b|now for"
+_ANEW = (
+    r"let\b(?! us|['’]s)|(?:re)?defin(?:e|ing)|denot|put\s*$|call\b|consider|take\s*$|set\s*$"
+    r"|instead|suppose|introduc|another|new\b|now for"
 )
+DEFINES_ANEW = _cue(_ANEW)
+DEFINES = _cue(
+    rf"{_ANEW}|(?:(?<!can )(?<!may )(?<!also )write|writing|where|(?<!left )(?<!up )with|here)\s*$"
+)
+RECALLS = _cue(r"recall|remember|as before|from above|earlier|we (?:found|showed|had|saw)")
+CONCLUDES = _cue(r"(?:so|thus|hence|therefore|gives|get|obtain|yields)\W*$|simplif|expand|rewrit")
+CLAIMS = _cue(r"(?:show|prove|verify|check|claim|conclude)s? that\W*$|to (?:show|prove|verify)\W*$")
+IN_GENERAL = _cue(r"in general|generally|usually|not always|beware|careful")
+QUOTES_A_MISTAKE = _cue(
+    r"(?:mistake|error) (?:is|would be) to (?:write|think|say|assume|claim)(?: that)?\s*$"
+    r"|is (?:wrong|incorrect|tempting|false|not true) (?:to (?:write|think|say)(?: that)?|that)\s*$"
+)
+IS_A_SLOPE = _cue(
+    r"(?:(?P<second>Hessian|second derivative|curvature)"
+    r"|gradient(?! (?:de|as)cent| step)|derivative)"
+    r"(?:(?!\b(?:let|where|update|step|and)\b)[^.,:])*\b(?:is|equals|becomes)"
+    r"(?: (?:therefore|then|thus|now|just|simply|given by))?\W*$"
+)
+SOLVES = _cue(r"to (?:zero|⟦?0)|solving|solution is")
 REWRITES = _cue(
     r"simplif|substitut|expand|rewrit|becomes|so\b|thus|hence|therefore|gives|get\b|obtain|plug"
     r"|equivalent|using|then\b|also\b|written|reduces|equals|same as|factor|combin|collect|cancel"
@@ -41,6 +60,7 @@ SUPPOSES = _cue(
 OPENS_CASE = _cue(r"suppos|assum|case\b|let\b|take\b|consider|fix\b|choose|example|set\s*$")
 _THEN = r"(?: (?:all|any|every|that|label|labels|the case|the region))*[\W\d]*$"
 CONDITIONAL = _cue(rf"(?:at|where|with|provided|given|on|suppose|assume|assuming|let|since){_THEN}")
+SINCE = _cue(rf"since{_THEN}")
 BRANCHES = _cue(rf"(?:if|when|whenever|(?-i:Where)|region|branch|for|case(?: \w+)?){_THEN}")
 LOOSELY_BRANCHES = _cue(r"(?:if|when|for|case)\b.{0,40}$")
 AT_A_POINT = _cue(r"at(?: the point)?\s*$")
@@ -63,6 +83,7 @@ _PROPERTIES = {
     r"above ⟦?0|(?:strictly )?positive\b(?! (?:semi|def|class|label|example))": "{} > 0",
     r"non-?negative|not negative|0 or more|a count": "{} >= 0",
     r"(?:\w+ )?symmetric|positive (?:semi-?)?definite|covariance matrix": "{} symmetric",
+    r"(?:symmetric,? (?:and )?)?positive (?:semi-?)?definite|covariance matrix": "{} >= 0",
     r"diagonal matrix|diagonal\b(?! (?:entr|elem|of))": "{} diagonal",
     r"between ⟦?0⟧? and ⟦?1": "0 <= {} <= 1",
     r"(?:logistic |standard )?sigmoid|logistic function": "{}(t) = sigmoid(t)",

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from derive.errors import BadInput
-from derive.statement.conditions import MEMBERSHIP, Conditions
+from derive.statement.conditions import Conditions
 from derive.statement.phrases import read_expression
+from derive.statement.sets import MEMBERSHIP
 from derive.statement.syntax import (
     DERIVATIVES,
     loose_indices,
@@ -19,6 +21,7 @@ from derive.statement.syntax import (
 from derive.statement.usage import Usage
 from derive.term import Term, call, has, is_condition
 from derive.written import cues
+from derive.written.idioms import respelled, with_limits
 from derive.written.passages import passages
 from derive.written.plain import found_in
 from derive.written.rows import CONDITION, Formula, formulas
@@ -34,6 +37,7 @@ _LIST = (  # a set, or entries with dots among them
     rf"(?s)(?:\\left|\\big)?(?:\\?\{{.*\\\}}|[(\[].*[,;\s](?:{_DOTS})\s*[,;]"
     rf"|\\begin\{{.matrix.*(?:{_DOTS})).*"
 )
+_SLOPE = r"\\nabla|\\partial|[∇∂]"
 _SENTENCE_END = rf"[.?!](?!\w)(?<!\.\w\.)|\n\s*\n(?=\s*[A-Z])|{HEADING}|\\item\b"
 
 
@@ -53,9 +57,7 @@ class Line:
     sides: list[Side]
     place: Place
     text: str
-    conditions: Conditions = field(
-        default_factory=Conditions
-    )  # what it declares, if it has no sides
+    conditions: Conditions = field(default_factory=Conditions)  # what it declares
     is_display: bool = False
     follows: bool = False  # an arrow stands before it
     words: str = ""  # those that introduce it
@@ -79,7 +81,7 @@ class Script:
 
 def read_script(content: str, suffix: str, assume: Sequence[str] = ()) -> Script:
     source = source_of(content, suffix)
-    items = list(_items(_with_iterates_named(source.text)))
+    items = with_limits(list(_items(respelled(source.text))))
     written = [item for item in items if isinstance(item, Formula)]
     if (count := sum(max(len(f.sides) - 1, 1) for f in written)) > MAX_FORMULAS:
         raise BadInput(f"a derivation may have {MAX_FORMULAS} formulas; this has {count}")
@@ -92,15 +94,6 @@ def read_script(content: str, suffix: str, assume: Sequence[str] = ()) -> Script
     return Script(
         _in_order_of_effect(lines), reader.usage, seen, bool(cues.LABELS.search(source.text.chars))
     )
-
-
-def _with_iterates_named(text: Text) -> Text:
-    """In an update rule, w^(t+1) becomes the name w_new, and w^(t) is w."""
-    step = re.search(r"\^\{?\(([tk])\s*\+\s*1\)\}?|_\{(t)\s*\+\s*1\}", text.chars)
-    if step is None:
-        return text
-    now = rf"\^\{{\({step[1]}\)\}}|\^\({step[1]}\)" if step[1] else r"_t(?![a-z])|_\{t\}"
-    return text.sub(re.escape(step[0]), "_{new}").sub(now)
 
 
 def _items(text: Text) -> Iterator[Formula | str]:
@@ -182,7 +175,9 @@ class _Reader:
         line = Line([], self._place(formula.text), text, is_display=formula.is_display)
         line.follows = formula.follows
         right = formula.sides[-1][1].chars
-        if re.fullmatch(_RANGE, text) or (formula.sides[1:] and re.fullmatch(_LIST, right)):
+        is_result = re.search(_SLOPE, text) and not re.search(_SLOPE, right)
+        is_list = formula.sides[1:] and re.fullmatch(_LIST, right) and not is_result
+        if is_list or re.fullmatch(_RANGE, text):
             return line  # it only lists indices or entries
         is_member = outside_brackets(MEMBERSHIP.pattern, text)
         is_listed = outside_brackets(",", formula.sides[0][1].chars) and len(formula.sides) == 2
@@ -201,6 +196,8 @@ class _Reader:
                     return line  # of a set that says nothing about numbers
         for relation, side in formula.sides:
             if is_member and (ending := outside_brackets(MEMBERSHIP.pattern, side.chars)):
+                with suppress(BadInput):
+                    line.conditions.read(side.chars, self.usage)
                 side = side[: ending[0].start()]  # as in z = Xw ∈ R^n
             if side or relation:
                 line.sides.append(self._side(relation, side or formula.text[-1:].saying(" ")))

@@ -20,6 +20,7 @@ HEADING = "\x01"  # stands before a heading's words
 _VERBATIM = "verbatim|lstlisting|minted|comment|tikzpicture|algorithmic|thebibliography"
 _FENCE = r"(?ms)^[ \t]*(```|~~~)[ \t]*\{?(\w*)[^\n]*\n(.*?)^[ \t]*\1[ \t]*$"
 _INVISIBLE = r"\x1b\[[\d;]*m|[\x01-\x08\x0e-\x1f\x7f\xad\u200b-\u200f\u2060\ufeff]"
+_OTHER_FILE = r"\\(?:input|include|subfile)\s*\{(?![^{}]*(?:macro|pream|head|def|fig|tikz))[^{}]*\}"
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 
@@ -63,7 +64,10 @@ def _visible_latex(text: Text) -> Text:
     text = text.keeping(r"(\\.)|()%[^\n]*(?:\n(?=[ \t]*%))?")
     text = text.sub(rf"(?s)\\begin\{{({_VERBATIM})\*?\}}.*?(?:\\end\{{\1\*?\}}|\Z)")
     text = text.sub(r"(?s)\\iffalse\b.*?(?:\\fi\b|\Z)|\\verb(\W)[^\n]*?\1")
+    text = text.keeping(r"(\\[a-z]+)<[-+.,\d()]+>")  # the slides on which Beamer shows it
     text = without_macros(text).sub(r"(?s)\A.*?\\begin\{document\}|\\end\{document\}.*")
+    # Another file is never opened, so it is set as a formula, which is reported as unread.
+    text = text.sub(_OTHER_FILE, lambda found: rf"\[{found[0]}\]")
     return text.sub(r"\\(?:(?:sub)*section|chapter|paragraph|frametitle)\*?", f"\n{HEADING}")
 
 

@@ -22,6 +22,7 @@ class Chain:
     links: int = 0
     defines: Term | None = None
     is_equation: bool = False  # it holds at the solution, not everywhere
+    is_slope: bool = False  # by the author's word, though it is not written as a derivative
     rests_on: int | None = None  # the line of a step that was wrong, or only given
     before_slip: tuple[Term, ...] = ()  # the side before a wrong step
 
@@ -93,8 +94,7 @@ _KNOWN = {"I", "sigma", "delta", "n", "N", "m", "Phi", "phi"}
 def implied_slopes(chain: Chain, words: str, setting: Setting) -> list[Term]:
     """What "differentiating" may mean, after a chain that the author does not name again."""
     first = chain.first.args[0] if chain.first.op == "log" else chain.first
-    own = [name for name in names_in(*setting.with_bodies(chain.last[:1])) if name.op == "sym"]
-    own = [name for name in dict.fromkeys(own) if not setting.namesakes(name)]
+    own = [n for n in setting.free_names(chain.last[0]) if n.op == "sym"]
     named = [
         name
         for name in own

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
+from typing import Literal
 
 from derive.functions import exp
 from derive.statement.setting import Setting
@@ -45,9 +47,11 @@ def new_definition(link: Link, setting: Setting, met: set[str]) -> Definition | 
     left, right = link.left, link.right
     if link.relation != "==" or link.side.relation == "=!":
         return None
-    if link.is_first and left.op == "log" and is_free(left.args[0], right, setting):
-        if base(left.args[0]) in {"L", "P"} - met:
-            return Definition(left.args[0], exp(right))
+    head, body = (-left, -right) if left.op == "neg" else (left, right)
+    head, body = (head.args[0], exp(body)) if head.op == "log" else (head, body)
+    if link.is_first and head is not left and is_free(head, body, setting):  # −log L = ...
+        if base(head) not in met and (head.op == "apply" or not base(head).islower()):
+            return Definition(head, body)
     if is_free(left, right, setting) and (
         link.is_first or link.chain.defines or base(left) not in met
     ):
@@ -60,28 +64,42 @@ def new_definition(link: Link, setting: Setting, met: set[str]) -> Definition | 
 
 def redefines(
     link: Link, setting: Setting, is_foreign: bool, is_outdated: Callable[[Definition], bool]
-) -> bool:
-    """Whether a name is being given another meaning. Asked if the two were not proved equal."""
+) -> Literal["surely", "perhaps"] | None:
+    """Whether a name is being given another meaning. Asked if the two were not proved equal.
+
+    "Perhaps" means that a slip would look the same.
+    """
     if not (link.is_first and link.relation == "==" and is_head(link.left)):
-        return False
+        return None
     line, new = link.line, Definition(link.left, link.right)
     old = setting.definition(new.name, called=link.left.op == "apply")
     if setting.depends(link.right, new.name) or not (old or setting.namesakes(new.name)):
-        return False
+        return None
     if base(new.name).endswith("_new"):  # an update rule is judged only as it fills in a gradient
         is_filled_in = old and has(old.body, *DERIVATIVES) and not has(link.right, *DERIVATIVES)
-        return not is_filled_in or HEADING in line.prose
-    is_cued = cues.DEFINES.search(line.words) and (line.prose.strip() or not line.is_display)
-    if is_cued or (old and is_outdated(old) and old.name is new.name) or link.side.relation == ":=":
-        return True
+        return "surely" if not is_filled_in or HEADING in line.prose else None
+    words = line.words if line.prose.strip() or not line.is_display else ""
+    if link.side.relation == ":=" or cues.DEFINES_ANEW.search(words):
+        return "surely"
+    if old and is_outdated(old) and old.name is new.name:
+        return "perhaps" if cues.RECALLS.search(words) else "surely"
+    has_new_letters = is_foreign or bool(
+        free_letters(link.right, setting) - free_letters(link.left, setting)
+    )
+    if cues.DEFINES.search(words):
+        return "surely" if has_new_letters or not link.right.names else "perhaps"
     if old and (
         key(old.name) != key(new.name)
         or (old.parameters and new.parameters not in ((), old.parameters))
-    ):
-        return len(old.parameters) < len(new.parameters)  # or else it is the old one, applied
+    ):  # with no more parameters it is the old one, applied
+        return "surely" if len(old.parameters) < len(new.parameters) else None
+    is_introduced = re.search(r"[a-zA-Z]{2}", words) and not (
+        cues.EQUALS.search(words) or cues.CONCLUDES.search(words) or cues.RECALLS.search(words)
+    )
     if old and not old.body.names and not link.right.names:
-        return True
-    return is_foreign or bool(free_letters(link.right, setting) - free_letters(link.left, setting))
+        is_worked_out = old.body.rational is None and link.right.rational is not None
+        return "perhaps" if is_worked_out and not is_introduced else "surely"
+    return ("surely" if is_introduced else "perhaps") if has_new_letters else None
 
 
 def is_noise_model(link: Link) -> bool:

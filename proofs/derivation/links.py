@@ -16,11 +16,10 @@ from derive.statement.display import shown
 from derive.statement.setting import Setting
 from derive.statement.syntax import DERIVATIVES, MAX_READINGS
 from derive.statement.tensors import Misshapen, Unclear
-from derive.term import FALSE, RELATIONS, ZERO, Term, call, has, subterms
-from proofs.derivation.posing import Posed, pose, pose_step, settings
+from derive.term import FALSE, RELATIONS, ZERO, Term, call, fold, has, has_limits, subterms
+from proofs.derivation.posing import Posed, pose, pose_step, settings, with_plain_indices
 from proofs.findings import Outcome
 from proofs.prover import Counterexample, Verdict, find_example, judge, proves
-from proofs.prover.limits import has_limits
 from proofs.prover.witness import seems_true
 
 
@@ -76,20 +75,29 @@ def judge_link(
     starts: Sequence[Term],
 ) -> Result:
     """Each side comes in all its readings."""
-    claims = [call(relation, a, b) for a, b in islice(product(before, after), MAX_READINGS)]
-    ways = {claim: list(settings(setting, [claim])) for claim in claims}
-    for claim in claims:
-        for own in ways[claim]:
-            with suppress(BadInput):
-                if result := _at_once(claim, own):
-                    return result
-    return best_of(
-        [partial(_in_full, claim, own, starts) for own in ways[claim]] for claim in claims
+    return proved_at_once(before, relation, after, setting) or best_of(
+        [partial(_in_full, claim, own, starts) for own in settings(setting, [claim])]
+        for claim in _claims(before, relation, after)
     )
 
 
-def _at_once(claim: Term, setting: Setting) -> Result | None:
+def _claims(before: Sequence[Term], relation: str, after: Sequence[Term]) -> list[Term]:
+    return [call(relation, a, b) for a, b in islice(product(before, after), MAX_READINGS)]
+
+
+def proved_at_once(
+    before: Sequence[Term], relation: str, after: Sequence[Term], setting: Setting
+) -> Result | None:
     """Most steps hold on their own domain, and that is quickly shown."""
+    for claim in _claims(before, relation, after):
+        for own in settings(setting, [claim]):
+            with suppress(BadInput):
+                if result := _at_once(claim, own):
+                    return result
+    return None
+
+
+def _at_once(claim: Term, setting: Setting) -> Result | None:
     posed = pose([claim], setting)
     goal = posed.terms[0]
     if has_limits(goal) or (goal.op == "==" and not seems_true(goal, posed.context)):
@@ -118,7 +126,8 @@ def _contexts(posed: Posed) -> Iterator[Context]:
             )
             if definition.args[0].value in context.reach(goal) - kept and seems_true(goal, fewer):
                 context = fewer
-        if context is not posed.context:
+        is_defined = (proves(need, posed.context) for need in posed.needs(goal))
+        if context is not posed.context and all(is_defined):
             yield context.assuming(*replace(posed, context=context).needs(goal))
     yield posed.context
 
@@ -137,8 +146,9 @@ def _on_domain(posed: Posed) -> Posed:
         if has_limits(left)
         else [t.args[0] for t in subterms(posed.lowered(left)) if t.op == "log"]
     )
-    narrowing = {call(">", t.args[0], 0) for t in logs if t.op == "pow" and t.args[1].rational == 2}
-    return posed.taking(*(need for need in posed.needs(right) if need not in narrowing))
+    squared = (t.args[0] for t in logs if t.op == "pow" and t.args[1].rational == 2)
+    narrowing = {with_plain_indices(fold(call(">", u, 0))) for u in squared}
+    return posed.taking(*(n for n in posed.needs(right) if with_plain_indices(n) not in narrowing))
 
 
 def _in_full(claim: Term, setting: Setting, starts: Sequence[Term]) -> Result:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from derive.calculus import Need, is_whole
 from derive.context import Context, Lowering
-from derive.statement.display import shown
+from derive.statement.display import shown, with_lettered_indices
 from derive.statement.meaning import Meaning, meaning_of
 from derive.statement.samples import with_samples
 from derive.statement.setting import Setting
@@ -21,30 +21,16 @@ from derive.term import (
     connect,
     fold,
     free_indices,
+    has_limits,
     index,
     negation,
-    rewrite,
     substitute,
     subterms,
 )
 from proofs.prover import proves
-from proofs.prover.limits import has_limits
 
 MAX_RECALLED = 4
-_POSITIVE = (
-    "sigma",
-    "lambda",
-    "alpha",
-    "eta",
-    "tau",
-    "delta",
-    "gamma",
-    "epsilon",
-    "n",
-    "m",
-    "N",
-    "T",
-)
+_POSITIVE = {*"nmNT", "sigma", "lambda", "alpha", "eta", "tau", "delta", "gamma", "epsilon"}
 _PROBABILITIES = ("p", "q")
 
 
@@ -58,7 +44,7 @@ class Posed:
     def taking(self, *conditions: Term) -> Posed:
         """Those that do not follow from what is known already."""
         posed = self
-        for condition in dict.fromkeys(map(_with_plain_indices, conditions)):
+        for condition in dict.fromkeys(map(with_plain_indices, conditions)):
             if condition not in posed.taken and not proves(condition, self.meaning.context):
                 posed = replace(posed, taken=(*posed.taken, condition))
         return replace(posed, context=self.context.assuming(*posed.taken[len(self.taken) :]))
@@ -89,7 +75,7 @@ class Granted:
     def news(self, notes: Sequence[Term | str]) -> list[str]:
         found = []
         for note in notes:
-            text = note if isinstance(note, str) else shown(_readable(note))
+            text = note if isinstance(note, str) else shown(with_lettered_indices(_readable(note)))
             if text not in self.said and isinstance(note, Term):
                 known = [c for c in self.conditions if c.names & note.names][-MAX_RECALLED:]
                 if known and proves(note, Context((), tuple(known))):
@@ -173,7 +159,7 @@ def _inside(need: Need) -> Term:
     return connect("or", *map(negation, need.guards), fold(condition))
 
 
-def _with_plain_indices(condition: Term) -> Term:
+def with_plain_indices(condition: Term) -> Term:
     """The same condition is the same term, whichever sum it came from."""
     bound = [i for i in free_indices(condition) if i.value[0] == "#"]
     return substitute(
@@ -186,6 +172,4 @@ def _readable(condition: Term) -> Term:
         first, *rest = condition.args[0].args
         if len(rest) == 1 and rest[0].op == "neg":
             return call("<", -rest[0], first) if not first.names else call(">", first, -rest[0])
-    unnamed = [t for t in subterms(condition) if t.op == "index" and t.value[0] in "#@"]
-    names = {t: index("ijkl"[k % 4], *t.args) for k, t in enumerate(reversed(unnamed))}
-    return rewrite(condition, lambda t: names.get(t, t))
+    return condition

@@ -122,7 +122,8 @@ class Scope:
             is_simple = all(
                 is_name(t.args[0] if t.op == "abs" else t) or not t.names for t in terms
             )
-            is_taken = (is_simple and not is_known) or is_cued
+            is_reason = cues.SINCE.search(line.words) and (is_known or has(condition, "exp", "log"))
+            is_taken = (is_simple and not is_known) or (is_cued and not is_reason)
             is_taken &= all(part.op != "==" for part in parts)
         if is_taken and (is_branch or condition.op == "=="):
             self._open(condition, line, is_branch)

@@ -14,6 +14,7 @@ from proofs.derivation.equations import judge_step
 from proofs.derivation.links import Result
 
 MAX_SLOPES = 3
+_ESTIMATES = ("hat", "star", "ml", "mle", "map", "opt")
 
 
 @dataclass
@@ -24,13 +25,14 @@ class Solving:
     before_slip: Term | None = None  # the one before, if this came by a wrong step
     earlier: list[Term] = field(default_factory=list)  # how others ended
 
-    def begin(self, link: Link) -> None:
+    def begin(self, link: Link) -> Term:
         """Take the link for granted. The author goes on from a slope as they found it."""
         left = link.left
         for chain in self.chains:
             if chain is not link.chain and chain.last and respelled(chain.first) is respelled(left):
                 left = chain.last[0] if chain.rests_on else left
-        self.go_on(call(link.relation, left, link.right), link.chain, from_=None)
+        self.go_on(equation := call(link.relation, left, link.right), link.chain, from_=None)
+        return equation
 
     def go_on(self, equation: Term, chain: Chain, from_: Term | None) -> None:
         if self.equation and (from_ is None or from_ not in (self.equation, self.before_slip)):
@@ -40,13 +42,13 @@ class Solving:
     def sources(self, link: Link, setting: Setting) -> list[Term]:
         """The equations, and slopes set to 0, from which this line may be meant to follow."""
         line = link.line
-        if link.relation not in RELATIONS or line.role == "explains":
+        if link.relation not in RELATIONS or line.role == "explains" or has(link.claim, "lim"):
             return []
         is_cued = line.follows or cues.SETS_TO_ZERO.search(line.prose[-200:] + line.words)
         if cues.DEFINES.search(line.words) and is_head(link.left) and not is_cued:
             return []
         found = [e for e in (self.equation, self.before_slip) if e] if self.equation else []
-        if is_cued or ZERO in (link.left, link.right):
+        if is_cued or ZERO in (link.left, link.right) or self._is_estimate(link, setting):
             others = [
                 c for c in self.chains if c is not link.chain and c.links and not c.is_equation
             ]
@@ -73,6 +75,21 @@ class Solving:
                     or cues.AT_AN_OPTIMUM.search(line.words)
                 ]
         return [equation for equation in found if self._is_about(link.claim, equation, setting)]
+
+    def _is_estimate(self, link: Link, setting: Setting) -> bool:
+        """Whether it gives θ̂, θ* or θ_MLE, for an author who takes derivatives in θ."""
+        name = _solved_name(link.claim)
+        stem, _, mark = base(name).partition("_") if name else ("", "", "")
+        is_marked = mark.lower() in _ESTIMATES and stem in self.variables
+        return is_marked and stem not in setting.letters([link.right])
+
+    def is_said_to_solve(self, link: Link, setting: Setting) -> bool:
+        line = link.line
+        if line.role or cues.DEFINES.search(line.words):
+            return False
+        has_equation = self.equation or any(is_slope(c.first, setting) for c in self.chains)
+        is_drawn = self._is_estimate(link, setting) or (line.follows and self.equation)
+        return bool(has_equation and (is_drawn or cues.SOLVES.search(line.words)))
 
     def _is_about(self, claim: Term, equation: Term, setting: Setting) -> bool:
         own = free_letters(_without_hats(claim, equation, setting), setting)
@@ -134,6 +151,8 @@ def is_premise(link: Link, setting: Setting) -> bool:
     """Whether a relation that is no identity was never meant as one."""
     sides, following = (link.left, link.right), link.following
     if link.relation not in RELATIONS or any(is_slope(side, setting) for side in sides):
+        return False
+    if cues.CLAIMS.search(link.line.words) or has(link.claim, "lim"):
         return False
     left, right = (free_letters(side, setting) for side in sides)
     if left - right and right - left:

@@ -8,16 +8,14 @@ from contextlib import suppress
 from dataclasses import replace
 
 from derive.errors import BadInput, Undecided
-from derive.statement.conditions import Conditions
 from derive.statement.display import shown
 from derive.statement.setting import Setting
 from derive.statement.syntax import DERIVATIVES, Definition, base, is_head, is_name, names_in
-from derive.statement.usage import Usage
-from derive.term import ZERO, Term, has, substitute, subterms, symbol
+from derive.term import ZERO, Term, has, subterms, symbol
 from derive.written import cues
 from derive.written.script import Line, Script, Side
 from derive.written.sources import Place
-from proofs.derivation import constants, definitions
+from proofs.derivation import constants, definitions, excuses, unjudged
 from proofs.derivation.chains import (
     Chain,
     Link,
@@ -27,11 +25,10 @@ from proofs.derivation.chains import (
     is_slope,
     is_slope_of_constant,
     meant_before,
-    respelled,
     slope_variables,
 )
 from proofs.derivation.equations import judge_step
-from proofs.derivation.links import Result, judge_link, judge_rounded, undecided
+from proofs.derivation.links import Result, judge_link, judge_rounded, proved_at_once, undecided
 from proofs.derivation.posing import Granted
 from proofs.derivation.scope import Scope
 from proofs.derivation.slips import diagnose, diagnose_equation
@@ -45,6 +42,9 @@ MAX_DIAGNOSES = 3
 MAX_STARTS = 6
 _SIGNS = {"==": "=", "=!": "=", "<=": "≤", ">=": "≥", "!=": "≠"}
 _DEFINITION = Result("definition")
+_UNUSED = 'it is no identity, and nothing is drawn from it; if it is a premise, say "assume"'
+_NO_SOLUTION = "it is given as a solution, but no equation before it is in these letters"
+_UNANNOUNCED = 'it is not what the name meant before; if it is a new definition, say "let"'
 
 
 def _finding(verdict: Outcome, reading: str, place: Place, detail: str = "") -> Finding:
@@ -61,12 +61,20 @@ class Walk:
         self.met: set[str] = set()  # the letters of earlier lines
         self.granted = Granted()
         self.diagnoses = 0
+        self.unused: dict[Term, Place] = {}  # premises that no words announce and no step has used
 
     @property
     def setting(self) -> Setting:
         return self.scope.setting
 
     def findings(self) -> Iterator[Finding]:
+        found = list(self._in_turn())
+        unused = set(self.unused.values())
+        for finding in found:
+            is_unused = Place(finding.line or 0, finding.column or 0, finding.cell) in unused
+            yield replace(finding, verdict="undecided", detail=_UNUSED) if is_unused else finding
+
+    def _in_turn(self) -> Iterator[Finding]:
         for position, line in enumerate(self.lines):
             ahead = self.lines[position + 1 :]
             if self.scope.reach(line) or cues.NEW_PROBLEM.search(line.prose):
@@ -80,6 +88,13 @@ class Walk:
                 self.met |= {base(name).replace("X", "x") for name in names}
 
     def _line(self, line: Line, ahead: list[Line]) -> Iterator[Finding]:
+        if problem := unjudged.false_bound(line, self.setting):
+            yield _finding("undecided", line.text, line.place, problem)
+            if not line.sides:
+                return
+        if line.sides and cues.QUOTES_A_MISTAKE.search(line.words):
+            yield _finding("shown", line.text, line.place, "it is quoted as a mistake")
+            return
         if not line.sides:
             self.scope.declare(line.conditions)
             if line.text:
@@ -128,10 +143,28 @@ class Walk:
                 else ()
             )
             if not meant:
-                yield _finding("shown", shown(term), side.place)
+                yield self._alone(before, line)
                 return
             self.chains[-1] = Chain(line, meant[0], meant)
             yield self._link(Link(self.chains[-1], meant, replace(side, relation="=="), line, []))
+
+    def _alone(self, before: Chain | None, line: Line) -> Finding:
+        """Expressions set one under another, with no sign between, may be meant as equal."""
+        (side,), setting = line.sides, self.setting
+        found = _finding("shown", shown(side.readings[0]), side.place)
+        if not (before and before.last and len(before.line.sides) == 1) or line.prose.strip():
+            return found
+        pair = before.last[0], side.readings[0]
+        if any(map(is_head, pair)) or not set.intersection(
+            *(free_letters(t, setting) for t in pair)
+        ):
+            return found
+        with suppress(Undecided), time_limit(STEP_SECONDS):
+            if result := proved_at_once(before.last, "==", side.readings, setting):
+                taken = tuple(self.granted.news(result.taken))
+                return replace(found, verdict="proved", reading=f"= {found.reading}", assumed=taken)
+        detail = "it was not found to equal the line before; say how they are related"
+        return replace(found, verdict="undecided", detail=detail)
 
     def _link(self, link: Link) -> Finding:
         chain, side = link.chain, link.side
@@ -164,24 +197,39 @@ class Walk:
         if definitions.is_noise_model(link):
             return Result("given", "the model")
         new = definitions.new_definition(link, setting, self.met)
-        if new and not (
-            link.is_first and new.head is link.left and self.solving.sources(link, setting)
-        ):
+        if new or not is_head(link.left):
+            if slope := unjudged.as_named_slope(link, self.chains, setting):
+                chain.is_slope = True
+                return slope if new is None else self._define(new, chain, slope)
+        is_named = bool(new and link.is_first and new.head is link.left)
+        if new and not (is_named and self.solving.sources(link, setting)):
+            if is_named and self.solving.is_said_to_solve(link, setting):
+                return self._define(new, chain, undecided(_NO_SOLUTION))
             return self._define(new, chain)
+        if link.relation == "!=" and cues.IN_GENERAL.search(link.line.words + link.line.remark):
+            return self._as_no_identity(link)
         if is_slope_of_constant(link, setting):
             return Result("proved", "", (f"{shown(link.left.args[0])} to be a constant",))
         result = self._as_identity(link, setting)
         if result.status == "proved":
             self.scope.renew(Definition(link.left, link.right).name)
             return result
-        if definitions.redefines(link, setting, result.is_foreign, self.scope.is_outdated):
-            return self._define(Definition(link.left, link.right), chain)
+        if meant := definitions.redefines(link, setting, result.is_foreign, self.scope.is_outdated):
+            found = _DEFINITION if meant == "surely" else undecided(_UNANNOUNCED)
+            return self._define(Definition(link.left, link.right), chain, found)
         return self._as_equation(link, result) or self._excused(link, result) or result
 
-    def _define(self, definition: Definition, chain: Chain) -> Result:
+    def _define(self, definition: Definition, chain: Chain, found: Result = _DEFINITION) -> Result:
         self.scope.define(definition)
         chain.defines = chain.defines or definition.head
-        return _DEFINITION
+        return found
+
+    def _as_no_identity(self, link: Link) -> Result:
+        """To say that in general a ≠ b is to say that they can differ."""
+        found = judge_link(link.before, "==", link.side.readings, self.setting, ())
+        if found.status == "proved":
+            return Result("refuted", "the sides are equal wherever they are defined")
+        return Result("proved", found.detail) if found.status == "refuted" else found
 
     def _starts(self, link: Link) -> list[Term]:
         """What the author began from, as far as it bears on this step."""
@@ -224,21 +272,30 @@ class Walk:
             and not (result and result.status == "proved")
             and is_premise(link, setting)
         ):
-            if line.is_display or (link.following and link.following.follows):
-                solving.begin(link)
-            else:
-                self.scope.assume(link.claim)
-            return Result("given")
+            return self._as_premise(link)
         is_claim = not link.is_first or (is_slope(link.left, setting) and link.right is not ZERO)
         if result is None or (is_claim and result.status == "refuted"):
             return None
         if is_claim:
             return result if result.status == "proved" or not link.is_first else identity
+        self.unused.pop(source, None)
         solving.go_on(equation, link.chain, source)
         solving.before_slip = source if result.status == "refuted" else None
         if is_name(link.left) and equation.args[0] is not link.left:
             self.scope.define(Definition(link.left, link.right))  # θ̂, for later use
         return replace(result, claim=None)
+
+    def _as_premise(self, link: Link) -> Result | None:
+        is_said = unjudged.is_said_to_be_a_premise(link, self.setting)
+        if unjudged.holds_nowhere(link, self.setting):
+            return undecided("it is taken as a premise, but holds nowhere") if is_said else None
+        if link.line.is_display or (link.following and link.following.follows):
+            premise = self.solving.begin(link)
+        else:
+            self.scope.assume(premise := link.claim)
+        if not is_said:
+            self.unused[premise] = link.side.place
+        return Result("given")
 
     def _in_a_looser_sense(self, link: Link) -> Result | None:
         """Optima, approximations, and equality up to a constant."""
@@ -283,7 +340,8 @@ class Walk:
                 rounded := judge_rounded(link.left, link.right, link.side.text, setting)
             ).is_foreign:
                 return rounded
-        if carried := self._carried_over(link):
+        carried = excuses.past_the_slip(link, setting, self._starts(link))
+        if carried := carried or excuses.from_a_slip(link, self.chains, setting):
             return carried
         if (
             result.is_foreign
@@ -305,51 +363,8 @@ class Walk:
             ):
                 chain.rests_on = link.side.place.line
                 return Result("given", "it is about functions that are not defined")
-        return self._with_usual_labels(link) if result.status == "refuted" else None
-
-    def _with_usual_labels(self, link: Link) -> Result | None:
-        """A step that holds for the usual labels is not called wrong, nor right."""
-        setting = self.setting
-        is_stated = any("y" in setting.letters([assumption]) for assumption in setting.assumptions)
-        if self.has_labels and "y" in free_letters(link.claim, setting) and not is_stated:
-            for text in ("y in {0, 1}", "y in {-1, 1}", "y is one-hot"):
-                (labels := Conditions()).read(text, Usage())
-                found = self._as_identity(link, setting.assuming(*labels.expanded(setting.seen)))
-                is_narrowed = any(
-                    "y" in note.names for note in found.taken if isinstance(note, Term)
-                )
-                if found.status == "proved" and not is_narrowed:
-                    return undecided(f"it holds if {text}, which is not stated")
-        return None
-
-    def _carried_over(self, link: Link) -> Result | None:
-        """A slip is reported once: a step may follow from what the author wrongly found."""
-        chain = link.chain
-        if chain.before_slip and not chain.is_equation:
-            found = judge_link(
-                chain.before_slip,
-                link.relation,
-                link.side.readings,
-                self.setting,
-                self._starts(link),
-            )
-            if found.status == "proved":
-                detail = f"from what came before the slip at line {chain.rests_on}"
-                chain.rests_on, chain.before_slip = None, ()
-                return replace(found, detail=detail)
-        doubted = [c for c in self.chains if c.rests_on and c.last and not c.is_equation]
-        doubted = [c for c in doubted if c is not chain]
-        plain = respelled(link.left), respelled(link.right)
-        for chosen in [[c] for c in doubted[:-4:-1]] + [doubted] * (len(doubted) > 1):
-            said = {respelled(c.first): c.last[0] for c in chosen}
-            left, right = (substitute(side, said) for side in plain)
-            for other in dict.fromkeys([right, link.right]) if (left, right) != plain else ():
-                found = judge_link([left], link.relation, [other], self.setting, ())
-                if found.status == "proved":
-                    chain.rests_on = chosen[-1].rests_on
-                    return Result(
-                        "proved", f"given what line {chosen[-1].rests_on} says", found.taken
-                    )
+        if result.status == "refuted" and self.has_labels:
+            return excuses.with_usual_labels(link, setting, self._as_identity)
         return None
 
     def _diagnosed(self, finding: Finding, link: Link, start: str) -> Finding:

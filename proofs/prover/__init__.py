@@ -1,8 +1,9 @@
 """Judges a claim: proved by exact reasoning, refuted by a confirmed point, or undecided.
 
-`kernel`, `normal_form`, `signs`, `sums`, `rules`, `intervals` and `limits`, with the lowering and
-algebra of `derive` and the balls of `numeric`, are all that "proved" rests on. `witness` and
-`solving` only search.
+- `kernel`, `normal_form`, `signs`: cases, algebra and signs.
+- `sums`, `rules`, `intervals`, `limits`: theorems that reduce a claim to simpler ones.
+- `witness`, `sizes`: finds a point, and confirms what holds there.
+- `points`, `solving`: guesses, which need not be trusted.
 """
 
 from __future__ import annotations
@@ -13,11 +14,11 @@ from typing import Literal
 from derive.context import Context
 from derive.errors import BadInput
 from derive.printing import plain
-from derive.statement.display import shown
-from derive.term import FALSE, Term, as_term
+from derive.statement.display import shown, with_lettered_indices
+from derive.term import FALSE, Term, as_term, has, has_limits
 from proofs.prover.intervals import is_certain
 from proofs.prover.kernel import methods_of_proof, proves
-from proofs.prover.limits import NoLimit, Unknown, has_limits, without_limits
+from proofs.prover.limits import NoLimit, Unknown, without_limits
 from proofs.prover.witness import (
     Counterexample,
     find_counterexample,
@@ -58,19 +59,22 @@ class Verdict:
 
 
 def judge(claim: Term, context: Context) -> Verdict:
+    if has_limits(*context.assumptions):
+        return Verdict("undecided", "a limit in an assumption is not evaluated")
     # Contradictory assumptions would prove anything.
     if find_example(context) is None:
         if proves(FALSE, context):
             stated = ", ".join(map(shown, context.assumptions))
             raise BadInput(f"the assumptions contradict each other: {stated}")
         return Verdict("undecided", "found no point that satisfies the assumptions")
-    used = ["limits"] if has_limits(claim) else []
+    reached = (d for d in context.definitions if d.args[0].value in context.reach(claim))
+    used = ["limits"] if has_limits(claim, *reached) else []
     try:
         claim = without_limits(claim, context) if used else claim
     except Unknown:
         return Verdict("undecided", "could not find the limit")
     except NoLimit as sides:
-        if claim.op not in ("and", "or"):
+        if not has(claim, "and", "or", "cases"):  # or it might not be looked at
             values = f"{shown(sides.left)} from the left and {shown(sides.right)} from the right"
             return Verdict("refuted", f"the limit does not exist: it is {values}")
         return Verdict("undecided", "one of the limits does not exist")
@@ -112,7 +116,8 @@ def describe(counterexample: Counterexample) -> str:
     if counterexample.unmet is not None:
         if counterexample.unmet.op in ("and", "=="):
             return f"{place}, the derivative does not exist: the two sides of a kink differ"
-        return f"{place}, it is undefined: it needs {shown(counterexample.unmet)}"
+        needed = shown(with_lettered_indices(counterexample.unmet))
+        return f"{place}, it is undefined: it needs {needed}"
     if not counterexample.sides:
         return f"{place}, it is false"
     left, right = (f"{side + 0:.6g}" for side in counterexample.sides)

@@ -1,4 +1,4 @@
-"""The only code that can say "proved".
+"""Proves a claim by exact reasoning, or says that it could not.
 
 A claim is lowered to primitives. Then each condition for its being defined is shown, and last the
 claim itself, by splitting into cases until `NormalForm` or `Signs` closes each one.
@@ -12,7 +12,7 @@ from functools import lru_cache, partial
 from itertools import product
 
 from derive.algebra import Units, with_units
-from derive.calculus import first_comparison, general_indices, outside_sums
+from derive.calculus import first_comparison, general_indices, outside_sums, picked_by
 from derive.context import Context, Lowering
 from derive.functions import exp, log
 from derive.kinks import across_kinks
@@ -25,14 +25,19 @@ from derive.term import (
     Term,
     Z,
     call,
+    conjuncts,
     connect,
     fold,
     free_indices,
+    has,
+    has_limits,
     negation,
     relation,
+    sizes_in,
     substitute,
     subterms,
     symbol,
+    variables_in,
 )
 from proofs.prover.clock import check_time
 from proofs.prover.normal_form import Impossible, NormalForm, Split, with_canonical_indices
@@ -62,11 +67,12 @@ def methods_of_proof(claim: Term, context: Context, thorough: bool) -> tuple[str
             # To assume something is to assume that it is defined.
             given += [n.implication for n in needs] + [fact]
     goal, needs = lowering.lower(claim)
-    indices = (t for t in subterms(goal, *(need.condition for need in needs)) if t.op == "index")
-    given[:0] = [call(">=", index.args[0], 1) for index in indices]
+    if has_limits(goal, *given):
+        return None
+    given[:0] = [call(">=", size, 1) for size in sizes_in(goal, *(n.condition for n in needs))]
     for depth in RULE_DEPTHS if thorough else (0,):
         proof = _Proof(_conjuncts(given), depth)
-        proof.sizes.update(t.args[0] for t in subterms(goal) if t.op == "index")
+        proof.sizes.update(sizes_in(goal))
         with suppress(TooLarge, RecursionError):
             if all(any(proof.begin(c, n.guards) for c in _or_stronger(n.condition)) for n in needs):
                 proof.methods.clear()
@@ -83,8 +89,7 @@ def _or_stronger(condition: Term) -> list[Term]:
 
 
 def _conjuncts(facts: Sequence[Term]) -> Facts:
-    whole = connect("and", *map(fold, facts))
-    return () if whole is TRUE else whole.args if whole.op == "and" else (whole,)
+    return conjuncts(connect("and", *map(fold, facts)))
 
 
 class _Solved(Exception):
@@ -106,10 +111,9 @@ class _Proof:
         self.cases_left = MAX_CASES
 
     def begin(self, goal: Term, guards: Facts) -> bool:
-        ranges = [t.args[0] for t in subterms(goal, *guards, *self.fixed) if t.op == "index"]
-        self.sizes.update(ranges)
+        ranges = sizes_in(goal, *guards, *self.fixed)
+        self.sizes.update(ranges, sizes_in(*self.universal))
         sizes = tuple(call(">=", size, 1) for size in ranges)
-        self.sizes.update(i.args[0] for i in subterms(*self.universal) if i.op == "index")
         return self.show(goal, (*sizes, *self.fixed, *self._instances(goal, *guards), *guards))
 
     def _instances(self, *terms: Term) -> list[Term]:
@@ -173,7 +177,7 @@ class _Proof:
 
     def _by_rules(self, goal: Term, facts: Facts) -> bool:
         known = len(self.methods)
-        has_sums = any(part.op == "sum" for part in subterms(goal))
+        has_sums = has(goal, "sum")
 
         def holds(part: Term, *more: Term, rules: int = 0) -> bool:
             return self._with_rules(rules, part, (*facts, *self._instances(part, *more), *more))
@@ -260,7 +264,7 @@ class _Proof:
         tied = [fact.args[0] for fact in tied if fact.args[1] is not ZERO]
         for delta in (*tied, *(part for part in outside_sums(gap) if part.op == "delta")):
             i, j = sorted(delta.args, key=lambda index: index.size)
-            if i.value not in j.names and i.args[0] is j.args[0]:
+            if picked_by(delta, i):
                 claim = call(goal.op, gap, 0)
                 apart = _replaced(claim, facts, {delta: ZERO}, call("==", delta, 0))
                 if self.show(*_replaced(claim, facts, {i: j})) and self.show(*apart):
@@ -286,9 +290,7 @@ def _replaced(
 
 
 def _unknowns(*terms: Term) -> set[Term]:
-    parts = list(subterms(*terms))
-    sizes = {part.args[0] for part in parts if part.op == "index"}
-    return {part for part in parts if part.op in ("sym", "at")} - sizes
+    return variables_in(*terms) - set(sizes_in(*terms))
 
 
 def _names_values(alternatives: Term) -> bool:

@@ -15,6 +15,7 @@ from derive.functions import GAMMAS, exp, log
 from derive.ratio import Ratio, TooLarge
 from derive.term import (
     FALSE,
+    INFINITY,
     ONE,
     PI,
     RELATIONS,
@@ -24,12 +25,15 @@ from derive.term import (
     as_term,
     call,
     cases,
+    conjuncts,
     connect,
     fold,
     has,
+    has_limits,
     negation,
     relation,
     rewrite,
+    sizes_in,
     substitute,
     subterms,
     symbol,
@@ -37,7 +41,6 @@ from derive.term import (
 from proofs.prover.kernel import proves
 from proofs.prover.normal_form import Impossible, NormalForm, Split
 
-INFINITY = Term("infinity")
 MAX_STEPS = 400
 MAX_DEPTH = 6
 MAX_ASSUMPTIONS = 8
@@ -64,22 +67,18 @@ class NoLimit(Exception):
         self.left, self.right = left, right
 
 
-def has_limits(claim: Term) -> bool:
-    return any(part.op in ("lim", "infinity") for part in subterms(claim))
-
-
 def without_limits(claim: Term, context: Context) -> Term:
     def evaluate(term: Term) -> Term:
         if term.op == "lim":
             return _limit(term, context)
         if term.op in RELATIONS and any(ends := [*map(_direction, term.args)]):
             for side in term.args:  # a side that is finite must still be defined
-                if not _direction(side) and not proves(call("==", side, side), context):
+                if not _direction(side) and not _is_number(side, context):
                     raise Unknown
             return fold(call(term.op, *ends))
         return -term.args[0] if term.op == "neg" else term
 
-    if any(has_limits(t) for t in (*context.assumptions, *context.definitions)):
+    if has_limits(*context.definitions):
         raise Unknown
     if any(t.op == "diff" and has_limits(t) for t in subterms(claim)):
         raise Unknown  # the value holds only where the assumptions do, which may be one point
@@ -89,6 +88,10 @@ def without_limits(claim: Term, context: Context) -> Term:
     return result
 
 
+def _is_number(term: Term, context: Context) -> bool:
+    return proves(call("==", term, term), context)
+
+
 def _direction(term: Term) -> int:
     return (term is INFINITY) - (term is -INFINITY)
 
@@ -96,11 +99,11 @@ def _direction(term: Term) -> int:
 def _limit(term: Term, context: Context) -> Term:
     body, variable, point = term.args
     lowering = Lowering(context)
-    if has_limits(body) or (has_limits(point) and not _direction(point)):
+    if has_limits(body) or variable in sizes_in(body):  # more terms may outweigh smaller ones
         raise Unknown
     if _direction(point):
         paths = [_direction(point) * _T]
-    elif proves(call("==", point, point), context):
+    elif _is_number(point, context):
         paths = [
             lowering.lower(point)[0] + side / _T
             for side in ([term.value] if term.value else [-1, 1])
@@ -111,9 +114,7 @@ def _limit(term: Term, context: Context) -> Term:
     try:
         return _along(paths, variable, inner, required, context)
     except _NeedsSign as asked:
-        if len(context.assumptions) > MAX_ASSUMPTIONS or any(
-            t.op == "index" for t in subterms(asked.term)
-        ):
+        if len(context.assumptions) > MAX_ASSUMPTIONS or has(asked.term, "index"):
             raise Unknown from None
         branches = [call(op, asked.term, 0) for op in (">", "<", "==")]
         branches = [b for b in branches if not proves(FALSE, context.assuming(b))]
@@ -157,7 +158,7 @@ class _Far:
         self.context = context
         self.steps = 0
         lowered = connect("and", *(Lowering(context).lower(a)[0] for a in context.assumptions))
-        stated = lowered.args if lowered.op == "and" else (lowered,)
+        stated = conjuncts(lowered)
         self.facts = [f for f in stated if f.op in RELATIONS and not has(f, "cases", "index")]
 
     def holds(self, condition: Term) -> bool:
@@ -245,7 +246,7 @@ class _Far:
             return second
         if sign := self.sign(1 + ratio):
             return first if sign > 0 else second
-        if any(part.op == "log" for part in subterms(term)):
+        if has(term, "log"):
             return self.limit(log(self._tidy(exp(term))), depth + 1)
         return self._quotient(1 + b / a, 1 / a, depth + 1)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 
 from derive.algebra import Algebra, Atom, Units
-from derive.calculus import general_indices
+from derive.calculus import general_indices, picked_by
 from derive.functions import GAMMAS
 from derive.ratio import Polynomial, Ratio, collect, expand, generators
 from derive.term import (
@@ -16,10 +16,11 @@ from derive.term import (
     RELATIONS,
     Term,
     call,
+    fold,
     index,
+    nesting,
     rewrite,
     substitute,
-    subterms,
 )
 from proofs.prover.signs import Signs
 
@@ -96,6 +97,9 @@ class NormalForm(Algebra):
                 return self._gamma(op, self.ratio(a))
             case Term("erfc" | "atan" | "sin" | "cos", (a,)):
                 return self._symmetric(term.op, self.ratio(a))
+            case Term("floor", (a,)):
+                x = self.ratio(a)
+                return self.apply("floor", x) if x.rational is None else Ratio.of(x.rational // 1)
         raise NotImplementedError(term.op)
 
     def _symmetric(self, kind: str, x: Ratio) -> Ratio:
@@ -152,8 +156,8 @@ class NormalForm(Algebra):
         return self.apply(kind, x)
 
     def _delta(self, i: Term, j: Term) -> Ratio:
-        if i is j:
-            return Ratio.of(1)
+        if (known := fold(call("delta", i, j)).rational) is not None:
+            return Ratio.of(known)
         delta = self.variable(call("delta", *sorted((i, j), key=repr)))
         atom = self.atoms[delta.generators[0]]
         atom.kind, atom.root = "delta", (2, delta)
@@ -212,11 +216,8 @@ class NormalForm(Algebra):
             if written is bound**power:
                 return self.ratio(closed_form(size))
         for g in generators(body.top):
-            term = self.atoms[g].term
-            if term.op == "delta" and bound in term.args:
-                (other,) = set(term.args) - {bound}
-                if bound.value not in other.names and other.args[0] is size:
-                    return self.ratio(substitute(written, {bound: other}))
+            if other := picked_by(self.atoms[g].term, bound):
+                return self.ratio(substitute(written, {bound: other}))
         total = call("sum", written, bound)
         if _canonical(total).args[1] is not bound:
             return self.ratio(total)
@@ -229,17 +230,10 @@ def with_canonical_indices(term: Term) -> Term:
     return rewrite(term, lambda part: _canonical(part) if part.op in BINDERS else part)
 
 
-def _height(term: Term) -> int:
-    heights: dict[Term, int] = {}
-    for part in subterms(term):
-        heights[part] = (part.op in BINDERS) + max((heights[a] for a in part.args), default=0)
-    return heights[term]
-
-
 def _canonical(binder: Term) -> Term:
     """The same sum, with its index named after how deeply sums nest in it."""
     body, bound = binder.args
-    name = f"@{_height(binder)}"
+    name = f"@{nesting(binder)}"
     while name in binder.names:
         name += "'"
     renamed = index(name, bound.args[0])

@@ -57,9 +57,8 @@ def reductions(
 ) -> Iterator[Reduction]:
     left, right = goal.args[::-1] if goal.op in ("<", "<=") else goal.args
     gap, op = call("add", left, -right), {"<": ">", "<=": ">="}.get(goal.op, goal.op)
-    sums = [
-        t for t in dict.fromkeys(t for x in (gap, *facts) for t in outside_sums(x)) if t.op == "sum"
-    ]
+    defined = (gap, *(fact for fact in facts if fact.op != "or"))  # an alternative may not be
+    sums = [t for t in dict.fromkeys(t for x in defined for t in outside_sums(x)) if t.op == "sum"]
     yield from _generalised(goal, facts, holds)
     if lemmas := [f for f in _about_sums(sums[:MAX_SUMS], goal, holds) if fold(f) not in facts]:
         yield "sums", [Part(goal, tuple(lemmas))]
@@ -249,18 +248,19 @@ def _unknowns(gap: Term, sizes: set[Term]) -> list[Term]:
     return sorted(found, key=lambda t: "#" not in str(t.value))[:3]
 
 
+def _closed(a: Term, t: Term, b: Term) -> list[tuple[Term, Term]]:
+    """The two ways for t to lie from a to b."""
+    return [(call("<=", low, t), call("<=", t, high)) for low, high in ((a, b), (b, a))]
+
+
 def _between(gap: Term, unknown: Term, anchor: Term) -> tuple[Term, Term, list[Part]]:
     """A point t from the anchor to the unknown, the slope there, and that the slope exists."""
     t = symbol(f"t#{next(_serial)}")
     moved = substitute(gap, {unknown: t})
-    closed = [
-        (call("<=", low, t), call("<=", t, high))
-        for low, high in ((anchor, unknown), (unknown, anchor))
-    ]
     smooth = [
         Part(need.condition, (*inside, *need.guards))
         for need in (*needs(moved), *needs(moved, t))
-        for inside in closed
+        for inside in _closed(anchor, t, unknown)
     ]
     return t, differentiate(moved, t), smooth
 
@@ -270,9 +270,7 @@ def _mean_value(
 ) -> Iterator[Reduction]:
     """g(u) = g(a) + (u - a) g'(t) for some t strictly between a and u."""
     unknowns = _unknowns(gap, sizes)
-    if all(
-        part.op not in ("exp", "log", "erfc", "atan", "sin", "cos", "pow") for part in subterms(gap)
-    ):
+    if has(gap, "floor") or not has(gap, "exp", "log", "erfc", "atan", "sin", "cos", "pow"):
         return
     numbers = [
         as_term(s * t.value) for t in subterms(*facts, gap) if t.op == "num" for s in (1, -1)
@@ -301,9 +299,9 @@ def _mean_value(
 
 def _constant(gap: Term, sizes: set[Term], holds: Holds) -> Iterator[Reduction]:
     """A function with slope 0 keeps its value."""
-    if any(part.op in ("atan", "sin", "cos") for part in subterms(gap)):
+    if has(gap, "atan", "sin", "cos"):
         for unknown in _unknowns(gap, sizes)[:1]:
-            _, slope, smooth = _between(gap, unknown, ZERO)
-            inside = connect("and", *(part.goal for part in smooth))
+            t, slope, smooth = _between(gap, unknown, ZERO)
             start = Part(call("==", substitute(gap, {unknown: ZERO}), 0))
-            yield "slope", [*smooth, start, Part(call("==", slope, 0), (inside,))]
+            flat = [Part(call("==", slope, 0), inside) for inside in _closed(ZERO, t, unknown)]
+            yield "slope", [*smooth, start, *flat]

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from itertools import permutations, product
 from typing import NamedTuple
 
-from derive.calculus import with_fresh_index
+from derive.calculus import picked_by, with_fresh_index
 from derive.ratio import TooLarge
 from derive.term import Term, add, call, fresh_index, mul, substitute
 
@@ -32,9 +32,7 @@ def general_term(term: Term, nested: bool) -> Term | None:
     """
     opened = _pieces(term, nested)
     pieces = [_contract(piece) for piece in opened]
-    sizes: Counter[Term] = Counter()
-    for piece in pieces:
-        sizes |= Counter(i.args[0] for i in piece.indices)
+    sizes = _most_indices(pieces)
     if (not sizes and pieces == opened) or sizes.total() > MAX_INDICES:
         return None
     shared = {size: [fresh_index(size) for _ in range(count)] for size, count in sizes.items()}
@@ -52,10 +50,7 @@ def general_term(term: Term, nested: bool) -> Term | None:
 def regrouped(term: Term) -> Iterator[Term]:
     """General terms with just one index taken outermost, as Σ_i (Σ_j v_j x_ij)² has i."""
     pieces = [_contract(piece) for piece in _pieces(term, nested=True)]
-    sizes = Counter[Term]()
-    for piece in pieces:
-        sizes |= Counter(i.args[0] for i in piece.indices)
-    for size, count in sorted(sizes.items(), key=lambda pair: pair[1]):
+    for size, count in sorted(_most_indices(pieces).items(), key=lambda pair: pair[1]):
         for position in range(count):
             outer, terms = fresh_index(size), []
             for piece in pieces:
@@ -67,6 +62,14 @@ def regrouped(term: Term) -> Iterator[Term]:
                     product = call("sum", product, inner)
                 terms.append(product)
             yield add(*terms)
+
+
+def _most_indices(pieces: list[Piece]) -> Counter[Term]:
+    """For each size, the most indices of that size that one piece has."""
+    sizes = Counter[Term]()
+    for piece in pieces:
+        sizes |= Counter(i.args[0] for i in piece.indices)
+    return sizes
 
 
 def _pieces(term: Term, nested: bool) -> list[Piece]:
@@ -106,12 +109,8 @@ def _multiply(factors: list[list[Piece]]) -> list[Piece]:
 def _contract(piece: Piece) -> Piece:
     """sum_k [k = j] a_k = a_j."""
     for position, factor in enumerate(piece.factors):
-        for bound, other in permutations(factor.args) if factor.op == "delta" else ():
-            if (
-                bound in piece.indices
-                and bound.value not in other.names
-                and bound.args[0] is other.args[0]
-            ):
+        for bound in (k for k in factor.args if k in piece.indices):
+            if other := picked_by(factor, bound):
                 rest = piece.factors[:position] + piece.factors[position + 1 :]
                 indices = tuple(i for i in piece.indices if i is not bound)
                 return _contract(Piece(indices, tuple(substitute(f, {bound: other}) for f in rest)))
