@@ -10,11 +10,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from derive.errors import BadInput, Undecided
 from lossproof import worker
 from proofs.findings import Finding, Outcome
+
+if TYPE_CHECKING:
+    from sympy import Basic
 
 STATEMENT_SECONDS = 30
 DERIVATION_SECONDS = 300
@@ -121,7 +124,9 @@ def _remarks(step: Finding) -> Iterator[str]:
         yield f"{'taking' if step.line else 'where'} {'; '.join(step.assumed)}"
 
 
-def prove(source: str | os.PathLike[str], *, assume: str | Iterable[str] | None = None) -> Proof:
+def prove(
+    source: str | os.PathLike[str] | Basic, *, assume: str | Iterable[str] | None = None
+) -> Proof:
     """Judge a statement such as `"sigmoid(-z) = 1 - sigmoid(z)"`, or a derivation.
 
     A derivation is a file (LaTeX, Markdown, a notebook or plain text), or text of several lines.
@@ -129,6 +134,8 @@ def prove(source: str | os.PathLike[str], *, assume: str | Iterable[str] | None 
     conditions = [assume] if isinstance(assume, str) else list(assume or ())
     if not all(isinstance(condition, str) for condition in conditions):
         raise BadInput(f"each assumption must be text, such as '0 < p < 1', not {assume!r}")
+    if type(source).__module__.startswith("sympy."):
+        source = str(source)
     if not isinstance(source, str | os.PathLike):
         raise BadInput(f"expected a statement or a file's path, not {type(source).__name__}")
     if not isinstance(source, str) or os.path.exists(source) or _FILE_NAME.fullmatch(source):
@@ -163,9 +170,6 @@ def decoded(data: bytes, name: str) -> str:
         raise BadInput(f"{name} is larger than {MAX_BYTES // 10**6} MB")
     if data.startswith((b"%PDF", b"PK\3\4", b"{\\rtf")):
         raise BadInput(f"{name} is not a text file; give the .tex, .md, .ipynb or .txt source")
-    try:
-        # JSON's rule tells UTF-8, UTF-16 and UTF-32 apart, with or without a byte-order mark.
-        return data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise BadInput(f"{name} is not UTF-8 text (line {line}); save it as UTF-8") from None
+    # JSON's rule tells UTF-8, UTF-16 and UTF-32 apart, with or without a byte-order mark. A stray
+    # byte does no harm in prose, and in a formula it is reported.
+    return data.decode(json.detect_encoding(data), errors="replace")

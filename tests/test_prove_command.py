@@ -8,9 +8,11 @@ import sys
 from pathlib import Path
 
 import pytest
+import sympy
 
 import lossproof
 from lossproof.proving import Proof, decoded
+from proofs.derivation import findings
 from proofs.findings import Finding
 
 WRONG = "f(x) = (2x + 1)^2\nf'(x) = 2(2x + 1)\n      = 4x + 2\n"
@@ -50,10 +52,22 @@ def test_encodings(encoding):
     assert decoded("σ(z) = 1".encode(encoding), "work.txt") == "σ(z) = 1"
 
 
+def test_bytes_that_are_not_utf8_matter_only_in_a_formula():
+    text = decoded("Élodie Peña\nf = x + x\n  = 2x\n  = 2·x".encode("cp1252"), "work.txt")
+    steps = findings(text, ".txt")
+    assert [step.verdict for step in steps] == ["definition", "proved", "unread"]
+    assert "save the file as UTF-8" in steps[-1].detail
+
+
+def test_sympy_is_read():
+    x = sympy.Symbol("x")
+    assert lossproof.prove(sympy.Eq(sympy.exp(sympy.log(x**2 + 1) * 2), x**4 + 2 * x**2 + 1))
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: decoded("a\nb × c".encode("cp1252"), "work.txt"), r"not UTF-8 text \(line 2\)"),
+        (lambda: lossproof.prove("\frac{1}{2} = 0.5"), r'of \\frac as an escape; write r"'),
         (lambda: lossproof.prove(Path(__file__).parent), "a folder; give it to `lossproof check`"),
         (lambda: lossproof.prove("hw2.py"), "code; give it to `lossproof check`"),
         (lambda: decoded(b"%PDF-1.5\n\xd0", "work.pdf"), "work.pdf is not a text file"),

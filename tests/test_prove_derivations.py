@@ -127,12 +127,12 @@ BOMB = "".join(
     [
         ("Only words here.", ".md", [], "no formula"),
         ("{", ".ipynb", [], "not a Jupyter notebook"),
-        ("%PDF-1.5", ".pdf", [], "not a text file"),
+        ("x = \0", ".txt", [], "not a text file"),
         ("x = 1\n" * 60_000, ".txt", [], "300,000 characters"),
         (BOMB + r"$\g = 1$", ".tex", [], "expands"),
         ("f = x^2\n = x*x", ".txt", ["x > 1", "x < 0"], "contradict"),
     ],
-    ids=["prose", "notebook", "pdf", "long", "macros", "assumptions"],
+    ids=["prose", "notebook", "binary", "long", "macros", "assumptions"],
 )
 def test_bad_input_is_named(text, suffix, assume, message):
     with pytest.raises(BadInput, match=message):

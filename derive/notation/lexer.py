@@ -156,6 +156,10 @@ BOLD = re.compile(
     r"\\(?:mathbf|boldsymbol|bm|pmb|vec|textbf)\s*\{(\s*\\?[a-zA-Z]+\s*|0)\}"
     r"|\{\\bf\s+(\\?[a-zA-Z]+)\}"
 )
+_ESCAPED = re.compile(
+    r"[\a\x08\v][a-z]+|\f(?:rac|orall)|\nabla|\r(?:ight|ho|angle|[vV]ert)"
+    r"|\t(?:heta|au|imes|ext|op|anh|ilde|frac)(?![a-z])"
+)
 _PARTNERS = {"⟨": "⟩", "(": ")", "[": "]", "{": "}", "\\lbrace": "\\rbrace", "cases": "cases"}
 
 
@@ -169,8 +173,17 @@ def number(spelling: str) -> Fraction | None:
     return Fraction(digits) * Fraction(10) ** int(exponent or 0)
 
 
-def tokenize(text: str, statement: bool = False, start: int = 0) -> list[Token]:
-    return _match_brackets(text, list(scan(text, statement, start)))
+def tokenize(text: str, statement: bool = False) -> list[Token]:
+    refuse_lost_backslashes(text)
+    return _match_brackets(text, list(scan(text, statement)))
+
+
+def refuse_lost_backslashes(text: str) -> None:
+    r"""In a Python string that is not raw, `\frac` is a form feed and `rac`."""
+    if lost := _ESCAPED.search(text):
+        letter = "abtnvfr"[ord(lost[0][0]) - ord("\a")]
+        problem = f'Python took the start of \\{letter}{lost[0][1:]} as an escape; write r"..."'
+        raise bad_notation(text, lost.start(), problem)
 
 
 def without_fonts(text: str) -> str:
@@ -180,13 +193,15 @@ def without_fonts(text: str) -> str:
     return text
 
 
-def scan(text: str, statement: bool = False, position: int = 0) -> Iterator[Token]:
-    source, digits_owed = without_fonts(text), 0
+def scan(text: str, statement: bool = False) -> Iterator[Token]:
+    source, position, digits_owed = without_fonts(text), 0, 0
     pattern, entries = _table(statement)
     while position < len(source):
         found = pattern.match(source, position)
         if found is None:
             problem = f"{text[position]!r} has no meaning in a formula"
+            if text[position] == "\ufffd":
+                problem = "this character is not UTF-8; save the file as UTF-8"
             raise bad_notation(text, position, problem)
         entry = entries[int(str(found.lastgroup)[1:])]
         kind, value = entry if isinstance(entry, tuple) else (entry, found[0])

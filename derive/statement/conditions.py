@@ -25,11 +25,8 @@ _ADJECTIVES = {
     "binary": "{} in {{0, 1}}",
     "whole": "{} in Z",
     "integer": "{} in Z",
-    "positive definite": "{0}^T = {0}, {0} > 0",
-    "positive semidefinite": "{0}^T = {0}, {0} >= 0",
-    "positive semi-definite": "{0}^T = {0}, {0} >= 0",
 }
-ADJECTIVE = "|".join([*_ADJECTIVES, "one-hot", "diagonal"])
+ADJECTIVE = "|".join([r"positive (?:semi-?)?definite", *_ADJECTIVES, "one-hot", "diagonal"])
 _CLASS = symbol("k")
 
 
@@ -40,6 +37,7 @@ class Conditions:
     sizes: dict[str, tuple[str, ...]] = field(default_factory=dict)
     one_hot: list[str] = field(default_factory=list)
     diagonal: list[str] = field(default_factory=list)
+    definite: list[str] = field(default_factory=list)
     is_set: bool = False  # it gives a name's whole range
 
     def expanded(self, seen: Sequence[Term]) -> list[Term]:
@@ -70,7 +68,9 @@ class Conditions:
             if described[2] in ("one-hot", "diagonal"):
                 names = self.one_hot if described[2] == "one-hot" else self.diagonal
                 return names.append(base(_term(described[1], usage)))
-            return self.read(_ADJECTIVES[described[2]].format(described[1]), usage)
+            if described[2].endswith("definite"):
+                self.definite.append(base(_term(described[1], usage)))
+            text = _ADJECTIVES.get(described[2], _ADJECTIVES["symmetric"]).format(described[1])
         subject, *rest = MEMBERSHIP.split(text, maxsplit=1)
         if rest:
             self.is_set = True

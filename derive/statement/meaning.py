@@ -16,6 +16,7 @@ from derive.statement.syntax import (
     BIG,
     DERIVATIVES,
     ONES,
+    is_name,
     loose_indices,
 )
 from derive.statement.tensors import Tensor, Unclear
@@ -50,7 +51,11 @@ def meaning_of(terms: Sequence[Term], setting: Setting, ranks: Ranks) -> Meaning
     reader = _Interpreter(setting, ranks, terms)
     entries = [reader.value(term, Scope()).entry for term in terms]
     assumed = [reader.value(a, Scope()).entry for a in reader.assumptions]
-    if reader.has_inequality and any(_ANY_VECTOR in a.names for a in assumed):
+    is_definite = any(_ANY_VECTOR in a.names for a in assumed) or any(
+        part.value in setting.definite and not setting.namesakes(part)
+        for part in filter(is_name, reader.parts)
+    )
+    if is_definite and reader.has_inequality:
         reader.doubts.append("that a matrix is positive definite is not used")
     sizes = reader.named_sizes()
     assumed += reader.fixed_sizes

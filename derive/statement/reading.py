@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from derive.errors import BadInput
-from derive.notation.lexer import without_fonts
+from derive.notation.lexer import refuse_lost_backslashes, without_fonts
 from derive.statement.conditions import Conditions, clauses
 from derive.statement.phrases import read_expression
 from derive.statement.sets import MEMBERSHIP
@@ -33,6 +33,7 @@ def read_statement(text: str, assume: Sequence[str] = ()) -> Statement:
         raise BadInput(f"a statement or a condition may have {MAX_LENGTH} characters")
     if len(assume) > MAX_ASSUMPTIONS:
         raise BadInput(f"there may be {MAX_ASSUMPTIONS} assumptions")
+    refuse_lost_backslashes(text)
     main, sides = _parts(text)
     if not main.strip():
         raise BadInput("the statement is empty")

@@ -18,6 +18,7 @@ class Setting:
     assumptions: tuple[Term, ...] = ()
     symmetric: frozenset[str] = frozenset()  # matrices
     diagonal: frozenset[str] = frozenset()
+    definite: frozenset[str] = frozenset()
     seen: tuple[Term, ...] = ()  # the names and calls that the author uses
     ranks: Mapping[str, int] = field(default_factory=dict)  # as declared
     sizes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
@@ -50,9 +51,13 @@ class Setting:
 
     def declaring(self, conditions: Conditions) -> Setting:
         """`p = σ(z)` defines p, unless p has a meaning already. `y = 1` only assumes."""
-        setting = replace(self, ranks={**self.ranks, **conditions.ranks})
-        setting = replace(setting, sizes={**self.sizes, **conditions.sizes})
-        setting = replace(setting, diagonal=self.diagonal | set(conditions.diagonal))
+        setting = replace(
+            self,
+            ranks={**self.ranks, **conditions.ranks},
+            sizes={**self.sizes, **conditions.sizes},
+            diagonal=self.diagonal.union(conditions.diagonal),
+            definite=self.definite.union(conditions.definite),
+        )
         for term in conditions.expanded(self.seen):
             new = Definition(*term.args) if term.op == "==" and is_head(term.args[0]) else None
             if (

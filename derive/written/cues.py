@@ -71,6 +71,7 @@ CLOSES_CASES = _cue(
 LABELS = _cue(r"label|classif|binary|logistic|hinge|softmax|entropy|bernoulli|1\s*[-−]\s*y")
 OTHERWISE = _cue(r"otherwise|else\b|elsewhere")
 QUOTES = _cue(r"rule|recall|using|use\b|identity|know|given|since|because|suppos|assum")
+GRANTS = _cue(r"suppos|assum|(?:are|is) given\b(?! by)|given that")
 # Between a formula and a later one that is needed to read it.
 EXPLAINS = re.compile(r"[\s,;(]*(?:where|with|in which|[.\s]*[Hh]ere)\b")
 RESTRICTS = re.compile(r"[\s,;(]*(?:if|for|when(?:ever)?|provided|assuming|as long as|valid for)\b")
@@ -82,8 +83,10 @@ _MINUS_ONE = r"⟦?[-−]\s?1⟧?"
 _PROPERTIES = {
     r"above ⟦?0|(?:strictly )?positive\b(?! (?:semi|def|class|label|example))": "{} > 0",
     r"non-?negative|not negative|0 or more|a count": "{} >= 0",
-    r"(?:\w+ )?symmetric|positive (?:semi-?)?definite|covariance matrix": "{} symmetric",
-    r"(?:symmetric,? (?:and )?)?positive (?:semi-?)?definite|covariance matrix": "{} >= 0",
+    r"(?:\w+ )?symmetric": "{} symmetric",
+    r"(?:symmetric,? (?:and )?)?positive (?:semi-?)?definite|covariance matrix": (
+        "{} positive semidefinite"
+    ),
     r"diagonal matrix|diagonal\b(?! (?:entr|elem|of))": "{} diagonal",
     r"between ⟦?0⟧? and ⟦?1": "0 <= {} <= 1",
     r"(?:logistic |standard )?sigmoid|logistic function": "{}(t) = sigmoid(t)",

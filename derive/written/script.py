@@ -167,7 +167,9 @@ class _Reader:
                 except BadInput:
                     continue  # the mention was no name
                 place = lines[min(position, len(lines) - 1)].place
-                lines.insert(position, Line([], place, "", conditions, sentence=number))
+                lines.insert(
+                    position, Line([], place, "", conditions, words=sentence, sentence=number)
+                )
         return lines
 
     def _line(self, formula: Formula) -> Line:

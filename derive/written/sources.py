@@ -44,7 +44,7 @@ class Source:
 
 def source_of(content: str, suffix: str) -> Source:
     content = re.sub(r"\r\n?", "\n", content.removeprefix("\ufeff"))
-    if "\0" in content or content.startswith("%PDF"):
+    if "\0" in content:
         raise BadInput("this is not a text file; give the .tex, .md, .ipynb or .txt source")
     in_file = []
     if suffix == ".ipynb" or re.match(r'\s*\{\s*"(?:cells|metadata|nbformat)', content):

@@ -20,6 +20,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from derive.notation.lexer import refuse_lost_backslashes
 from derive.written.script import read_script
 from proofs.derivation.walk import Walk
 from proofs.findings import Finding
@@ -28,5 +29,7 @@ from proofs.findings import Finding
 def findings(
     text: str, suffix: str = "", assume: Sequence[str] = (), _: Callable[[str], None] | None = None
 ) -> tuple[Finding, ...]:
+    if not suffix:  # perhaps a Python string
+        refuse_lost_backslashes(text)
     found = Walk(read_script(text, suffix, assume), assume).findings()
     return tuple(sorted(found, key=lambda finding: finding.line or 0))

@@ -6,15 +6,17 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import takewhile
 
 from derive.errors import BadInput, Undecided
 from derive.statement.display import shown
 from derive.statement.setting import Setting
-from derive.statement.syntax import base, is_head, is_name, names_in
-from derive.term import Term, call, has, negation, subterms, symbol
+from derive.statement.syntax import Definition, base, is_head, is_name, names_in
+from derive.term import Term, call, conjuncts, has, negation, subterms, symbol
 from derive.written import cues
 from derive.written.script import Line
 from proofs.derivation.chains import Chain, Link, implied_slopes, is_derivative, is_slope
+from proofs.derivation.definitions import is_free
 from proofs.derivation.links import Result, judge_link, proved_at_once, undecided
 from proofs.prover.clock import time_limit
 
@@ -60,7 +62,8 @@ def _objective(chains: Sequence[Chain], setting: Setting) -> Chain | None:
     named = [c for c in chains if c.defines and c.last and not is_slope(c.first, setting)]
     named = [c for c in named if not c.is_slope and not base(c.defines or c.first).endswith("_new")]
     used = {base(name) for chain in named for name in names_in(*chain.last[:1])}
-    return next((c for c in reversed(named) if base(c.defines or c.first) not in used), None)
+    whole = [c for c in named if not c.line.role and base(c.defines or c.first) not in used]
+    return whole[-1] if whole else None
 
 
 def is_said_to_be_a_premise(link: Link, setting: Setting) -> bool:
@@ -72,23 +75,62 @@ def is_said_to_be_a_premise(link: Link, setting: Setting) -> bool:
     return bool(is_recalled and is_plain and not any(map(setting.namesakes, names_in(link.claim))))
 
 
+def is_a_quoted_rule(link: Link, setting: Setting) -> bool:
+    """As the chain rule is, before its functions are defined. A result about them is no rule."""
+    line, left = link.line, link.left
+    if not (link.is_first and (line.role or cues.QUOTES.search(line.words))):
+        return False
+    is_abstract = not (any(map(setting.namesakes, names_in(left))) or has(left, "exp", "log"))
+    is_rule = is_slope(link.right, setting) or cues.GRANTS.search(line.words)
+    return bool(is_abstract and is_rule and is_slope(left, setting))
+
+
 def holds_nowhere(link: Link, setting: Setting) -> bool:
     opposite = negation(link.claim).op
     return proved_at_once([link.left], opposite, [link.right], setting) is not None
 
 
+def is_a_remark(line: Line, ahead: Sequence[Line], setting: Setting) -> bool:
+    """Words such as "so h is positive" report a finding, which must not be assumed."""
+    if line.text:
+        return False
+    for later in takewhile(lambda later: later.sentence == line.sentence, ahead):
+        sides = [side.readings[0] for side in later.sides[:2] if side.readings]
+        if sides[1:] and later.sides[1].relation == "==" and is_free(sides[0], sides[1], setting):
+            setting = setting.defining(Definition(*sides))
+    return bool(_claimed_bounds(line, setting))
+
+
 def false_bound(line: Line, setting: Setting) -> str | None:
     """Why `σ(z) ∈ (1, 2)` is no condition: its subject has a meaning, and does not meet it."""
-    if line.role == "restricts" or cues.SUPPOSES.search(line.words):
-        return None
-    for bound in line.conditions.terms if not cues.BRANCHES.search(line.words) else ():
-        if bound.op in ("<", "<=") and any(_has_meaning(side, setting) for side in bound.args):
-            with suppress(Undecided, BadInput), time_limit(BOUND_SECONDS):
-                found = judge_link(bound.args[:1], bound.op, bound.args[1:], setting, ())
-                if found.status == "refuted":
-                    return f"{shown(bound)} does not follow: {found.detail}"
+    for bound in _claimed_bounds(line, setting):
+        with suppress(Undecided, BadInput), time_limit(BOUND_SECONDS):
+            found = judge_link(bound.args[:1], bound.op, bound.args[1:], setting, ())
+            if found.status == "refuted":
+                return f"{shown(bound)} does not follow: {found.detail}"
     return None
 
 
-def _has_meaning(term: Term, setting: Setting) -> bool:
-    return bool(setting.namesakes(term) if is_name(term) else term.names)
+def _claimed_bounds(line: Line, setting: Setting) -> list[Term]:
+    def has_meaning(side: Term) -> bool:
+        return bool(setting.namesakes(side) if is_name(side) else side.names)
+
+    is_supposed = cues.SUPPOSES.search(line.words) or cues.BRANCHES.search(line.words)
+    if is_supposed or line.role == "restricts":
+        return []
+    parts = (part for term in line.conditions.terms for part in conjuncts(term))
+    bounds = (p for p in parts if p.op in ("<", "<=", ">", ">=") and not has(p, "floor"))
+    return [bound for bound in bounds if any(map(has_meaning, bound.args))]
+
+
+def odd_sigmoid(new: Definition, setting: Setting) -> Result | None:
+    """σ may name any function, but one that is nearly the sigmoid is probably a slip."""
+    is_alike = has(new.body, "exp") and not has(new.body, "Sum", "log", "total")
+    if new.name is not symbol("sigma") or len(new.parameters) != 1 or not is_alike:
+        return None
+    usual = call("sigmoid", *new.parameters)
+    if new.body.names != usual.names or proved_at_once([usual], "==", [new.body], setting):
+        return None
+    return undecided(
+        "this is not the sigmoid, 1/(1 + exp(−z)); give any other function another name"
+    )

@@ -21,7 +21,6 @@ from proofs.derivation.chains import (
     Link,
     free_letters,
     is_abstract,
-    is_derivative,
     is_slope,
     is_slope_of_constant,
     meant_before,
@@ -88,6 +87,8 @@ class Walk:
                 self.met |= {base(name).replace("X", "x") for name in names}
 
     def _line(self, line: Line, ahead: list[Line]) -> Iterator[Finding]:
+        if unjudged.is_a_remark(line, ahead, self.setting):
+            return
         if problem := unjudged.false_bound(line, self.setting):
             yield _finding("undecided", line.text, line.place, problem)
             if not line.sides:
@@ -205,7 +206,7 @@ class Walk:
         if new and not (is_named and self.solving.sources(link, setting)):
             if is_named and self.solving.is_said_to_solve(link, setting):
                 return self._define(new, chain, undecided(_NO_SOLUTION))
-            return self._define(new, chain)
+            return self._define(new, chain, unjudged.odd_sigmoid(new, setting) or _DEFINITION)
         if link.relation == "!=" and cues.IN_GENERAL.search(link.line.words + link.line.remark):
             return self._as_no_identity(link)
         if is_slope_of_constant(link, setting):
@@ -352,17 +353,9 @@ class Walk:
         if chain.defines and is_abstract(link.left, setting):
             self.scope.define(Definition(chain.defines, link.right))
             return Result("given", "the model")
-        is_quoted = link.is_first and (cues.QUOTES.search(link.line.words) or link.line.role)
-        if (
-            is_quoted
-            and result.status == "undecided"
-            and any(map(is_derivative, subterms(link.left)))
-        ):
-            if not any(map(setting.namesakes, names_in(link.left))) and not has(
-                link.left, "exp", "log"
-            ):
-                chain.rests_on = link.side.place.line
-                return Result("given", "it is about functions that are not defined")
+        if result.status == "undecided" and unjudged.is_a_quoted_rule(link, setting):
+            chain.rests_on = link.side.place.line
+            return Result("given", "it is about functions that are not defined")
         if result.status == "refuted" and self.has_labels:
             return excuses.with_usual_labels(link, setting, self._as_identity)
         return None

@@ -172,6 +172,10 @@ class _Proof:
         outer, self.rules_left = self.rules_left, depth
         try:
             return self.show(goal, facts)
+        except TooLarge:  # another rule may do with less
+            if self.cases_left < 0:
+                raise
+            return False
         finally:
             self.rules_left = outer
 

@@ -1,7 +1,8 @@
 """Replaces each limit by its value. Every limit is first made one at t → +∞.
 
-The terms allowed here do not oscillate: each is at last monotone and of one sign. That is why a
-sign can be read from a limit or a slope, and why L'Hôpital's rule needs no further condition.
+`_Far.limit` gives up on a sine, or any function not in `_ENDS`, whose argument grows without bound.
+So what it accepts does not oscillate: it is at last monotone and of one sign. That is why a sign
+can be read from a limit or a slope, and why L'Hôpital's rule needs no further condition.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ from collections.abc import Sequence
 from derive.algebra import Units, with_units
 from derive.calculus import Need, differentiate, first_comparison, needs
 from derive.context import Context, Lowering
-from derive.functions import GAMMAS, exp, log
+from derive.functions import exp, log
 from derive.ratio import Ratio, TooLarge
 from derive.term import (
     FALSE,
@@ -180,10 +181,6 @@ class _Far:
         """The case that holds at last."""
         while test := first_comparison(term):
             term = fold(substitute(term, {test: TRUE if self.holds(test) else FALSE}))
-        for part in subterms(term):
-            if _T.value in part.names and part.op in ("sin", "cos", *GAMMAS):
-                if _direction(self.limit(part.args[0])):
-                    raise Unknown
         return term
 
     def sign(self, term: Term, depth: int = 0) -> int:
