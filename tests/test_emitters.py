@@ -96,7 +96,7 @@ def test_jax_keeps_quotients_apart_and_expm1_finite():
         1e-100, abs=0
     )
     z = np.linspace(-40, 40, 20_001)
-    np.testing.assert_allclose(code.pointwise_gradient(z, 0.0), np.expm1(z), rtol=3 * 2.0**-52)
+    np.testing.assert_allclose(code.pointwise_gradient(z, 0.0), np.expm1(z), rtol=1.75 * 2.0**-52)
 
 
 @pytest.mark.parametrize("backend", ALL)
