@@ -15,6 +15,7 @@ class Convexity:
     verdict: Literal["convex", "not convex", "undecided"]
     point: tuple[Term, ...] = ()  # a witness, as equations
     evidence: Term | None = None  # what holds there that convexity forbids
+    sides: tuple[float, ...] = ()  # the values there of the two sides of the evidence
     at_defaults: bool = False  # it is convex at least for the parameters' defaults
 
 

@@ -9,6 +9,7 @@ from itertools import chain, zip_longest
 from typing import Any, Literal, get_args
 
 from derive.context import Context
+from derive.printing import latex, unicode
 from derive.term import RELATIONS, Term, call
 
 Prose = tuple[str | Term, ...]
@@ -25,13 +26,17 @@ def prose(template: str, *parts: str | Term | Prose) -> Prose:
     return tuple(piece for piece in chain.from_iterable(pieces) if piece != "")
 
 
+def in_words(text: Prose) -> str:
+    return "".join(part if isinstance(part, str) else unicode(part) for part in text)
+
+
 def listed(parts: Sequence[str | Term | Prose]) -> Prose:
     """a, b and c."""
     blanks = ["{}"] * len(parts)
     return prose(" and ".join(filter(None, [", ".join(blanks[:-1]), *blanks[-1:]])), *parts)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Step:
     claim: Term
     reason: Prose
@@ -49,6 +54,13 @@ class Step:
         if self.status == "proved":
             return self.reason
         return prose("{}: {}", self.status, self.reason) if self.reason else (self.status,)
+
+    def __repr__(self) -> str:
+        reason = f": {in_words(self.reason)}" if self.reason else ""
+        return f"{unicode(self.claim)}  [{self.status}{reason}]"
+
+    def _repr_latex_(self) -> str:
+        return rf"$\displaystyle {latex(self.claim)} \qquad \text{{{self.status}}}$"
 
 
 TRANSFORMED = Term("sym", (), "#t")
@@ -111,7 +123,10 @@ class Plot:
 
     def coloured(self) -> Iterator[tuple[Series, str]]:
         for place, series in enumerate(self.series):
-            yield series, PALETTE[(place if series.colour is None else series.colour) % 7]
+            yield (
+                series,
+                PALETTE[(place if series.colour is None else series.colour) % len(PALETTE)],
+            )
 
 
 @dataclass(frozen=True)
@@ -177,6 +192,10 @@ class Section:
     title: str  # empty if it is the document's only one
     blocks: tuple[Block, ...]
 
+    @property
+    def steps(self) -> list[Step]:
+        return [step for b in within(self.blocks) if isinstance(b, Chain) for step in b.steps]
+
 
 @dataclass(frozen=True)
 class Document:
@@ -193,7 +212,7 @@ class Document:
 
     @property
     def steps(self) -> list[Step]:
-        return [step for block in self.blocks if isinstance(block, Chain) for step in block.steps]
+        return [step for section in self.sections for step in section.steps]
 
     @property
     def tally(self) -> str:

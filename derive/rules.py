@@ -7,13 +7,14 @@ derivative, give it in `_SLOPES`; one that is absent is asked of SymPy.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from derive.document import Prose, Working, listed, prose
 from derive.functions import define, exp, log
 from derive.symbolic import cancelled, outer_slope, simplest, weight
-from derive.term import ONE, ZERO, Term, add, call, fold, mul, rewrite, substitute, subterms
+from derive.term import ONE, ZERO, Term, add, call, fold, has, mul, rewrite, substitute, subterms
 
 # A line with more to read than this teaches nothing, so the next one takes its place.
 _READABLE = 130
@@ -96,7 +97,7 @@ class Differentiation:
                 own = substitute(body, {bound: self.variable.args[0]})
                 return prose("only one term contains {}", self.variable), d(own)
             case Term("at", (other,)):
-                return prose("independent variables"), call("delta", self.variable.args[0], other)
+                return prose("no score moves another"), call("delta", self.variable.args[0], other)
             case Term("erfcx"):
                 return prose("definition of erfcx"), d(define(term))
         (inner,) = term.args
@@ -116,6 +117,7 @@ class Differentiation:
                 p: (prose("{} from above", p), self.known[p.args[0]]) for p in pending
             }
             term = tidied(exchanged(term, {part: result for part, (_, result) in found.items()}))
+            term = fold(rewrite(term, _in_lowest_terms))
             yield [reason for reason, _ in found.values()], term
 
     def carry_out(self, working: Working) -> Working:
@@ -123,7 +125,7 @@ class Differentiation:
         reasons: list[Prose] = []
         for used, term in self.layers(working.current):
             reasons = list(dict.fromkeys(reasons + used))
-            if weight(term) <= _READABLE or all(part.op != "diff" for part in subterms(term)):
+            if weight(term) <= _READABLE or not has(term, "diff"):
                 working.to(
                     term, listed(reasons) if len(reasons) < 3 else "rules of differentiation"
                 )
@@ -137,11 +139,29 @@ def _times(*factors: Term) -> Term:
     if product.op == "neg":
         return -_times(-product)
     parts = product.args if product.op == "mul" else (product,)
-    pending = [f for f in parts if any(part.op == "diff" for part in subterms(f))]
+    pending = [f for f in parts if has(f, "diff")]
     plain = [f for f in parts if f not in pending]
     top = mul(*(f.args[0] if f.op == "div" else f for f in plain))
     bottom = mul(*(f.args[1] for f in plain if f.op == "div"))
     return mul(top / bottom, *pending)
+
+
+def _in_lowest_terms(term: Term) -> Term:
+    """A fraction without the factors that stand both above and below its line."""
+    if term.op != "div":
+        return term
+    top, bottom = (Counter(side.args if side.op == "mul" else [side]) for side in term.args)
+    return (
+        mul(*(top - bottom).elements()) / mul(*(bottom - top).elements()) if top & bottom else term
+    )
+
+
+def positive_first(term: Term) -> Term:
+    """-a + b is b - a."""
+    match term:
+        case Term("add", (Term("neg") as negative, positive)) if positive.op != "neg":
+            return positive + negative
+    return term
 
 
 def exchanged(term: Term, equals: Mapping[Term, Term]) -> Term:
@@ -160,13 +180,9 @@ def with_names(term: Term, definitions: tuple[Term, ...]) -> Term:
     for name, body in (equation.args for equation in definitions):
         if body.args:
             term = substitute(term, {body: name})
-        if (
-            body.op == "add"
-            and body.args[0] is ONE
-            and body.args[1].op == "neg"
-            and not body.args[2:]
-        ):
-            term = substitute(term, {-body.args[1]: 1 - name})
+        match body:
+            case Term("add", (one, Term("neg", (rest,)))) if one is ONE:
+                term = substitute(term, {rest: 1 - name})
     return term
 
 
@@ -182,8 +198,8 @@ def simplified(working: Working, model: Term, definitions: tuple[Term, ...] = ()
     if weight(shortest) <= weight(form := cancelled(spread, model)) < weight(named) - 1:
         working.to(form, "cancel" if spread is named else "multiply out and cancel")
     if weight(shortest) < weight(working.current):
-        working.to(shortest, "simplify")
-    return working
+        working.to(positive_first(shortest), "simplify")
+    return working.to(positive_first(working.current), "reorder")
 
 
 def _distributed(term: Term) -> Term:

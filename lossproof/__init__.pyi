@@ -12,6 +12,7 @@ from derive.errors import Undecided as Undecided
 from lossproof.boosting import boosting_objective as boosting_objective
 from lossproof.building import Build as Build
 from lossproof.building import build as build
+from lossproof.catalogue import losses as losses
 from lossproof.checking import Check as Check
 from lossproof.checking import as_tests as as_tests
 from lossproof.checking import check as check

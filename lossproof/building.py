@@ -13,7 +13,7 @@ from derive import formats
 from derive.document import Document
 from derive.errors import BadInput
 from lossproof import worker
-from lossproof.deriving import Derivation, derivation
+from lossproof.deriving import Derivation, checked_handout
 from lossproof.files import write_files
 from lossproof.generating import Generated
 from lossproof.modules import verifying
@@ -30,11 +30,13 @@ class Build:
     modules: dict[str, Generated]  # by back end
     summary: Document
     files: list[Path]
+    replaced: list[Path]  # those of the files that held something else before
 
     def __repr__(self) -> str:
         handout = self.derivation.document
         lines = [handout.title, f"handout: {handout.tally}", *map(repr, self.modules.values())]
-        return "\n  ".join(lines) + "\n" + "\n  ".join(["Wrote", *map(str, self.files)])
+        files = (f"{path}{' (replaced)' * (path in self.replaced)}" for path in self.files)
+        return "\n  ".join(lines) + "\n" + "\n  ".join(["Wrote", *files])
 
     def _repr_markdown_(self) -> str:
         return formats.render(self.summary, "markdown")
@@ -45,6 +47,8 @@ def build(
     output: str | PathLike[str] | None = None,
     *,
     name: str | None = None,
+    title: str | None = None,
+    notation: str = "w",
     force: bool = False,
     progress: worker.Progress | None = None,
     **options: Unpack[LossOptions],
@@ -52,6 +56,7 @@ def build(
     """Write a loss's files to a folder, by default build/NAME: all of them, or none.
 
     The files are named after `name`, which defaults to the catalogue's name, or to "custom".
+    A typed loss takes its title from it too.
     """
     request = as_request(loss, **options)
     if name is not None and not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,59}", name):
@@ -61,17 +66,19 @@ def build(
     if output is not None and Path(output).is_file():
         raise BadInput(f"{output} is a file; give the name of a folder")
     with verifying(request, BACKENDS) as result:
-        derived = derivation(request, progress)
+        handout = checked_handout(request, title, notation, progress)
         import_module("derive.formats.figures")  # slow, and free while the code is verified
         modules = result(progress)
 
-    handout, stem = derived.document, (name or modules[0].name).replace("-", "_")
+    stem = (name or modules[0].name).replace("-", "_")
+    if name and not title and modules[0].name == "custom":
+        handout = replace(handout, title=re.sub("[-_]", " ", name[0].upper() + name[1:]))
     page = replace(handout, sections=(*handout.sections, accuracy_section(modules, plotted=True)))
     sections = (handout_section(handout), *code_sections(modules))
     summary = Document(f"{handout.title}: what was verified", sections)
     sources = {f"{stem}_{module.backend}.py": module.source for module in modules}
     contents = {
-        f"{stem}.tex": derived.render("latex"),
+        f"{stem}.tex": formats.render(handout, "latex"),
         f"{stem}.html": formats.render(page, "html"),
         **sources,
         f"test_{stem}.py": pytest_file(request, dict(zip(sources, modules, strict=True))),
@@ -79,5 +86,6 @@ def build(
     }
     folder = Path("build", stem) if output is None else Path(output)
     files = {folder / file_name: text for file_name, text in contents.items()}
-    write_files(files, force=force)
-    return Build(derived, {m.backend: Generated(m) for m in modules}, summary, list(files))
+    replaced = write_files(files, force=force)
+    generated = {module.backend: Generated(module) for module in modules}
+    return Build(Derivation(handout), generated, summary, list(files), replaced)

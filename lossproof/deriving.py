@@ -2,28 +2,32 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
 
-from derive import formats
-from derive.document import Document, Step
+from derive import formats, variants
+from derive.document import Box, Document, Section, Step, within
+from derive.errors import BadInput
 from derive.request import Request
 from lossproof import worker
 from lossproof.files import write_files
 from lossproof.requests import LossOptions, as_request
 
 TIME_LIMIT = 120
+_LONGEST_TITLE = 200
 
 
 @dataclass(frozen=True, repr=False)
 class Derivation:
     document: Document
+    key: Document | None = None  # the answers, if the document is a worksheet
 
     @property
     def verdict(self) -> str:
-        """ "proved" if every step that is a claim was proved, and otherwise "undecided"."""
+        """Either "proved", if every step that is a claim was, or "undecided"."""
         return self.document.verdict
 
     @property
@@ -31,12 +35,30 @@ class Derivation:
         return self.document.steps
 
     def render(self, format: str = "text", *, fragment: bool = False) -> str:
-        """As text, latex, markdown, html or json. A fragment is for pasting into a document."""
-        return formats.render(self.document, format, fragment)
+        """As text, latex, markdown, html or json. A fragment is for pasting into a document.
 
-    def save(self, path: str | PathLike[str], *, force: bool = False) -> None:
-        """In the format that the file's suffix names."""
-        write_files({Path(path): self.render(formats.format_for(Path(path).suffix))}, force=force)
+        A worksheet ends with its answers.
+        """
+        answers = [replace(s, title="Answers") for s in self.key.sections] if self.key else []
+        whole = replace(self.document, sections=(*self.document.sections, *answers))
+        return formats.render(whole, format, fragment)
+
+    def save(
+        self,
+        path: str | PathLike[str],
+        format: str | None = None,
+        *,
+        fragment: bool = False,
+        force: bool = False,
+    ) -> list[Path]:
+        """By default in the format that the suffix names. A worksheet's key goes beside it."""
+        path = Path(path)
+        format = format or formats.format_for(path.suffix)
+        files = {path: formats.render(self.document, format, fragment)}
+        if self.key and path.name:
+            files[path.with_stem(f"{path.stem}-key")] = formats.render(self.key, format, fragment)
+        write_files(files, force=force)
+        return list(files)
 
     def __repr__(self) -> str:
         return self.render()
@@ -46,15 +68,56 @@ class Derivation:
 
 
 def derive(
-    loss: Any = None, *, progress: worker.Progress | None = None, **options: Unpack[LossOptions]
+    loss: Any = None,
+    *,
+    title: str | None = None,
+    notation: str = "w",
+    sections: str | int | Iterable[str | int] = (),
+    worksheet: bool = False,
+    progress: worker.Progress | None = None,
+    **options: Unpack[LossOptions],
 ) -> Derivation:
     """Derive a loss's gradient and Hessian, and judge each step.
 
-    `loss` is a catalogue name, a formula in z and y, or a SymPy expression.
+    `loss` is a catalogue name, a formula in z and y, or a SymPy expression. `sections` keeps only
+    some, by number or by a word of the title.
     """
-    return derivation(as_request(loss, **options), progress)
+    document = checked_handout(as_request(loss, **options), title, notation, progress)
+    if wanted := [sections] if isinstance(sections, str | int) else list(sections):
+        chosen = {_section(document, str(name)) for name in wanted}
+        document = replace(document, sections=tuple(s for s in document.sections if s in chosen))
+    return Derivation(*_as_worksheet(document)) if worksheet else Derivation(document)
 
 
-def derivation(request: Request, progress: worker.Progress | None) -> Derivation:
+def checked_handout(
+    request: Request, title: str | None, notation: str, progress: worker.Progress | None
+) -> Document:
+    variants.check_notation(notation)
+    title = " ".join(str(title or "").split())
+    if len(title) > _LONGEST_TITLE or not title.isprintable():
+        raise BadInput(f"a title may have {_LONGEST_TITLE} characters, all of them printable")
     task = "proofs.steps:checked_handout"
-    return Derivation(worker.run(task, request, seconds=TIME_LIMIT, progress=progress))
+    document = worker.run(task, request, seconds=TIME_LIMIT, progress=progress)
+    return variants.in_notation(replace(document, title=title or document.title), notation)
+
+
+def _section(document: Document, name: str) -> Section:
+    numbered = {str(number): s for number, s in enumerate(document.sections, start=1)}
+    named = [s for s in document.sections if name.strip().lower() in s.title.lower()]
+    exact = [s for s in named if s.title.lower().removeprefix("the ") == name.strip().lower()]
+    found = [numbered[name]] if name in numbered else exact or named
+    if len(found) != 1:
+        choices = "; ".join(f"{number}, {section.title}" for number, section in numbered.items())
+        raise BadInput(f"{name!r} does not name one section; choose from {choices}")
+    return found[0]
+
+
+def _as_worksheet(document: Document) -> tuple[Document, Document]:
+    """A worksheet blanks the steps of proofs, and each section of a handout is one."""
+    boxed = (replace(s, blocks=(Box("proof", "", s.blocks),)) for s in document.sections)
+    sheet, key = variants.worksheet(replace(document, sections=tuple(boxed)))
+    unboxed = (
+        replace(s, blocks=tuple(b for b in within(s.blocks) if not isinstance(b, Box)))
+        for s in sheet.sections
+    )
+    return replace(sheet, sections=tuple(unboxed)), key

@@ -20,18 +20,21 @@ from derive.errors import BadInput
 from proofs.cache import cache_folder
 
 
-def write_files(files: Mapping[Path, str | bytes], *, force: bool = False) -> None:
+def write_files(files: Mapping[Path, str | bytes], *, force: bool = False) -> list[Path]:
+    """Gives the paths at which something else was replaced."""
     contents = {
         path: content.encode(errors="backslashreplace") if isinstance(content, str) else content
         for path, content in files.items()
     }
+    replaced = [path for path, content in contents.items() if _differs(path, content)]
     if not force:
-        refuse_foreign(path for path, content in contents.items() if not _holds(path, content))
+        refuse_foreign(replaced)
     # Once the first draft takes its place the others follow, even if Ctrl-C comes between them.
     with ExitStack() as tidying, ExitStack() as renaming:
         drafts = {path: _draft(path, content, tidying) for path, content in contents.items()}
         for path, draft in drafts.items():
             renaming.callback(_put_in_place, path, draft, contents[path])
+    return replaced
 
 
 def refuse_foreign(paths: Iterable[Path]) -> None:
@@ -77,9 +80,9 @@ def _put_in_place(path: Path, draft: Path | None, content: bytes) -> None:
             path.write_bytes(content)
 
 
-def _holds(path: Path, content: bytes) -> bool:
+def _differs(path: Path, content: bytes) -> bool:
     with _explained(path):
-        return path.is_file() and _as_written(path.read_bytes()) == _as_written(content)
+        return path.is_file() and _as_written(path.read_bytes()) != _as_written(content)
 
 
 def _is_foreign(path: Path) -> bool:

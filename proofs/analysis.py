@@ -101,7 +101,9 @@ def _witness(loss: Loss, context: Context, smooth: tuple[Term, ...]) -> Convexit
         call(">=", curvature, 0), context.assuming(*smooth), loss.parameters
     )
     if found and found.sides:
-        return Convexity("not convex", _equations(found.point), call("<", curvature, ZERO))
+        return Convexity(
+            "not convex", _equations(found.point), call("<", curvature, ZERO), found.sides
+        )
     if not smooth:
         return None
     scores = (_LOW, _HIGH, (_LOW + _HIGH) / 2)
@@ -111,7 +113,9 @@ def _witness(loss: Loss, context: Context, smooth: tuple[Term, ...]) -> Convexit
         call("<=", middle, (low + high) / 2), Context((), tuple(everywhere)), loss.parameters
     )
     if found and found.sides:
-        return Convexity("not convex", _equations(found.point), call(">", middle, (low + high) / 2))
+        return Convexity(
+            "not convex", _equations(found.point), call(">", middle, (low + high) / 2), found.sides
+        )
     return None
 
 

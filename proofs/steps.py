@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 
-from derive.context import Lowering
+from derive.context import Context, Lowering
 from derive.document import TRANSFORMED, Chain, Document, Step
 from derive.errors import NotVerified
 from derive.handout import handout
 from derive.printing import unicode
 from derive.request import Request
-from derive.term import call, substitute, symbol
+from derive.term import Term, call, substitute, symbol
 from proofs.analysis import analyse
 from proofs.prover import Verdict, judge, proves
 
@@ -20,9 +21,16 @@ _OPTIMA = ("argmax", "argmin")
 
 def checked_handout(request: Request, progress: Callable[[str], None]) -> Document:
     progress("deriving")
-    document = handout(analyse(request), proves)
+    document = handout(analyse(request), proves, _verifies)
     progress(f"checking {len(document.steps)} steps")
     return checked(document)
+
+
+_judge_once = lru_cache(maxsize=256)(judge)
+
+
+def _verifies(claim: Term, context: Context) -> bool:
+    return _judge_once(claim, context).status == "proved"
 
 
 def checked(document: Document) -> Document:
@@ -41,7 +49,7 @@ def judged(step: Step) -> Step:
         return replace(step, status=step.kind)
     if step.claim.args[0].op in _OPTIMA:
         return _between_optima(step)
-    verdict = judge(step.claim, step.context)
+    verdict = _judge_once(step.claim, step.context)
     return replace(step, status=verdict.status, detail=verdict.detail)
 
 

@@ -116,6 +116,7 @@ def test_a_typed_loss_builds_under_a_name_of_its_own(cli, tmp_path):
     formula = r"-\lambda y \log(p) - (1-y)\log(1-p) where p = \sigma(z)"
     options = ["--labels", "binary", "--param", "lambda=3", "--name", "my-loss"]
     assert cli("build", formula, *options, "-o", tmp_path).returncode == 0
+    assert "<title>My loss</title>" in (tmp_path / "my_loss.html").read_text("utf-8")
     result = run("pytest", "-q", "test_my_loss.py", cwd=tmp_path)
     assert result.returncode == 0, result.stdout
 

@@ -20,8 +20,8 @@ COMMAND = [sys.executable, "-P", "-m", "lossproof"]
 
 def test_its_own_file_is_replaced_and_an_edited_one_is_not(tmp_path):
     path = tmp_path / "a.txt"
-    write_files({path: "first"})
-    write_files({path: "second"})
+    assert write_files({path: "first"}) == write_files({path: "first"}) == []
+    assert write_files({path: "second"}) == [path]
     path.write_text("second, edited")
     with pytest.raises(BadInput, match="edited since"):
         write_files({path: "third"})

@@ -11,10 +11,12 @@ import pytest
 import lossproof
 from derive.catalogue import LOSSES
 from derive.document import Document, Paragraph, Section, Table
-from derive.formats import render
+from derive.formats import notebook, render
+from derive.printing.latex import latex_lines
+from derive.term import add, mul, symbol
 
 derive = cache(lossproof.derive)
-HOSTILE = r'"quoted" \input{other-file} </script><b> 50% $x_1$ & [a](b) #'
+HOSTILE = r'"quoted" \input{other-file} </script><b> 50% $x_1$ & [a](b) # Łódź ħ 损失 😀'
 LONG = "log(1 + exp(-y*z))^2/(1 + z^2) + sqrt(1 + (z - y)^2)*atan(z)"
 
 
@@ -56,6 +58,47 @@ def test_text_stays_text():
     assert "<b>" not in render(document, "html")
     assert r"\input" not in render(document, "latex")
     assert r"\</script\>" in render(document, "markdown")
+
+
+def test_a_title_and_a_file_name_stay_text(cli, tmp_path):
+    title, path = f"=cmd|{HOSTILE}", tmp_path / '=a "b" \\input <script>.json'
+    assert cli("derive", "squared", "--title", title, "-o", path).returncode == 0
+    assert json.loads(path.read_text("utf-8"))["title"] == title
+    cells = json.loads(notebook.render(hostile_document(), (), (), ()))["cells"]
+    assert not re.search(r"(?<!\\)[<$]", "".join(line for cell in cells for line in cell["source"]))
+
+
+def test_sections_are_chosen_by_word_or_number():
+    derived = derive("logistic", sections=("hessian", 2, "loss"), notation="theta")
+    titles = [section.title for section in derived.document.sections]
+    assert titles == ["The loss", "The sigmoid", "The Hessian"]
+    assert "∇²_θ J" in str(derived)
+    with pytest.raises(lossproof.BadInput, match="choose from 1, The loss; 2"):
+        derive("squared", sections="the")
+
+
+def test_a_worksheet_has_its_answers_in_a_file_of_their_own(tmp_path):
+    sheet, key = derive("squared", worksheet=True).save(tmp_path / "sheet.txt")
+    blanks = set(re.findall(r"_{20} \((\d+)\)", sheet.read_text("utf-8")))
+    assert len(blanks) > 10
+    assert blanks == set(re.findall(r"Answer (\d+)", key.read_text("utf-8")))
+
+
+def test_a_step_shows_itself_as_mathematics():
+    assert repr(derive("logistic").steps[1]) == "p = σ(z)  [definition]"
+
+
+def test_a_line_breaks_outside_brackets_where_it_can():
+    a, b = (add(*(symbol(letter) ** k for k in range(2, 8))) for letter in "ab")
+    first, second = latex_lines(mul(a, b), 45)
+    assert first.endswith(")") and second.startswith(r"\quad {} \times")
+
+
+@pytest.mark.parametrize("name", ["h.pdf", "h.docx"])
+def test_text_is_not_written_under_another_programs_suffix(cli, tmp_path, name):
+    result = cli("derive", "logistic", "-o", tmp_path / name)
+    assert (result.returncode, list(tmp_path.iterdir())) == (2, [])
+    assert "write a ." in result.stderr
 
 
 def test_the_suffix_chooses_the_format(cli, tmp_path):

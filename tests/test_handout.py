@@ -107,6 +107,45 @@ def test_a_kink_is_named_with_the_slope_that_is_used():
     assert "uses 0, which is a subgradient" in prose(document)
 
 
+def test_pieces_that_meet_smoothly_give_a_slope_for_every_score():
+    document = handout("huber")
+    (whole,) = [s for s in document.steps if s.reason == ("at every score",)]
+    assert unicode(whole.claim) == "∂ℓ/∂z = r if |r| ≤ δ else δ if r > δ else −δ"
+    assert (whole.status, [*map(unicode, whole.context.assumptions)]) == ("proved", ["δ > 0"])
+    assert "Where r < −δ: " in prose(document)
+    assert prose(document).partition("The L2")[0].count("kink") == 1  # "there is no kink"
+
+
+def test_the_joined_slope_is_the_codes_at_a_kink():
+    assert "1 if z − y > 0 else −1 if z − y < 0 else 0" in results(handout("absolute"))
+    assert "0 if 1 − y z ≤ 0 else −y" in results(handout("hinge"))
+
+
+def test_a_piecewise_linear_loss_is_convex_by_its_kinks():
+    convexity = next(s for s in handout("hinge").sections if s.title == "Convexity")
+    assert [unicode(step.claim) for step in convexity.steps] == ["−1 ≤ 0", "0 ≤ 1"]
+
+
+def test_a_long_loss_is_taken_one_label_at_a_time():
+    assert "p^γ (p − γ (1 − p) log(1 − p))" in results(handout("focal"))
+    assert "p/p" not in prose(handout("focal"))
+    assert "the curvature is about −0.0201" in prose(handout("focal"))
+
+
+def test_likelihoods_are_written_as_a_textbook_writes_them():
+    assert {"μ − y z", "(1/n) Xᵀ (μ − y)"} <= results(handout(likelihood="poisson"))
+    assert "J + log(√(2 π))" in results(handout(likelihood="gaussian"))
+    assert "with variance 1" in prose(handout(likelihood="gaussian"))
+
+
+def test_the_reason_for_a_sign_is_the_range_that_gives_it():
+    assert "≥ 0 ✓ since 0 < pᵢ < 1" in prose(handout("logistic"))
+
+
+def test_softmax_has_its_hessian_in_the_weights():
+    assert "(1/n) Σᵢ hᵢₖₗ xᵢⱼ xᵢᵣ" in results(handout("softmax"))
+
+
 def test_the_domain_is_stated():
     assert "Its domain is the scores with 1 + z > 0" in prose(handout("squared-log"))
 

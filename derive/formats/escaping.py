@@ -17,6 +17,8 @@ _ESCAPES = str.maketrans(
     | {symbol: f"${{{command}}}$" for symbol, command in _SYMBOLS.items()}
 )
 _SCRIPTS = {"^": "⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "_": "₀₁₂₃₄₅₆₇₈₉₋"}
+# What pdflatex would stop at. It is shown by its code, so that the document still compiles.
+_UNKNOWN = re.compile("[^\\s -~¡-ĥĨ-ķĹ-ľŁ-ňŊ-ťŨ-ž‐-―‘’‚“”„‡•…‰‹›€™]")
 
 
 def escape(text: str) -> str:
@@ -24,4 +26,4 @@ def escape(text: str) -> str:
     for mark, small in _SCRIPTS.items():
         text = re.sub(f"[{small}]+", rf"${mark}{{\g<0>}}$", text)
         text = text.translate(str.maketrans(small, "0123456789-"))
-    return text
+    return _UNKNOWN.sub(lambda letter: f"{{[}}U+{ord(letter[0]):04X}{{]}}", text)

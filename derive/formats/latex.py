@@ -16,7 +16,7 @@ from derive.document import (
 )
 from derive.formats import pgfplots
 from derive.formats.escaping import escape
-from derive.formats.layout import lines
+from derive.formats.layout import Line, lines
 from derive.printing import latex
 
 PREAMBLE = r"""\usepackage[T1]{fontenc}
@@ -42,6 +42,7 @@ PICTURES = r"""\usepackage{pgfplots}
 \raggedbottom
 \AtBeginDocument{\interdisplaylinepenalty=10000 \abovedisplayskip=4pt \belowdisplayskip=6pt}
 """
+_TOGETHER = 3  # lines
 _MARKS = {"proved": r" $\checkmark$", "cited": r" $\dagger$"}
 
 
@@ -83,8 +84,7 @@ def _block(block: Block) -> str:
         case Paragraph():
             return words(block.text)
         case Chain():
-            rows = [f"  {left} &{right}{_tag(step)}" for left, right, step in lines(block)]
-            return "\\begin{align*}\n" + " \\\\\n".join(rows) + "\n\\end{align*}"
+            return _display(block)
         case Table():
             header, *rows = (
                 " & ".join(map(escape, r)) + r" \\" for r in (block.header, *block.rows)
@@ -102,6 +102,20 @@ def _block(block: Block) -> str:
         case Box():
             inside = f"\\textbf{{{escape(block.title)}}}\n\n{_blocks(block.blocks)}"
             return f"\\shaded{{{block.kind}}}{{{inside}}}"
+
+
+def _display(chain: Chain) -> str:
+    """A page may end only after a step, and only with several lines on either side."""
+    *rows, last = lines(chain)
+    text = "\\begin{align*}\n"
+    for count, row in enumerate(rows, start=1):
+        may_break = row.step and _TOGETHER <= count <= len(rows) + 1 - _TOGETHER
+        text += f"{_row(row)} \\\\{'' if may_break else '*'}\n"
+    return f"{text}{_row(last)}\n\\end{{align*}}"
+
+
+def _row(line: Line) -> str:
+    return f"  {line.left} &{line.right}{_tag(line.step)}"
 
 
 def _tag(step: Step | None) -> str:

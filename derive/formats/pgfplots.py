@@ -67,7 +67,7 @@ def _axis(plot: Plot, width: float, height: float) -> str:
         options += [f"{name}min={ends[0]:g}, {name}max={ends[1]:g}"] if ends else []
         options += [] if ends else [f"enlarge {name} limits=0.04"]
     if plot.log_x:  # pgfplots would label every power of ten, however many
-        powers = [round(math.log10(x)) for series in plot.series for x in series.x if x > 0]
+        powers = [round(math.log10(x)) for series in plot.series for x in series.x if x > 0] or [0]
         ticks = range(min(powers), max(powers) + 1, (max(powers) - min(powers)) // 6 + 1)
         options.append(f"xtickten={{{','.join(map(str, ticks))}}}")
     if plot.x_ticks:

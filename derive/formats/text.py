@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterator
+from itertools import accumulate
 
-from derive.document import Block, Box, Chain, Document, Figure, Paragraph, Prose, Sliders, Table
+from derive.document import Block, Box, Chain, Document, Figure, Paragraph, Sliders, Table, in_words
 from derive.printing import unicode
+from derive.printing.breaking import broken
 from derive.printing.text import Unicode
 
 WIDTH = 100
@@ -18,11 +20,8 @@ _MARKS = {
     "undecided": "?",
     "cited": "†",
 }
+_BREAKS = {"=": -1, "else": -1, "+": 0, "−": 0}  # the cost of a break before each
 _UNBROKEN = "\N{NO-BREAK SPACE}"
-
-
-def words(text: Prose) -> str:
-    return "".join(part if isinstance(part, str) else unicode(part) for part in text)
 
 
 def render(document: Document) -> str:
@@ -70,7 +69,7 @@ def _chain(chain: Chain) -> Iterator[str]:
         side = f"{Unicode().relation(op)} {unicode(right)}" if right else ""
         start = f"  {unicode(left)} " if left else " " * indent
         indent = min(len(start), 24) if left else indent
-        label = f"{_MARKS.get(step.status, '!')} {words(step.label)}"
+        label = f"{_MARKS.get(step.status, '!')} {in_words(step.label)}"
         rows.append((_wrapped(start, side, indent), label))
     fitting = [len(lines[-1]) for lines, label in rows if len(lines[-1]) + len(label) + 3 <= WIDTH]
     column = max([52, *fitting]) + 3
@@ -84,16 +83,12 @@ def _chain(chain: Chain) -> Iterator[str]:
 
 
 def _wrapped(start: str, side: str, indent: int) -> list[str]:
-    """Lines break before a term where they can."""
-    for keep in (True, False):
-        line = start + side
-        if keep:
-            line = line.replace(" ", _UNBROKEN)
-            for joint in ("+", "−", "=", "else"):
-                line = line.replace(f"{_UNBROKEN}{joint}{_UNBROKEN}", f" {joint}{_UNBROKEN}")
-        lines = textwrap.wrap(
-            line, WIDTH, subsequent_indent=" " * (indent + 4), break_long_words=not keep
-        )
-        if max(map(len, lines)) <= WIDTH:
-            break
-    return [line.replace(_UNBROKEN, " ").rstrip() for line in lines]
+    """Lines break before a term where they can, and as far outside brackets as they can."""
+    margin, words = " " * (len(start) - len(start.lstrip())), (start + side).split()
+    pieces = [f" {word}" for word in words]
+    opened = (sum(map(piece.count, "([")) - sum(map(piece.count, ")]")) for piece in pieces)
+    depths = accumulate(opened, initial=0)
+    costs = [depth + _BREAKS.get(word, 3) for word, depth in zip(words, depths, strict=False)]
+    rooms = (WIDTH + 1 - len(margin), WIDTH - 3 - indent)
+    first, *rest = (" ".join(words[k] for k in own) for own in broken(pieces, costs, len, rooms))
+    return [margin + first, *(" " * (indent + 4) + line for line in rest)]

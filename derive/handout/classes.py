@@ -5,8 +5,8 @@ from __future__ import annotations
 from derive.context import Context, array
 from derive.document import Block, Section, Working, definition, prose, say, stated
 from derive.functions import exp, log
+from derive.handout.convexity import without_convexity
 from derive.handout.notation import Notation
-from derive.handout.weights import without_convexity
 from derive.notation import CLASSES, LABEL_INDEX
 from derive.rules import Differentiation, simplified, tidied
 from derive.symbolic import simplest
@@ -140,14 +140,31 @@ def _curvature_sections(softmax: _Softmax, rate: Term) -> list[Section]:
             ),
             Working(hessian, context).to(matrix, "product and chain rules"),
         ),
-        say(
-            "The Hessian in the weights is the mean over the samples of each entry of this matrix "
-            "times each product of two features."
-        ),
+        *_in_weights(softmax, rate, bend),
     )
     return [
         Section("The Hessian", curvature),
         Section("Convexity", tuple(_convexity(softmax, hessian, rate if bend is ZERO else None))),
+    ]
+
+
+def _in_weights(softmax: _Softmax, rate: Term, bend: Term) -> list[Block]:
+    notation = softmax.notation
+    named = notation.with_definitions(*softmax.new)
+    p_k, p_l = at(softmax.p, _K), at(softmax.p, _L)
+    errors = mul(softmax.error, at(softmax.t, _L) - p_l)
+    entry = mul(bend, errors) + mul(-rate, p_k, call("delta", _K, _L) - p_l)
+    h = at(notation.name("h", "c"), notation.i, _K, _L)
+    equation = call("==", h, named.of_sample(entry))
+    context = named.samples.defining(equation)
+    first = call("diff", notation.J, notation.weight(notation.j, _K))
+    second = Working(call("diff", first, notation.weight(notation.other_j, _L)), context)
+    products = mul(h, notation.x(notation.j), notation.x(notation.other_j))
+    return [
+        say("The chain rule carries each sample's entries back to the weights."),
+        stated(
+            definition(equation, context), second.to(notation.mean(products), "sum and chain rules")
+        ),
     ]
 
 
@@ -167,7 +184,7 @@ def _convexity(softmax: _Softmax, hessian: Term, rate: Term | None) -> list[Bloc
         ]
         text = "The loss is a falling, convex function of {}, which is concave in the scores."
         return [say(text, odds), stated(*signs), ending]
-    v, m = notation.name("v", "u"), symbol(notation.name("m", "mu", "c"))
+    v, m = notation.name("v", "u"), symbol(notation.name("mu", "c"))
     p_k, v_k = at(softmax.p, _K), at(v, _K)
     mean = call("==", m, call("sum", p_k * v_k, _K))
     context = softmax.context.defining(mean)

@@ -2,10 +2,18 @@
 
 from __future__ import annotations
 
+from derive.context import Context
 from derive.document import Block, Section, Working, definition, listed, prose, say, stated
 from derive.handout.notation import Notation
 from derive.notation import CLASSES, LABEL_INDEX
-from derive.term import Y, Z, as_term, call
+from derive.term import Term, Y, Z, as_term, call, has
+
+_LABELS = {"real": "a real number", "count": "a count, or any other number from 0 up"}
+_FUNCTIONS = {
+    "sigmoid": "{} is the sigmoid, which the next section defines",
+    "Phi": "{} is the standard normal distribution function",
+    "phi": "{} is the standard normal density",
+}
 
 
 def model_section(notation: Notation) -> Section:
@@ -22,21 +30,23 @@ def model_section(notation: Notation) -> Section:
             "A sample has a score {} and a label {}, which is {}. Its loss is",
             Z,
             Y,
-            loss.labels.words,
+            _LABELS.get(loss.labels.name, loss.labels.words),
         )
     written = (call("==", notation.ell, loss.formula), *loss.definitions_in(loss.formula))
     blocks: list[Block] = [opening, stated(*(definition(e, scalar) for e in written))]
-    if renamed := [d for d in notation.definitions if d not in loss.definitions]:
-        again = Working(notation.ell, scalar).to(notation.formula, "the same loss")
-        own = {d.args[0] for d in loss.definitions}
-        steps = [
-            Working(d.args[0], loss.context).to(d.args[1], "the sigmoid")
-            if d.args[0] in own
-            else definition(d, scalar)
-            for d in renamed
-        ]
-        is_new = notation.formula is not loss.formula
-        blocks += [say("It helps to write"), stated(*steps, *([again] if is_new else []))]
+    blocks += _glossary(loss.unfolded)
+    own = {d.args[0] for d in loss.definitions}
+    helpful = [
+        Working(d.args[0], loss.context).to(d.args[1], "the sigmoid")
+        if d.args[0] in own
+        else definition(d, scalar)
+        for d in notation.definitions
+        if d not in loss.definitions
+    ]
+    if notation.formula is not loss.formula:
+        as_typed = Context((*notation.definitions, written[0]), scalar.assumptions)
+        helpful.append(Working(notation.ell, as_typed).to(notation.formula, "the same loss"))
+    blocks += [say("It helps to write"), stated(*helpful)] if helpful else []
     blocks += _conditions(notation)
     return Section(
         "The loss",
@@ -53,6 +63,11 @@ def model_section(notation: Notation) -> Section:
             ),
         ),
     )
+
+
+def _glossary(formula: Term) -> list[Block]:
+    used = [prose(text, call(op, Z)) for op, text in _FUNCTIONS.items() if has(formula, op)]
+    return [say("Here {}.", listed(used))] if used else []
 
 
 def _conditions(notation: Notation) -> list[Block]:

@@ -8,16 +8,18 @@ from itertools import count
 
 from derive.analysis import Analysis
 from derive.context import Context, array
-from derive.functions import exp
+from derive.functions import exp, log
 from derive.notation import CLASSES, LABEL_INDEX
-from derive.pieces import KINKED
-from derive.term import Term, Y, Z, at, call, index, rewrite, substitute, subterms, symbol
+from derive.pieces import KINKED, Prover
+from derive.rules import positive_first
+from derive.term import Term, Y, Z, at, call, has, index, is_condition, rewrite, substitute, symbol
 
 BRANCHING = (*KINKED, "cases")
 
 
 class Notation:
-    def __init__(self, analysis: Analysis) -> None:
+    def __init__(self, analysis: Analysis, proves: Prover, verifies: Prover) -> None:
+        self.proves, self.verifies = proves, verifies
         self.analysis, self.loss = analysis, (loss := analysis.loss)
         self.taken = {"z", "y", "e", *(name for name, _ in loss.defaults)}
         self.taken |= {d.args[0].value for d in loss.definitions}
@@ -25,7 +27,7 @@ class Notation:
         self.ell, self.J = symbol(self.name("ell")), symbol(self.name("J", "R"))
         self.n, self.d = symbol(self.name("n", "N")), symbol(self.name("d", "M"))
         self.i, self.j = index(self.name("i", "s"), self.n), index(self.name("j"), self.d)
-        self.other_j = index(self.name("k", "m", "l"), self.d)
+        self.other_j = index(self.name("k", "r", "l"), self.d)
         self.X = array(self.matrix_name("X", "A", "U"), self.n, self.d)
         self.b = symbol(self.name("b", "b_0"))
         if loss.is_multiclass:
@@ -57,14 +59,17 @@ class Notation:
         loss = self.loss
         formula = rewrite(loss.formula, _as_sigmoid)
         definitions = tuple(rewrite(d, _as_sigmoid) for d in loss.definitions)
+        logs = {log(d.args[0]): d.args[1].args[0] for d in definitions if d.args[1].op == "exp"}
+        if (undone := substitute(formula, logs)) is not formula:
+            formula = positive_first(undone)
         repeats = Counter(part for part in _every_part(formula) if "z" in part.names)
         worthy = [
             part
             for part, times in repeats.items()
             if part is not formula
             and (part.op == "sigmoid" or (times > 1 and part.op != "neg" and part.size > 1))
-            and all(inner.op not in BRANCHING for inner in subterms(part))
-            and part.op not in ("<", "<=", "==", "!=", ">", ">=", "and", "or")
+            and not has(part, *BRANCHING)
+            and not is_condition(part)
         ]
         if not worthy:
             return formula, definitions

@@ -36,7 +36,7 @@ def penalty_section(notation: Notation) -> Section:
     kinked.to(l1 * total(call("sign", any_weight) * call("diff", any_weight, own)), "chain rule")
     kinked.to(l1 * call("sign", own), one_term)
 
-    a, u, t, s = (symbol(notation.name(*names)) for names in ("ac", "uq", ("t", "tau"), "sm"))
+    a, u, t, s = (symbol(notation.name(*names)) for names in ("ac", "uq", ("t", "tau"), "so"))
     shrunk = call("==", s, call("sign", a) * call("max", call("abs", a) - t, 0))
     proximal = Context((shrunk,), (call(">=", t, 0),))
     best = call("<=", *(((x - a) ** 2) / 2 + t * call("abs", x) for x in (s, u)))
@@ -51,8 +51,8 @@ def penalty_section(notation: Notation) -> Section:
             say("The L2 term pulls each weight towards 0 in proportion to its size."),
             smooth.chain,
             say(
-                "It adds {} to the Hessian's diagonal. The L1 term pulls with constant force. "
-                "Where no weight is 0,",
+                "It adds {} to each weight's entry on the Hessian's diagonal. The L1 term pulls "
+                "with constant force. Where no weight is 0,",
                 l2,
             ),
             kinked.chain,

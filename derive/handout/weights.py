@@ -1,30 +1,18 @@
-"""From derivatives in the score to the gradient, the Hessian and convexity in the weights."""
+"""From derivatives in the score to the gradient and the Hessian in the weights."""
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from derive.context import Context, array
-from derive.document import (
-    Block,
-    Prose,
-    Section,
-    Step,
-    Working,
-    definition,
-    listed,
-    prose,
-    say,
-    stated,
-)
+from derive.document import Block, Section, Working, definition, prose, say, stated
 from derive.handout.notation import Notation
-from derive.term import ZERO, Term, Z, at, call, mul, rewrite, substitute
+from derive.term import ZERO, Term, Z, at, call, mul, rewrite
 
 
 class PerSample:
     """A derivative in the score for each sample, with a name for use where it is long."""
 
     def __init__(self, notation: Notation, term: Term, *names: str) -> None:
+        self.in_score = term
         self.written, self.name = notation.of_sample(term), notation.name(*names)
         self.definition = call("==", at(self.name, notation.i), self.written)
         summands = self.written.args if self.written.op == "add" else (self.written,)
@@ -47,17 +35,27 @@ class Curvature(PerSample):
         self.algebra = Context((self.diagonal, self.hessian), (call(">=", notation.n, 1),))
 
 
-def _smooth(notation: Notation, *derivatives: PerSample) -> Context:
+def off_kinks(notation: Notation, *derivatives: PerSample) -> Context:
     context = notation.samples.defining(*(derivative.definition for derivative in derivatives))
     return context.assuming(*map(notation.of_sample, notation.analysis.off_kinks))
 
 
 def gradient_section(notation: Notation, slope: PerSample) -> Section:
-    context, mean, J = _smooth(notation, slope), notation.mean, notation.J
+    """With no exceptions, if the loss has no kink and the judge can see that."""
+    analysis = notation.analysis
+    if analysis.pieces.kinks and all(kink.is_smooth for kink in analysis.pieces.kinks):
+        section = _gradient(notation, slope, notation.samples.defining(slope.definition), "")
+        if all(notation.verifies(step.claim, step.context) for step in section.steps):
+            return section
+    apart = " Suppose that no sample's score lies at a kink." if analysis.off_kinks else ""
+    return _gradient(notation, slope, off_kinks(notation, slope), apart)
+
+
+def _gradient(notation: Notation, slope: PerSample, context: Context, proviso: str) -> Section:
+    mean, J = notation.mean, notation.J
     (z, _), ell = notation.score.args, notation.of_sample(notation.ell)
     w, x, b = notation.weight(notation.j), notation.x(notation.j), notation.b
-    apart = " Suppose that no sample's score lies at a kink." if notation.analysis.off_kinks else ""
-    blocks: list[Block] = [say("Each score is linear in the weights and the intercept.{}", apart)]
+    blocks: list[Block] = [say("Each score is linear in the weights and the intercept.{}", proviso)]
     blocks.append(
         stated(
             Working(call("diff", z, w), context).to(x, prose("only one term contains {}", w)),
@@ -90,13 +88,25 @@ def hessian_section(
 ) -> Section:
     J, mean = notation.J, notation.mean
     h, (z, _) = curvature.definition.args[0], notation.score.args
-    context = _smooth(notation, slope, curvature).defining(curvature.diagonal)
+    context = off_kinks(notation, slope, curvature).defining(curvature.diagonal)
     w_j, w_k = notation.weight(notation.j), notation.weight(notation.other_j)
     x_j, x_k = notation.x(notation.j), notation.x(notation.other_j)
 
     def second(first: Term, then: Term) -> Working:
         return Working(call("diff", call("diff", J, first), then), context)
 
+    if curvature.written is ZERO:
+        in_z = call("diff", call("diff", notation.ell, Z), Z)
+        flat = Working(in_z, notation.scalar.assuming(*notation.analysis.off_kinks))
+        text = "The slope is constant from one kink to the next, so wherever the Hessian exists,"
+        return Section(
+            "The Hessian",
+            (
+                say(text if notation.analysis.off_kinks else "The slope is constant, so"),
+                stated(flat.to(ZERO, "a constant"), second(w_j, w_k).to(ZERO, "chain rule")),
+            ),
+        )
+    proviso = " Suppose that no sample's score lies where the formula changes."
     entries = second(w_j, w_k).to(call("diff", mean(slope.entry * x_j), w_k), "the gradient")
     entries.to(mean(mul(h, call("diff", z, w_k), x_j)), "sum and chain rules")
     entries.to(mean(mul(h, x_j, x_k)), prose("{}", call("==", call("diff", z, w_k), x_k)))
@@ -116,67 +126,10 @@ def hessian_section(
             stated(
                 definition(curvature.definition, context), definition(curvature.diagonal, context)
             ),
-            say("The chain rule then gives the second derivatives in the weights."),
+            say(
+                "The chain rule then gives the second derivatives in the weights.{}",
+                proviso if notation.analysis.off_kinks else "",
+            ),
             stated(entries, with_intercept, intercept, together),
         ),
     )
-
-
-def convexity_section(notation: Notation, curvature: Curvature) -> Section:
-    convexity = notation.analysis.convexity
-    if convexity.verdict != "convex":
-        return Section("Convexity", tuple(without_convexity(notation, notation.scalar)))
-    n, X, i = notation.n, notation.X, notation.i
-    v = array(notation.name("v", "u"), notation.d)
-    context = _smooth(notation, curvature).defining(curvature.diagonal)
-    h = curvature.definition.args[0]
-    sign = Working(h, context).to(curvature.written, prose("definition of {}", h))
-    sign.to(ZERO, "at every score" if not notation.analysis.off_kinks else "on every piece", ">=")
-    row = call("transpose", v)
-    H = curvature.hessian.args[0]
-    form = Working(call("matmul", row, H, v), curvature.algebra.assuming(call(">=", h, 0)))
-    product = call("matmul", row, call("transpose", X), curvature.matrix, X, v)
-    form.to(call("mul", 1 / n, product), prose("definition of {}", H))
-    along = call("matmul", call("transpose", call("row", X, i)), v)
-    form.to(notation.mean(h * along**2), prose("{} is diagonal", curvature.matrix))
-    form.to(ZERO, "no term is negative", ">=")
-    kinks = " At each kink the slope can only rise." if notation.analysis.pieces.kinks else ""
-    return Section(
-        "Convexity",
-        (
-            say("No sample's curvature is negative."),
-            sign.chain,
-            say("So the Hessian {} is positive semidefinite: for any direction {},", H, v),
-            stated(definition(curvature.hessian, curvature.algebra), form),
-            say(
-                "The intercept is the weight of a feature that is always 1, so this covers it too."
-                "{} The objective is convex, and any local minimum is a global one.",
-                kinks,
-            ),
-        ),
-    )
-
-
-def without_convexity(notation: Notation, context: Context, score: Prose = ()) -> list[Block]:
-    """A witness, or the admission that there is none."""
-    convexity, formula = notation.analysis.convexity, notation.analysis.scalar.unfolded
-    defaults = " It is convex at the parameters' defaults." if convexity.at_defaults else ""
-    if convexity.evidence is None:
-        text = "Convexity is undecided: neither a proof nor a counterexample was found.{}"
-        return [say(text, defaults)]
-    is_chord = convexity.evidence.op == ">"
-    context = context.assuming(*convexity.point)
-    evidence = convexity.evidence
-    if is_chord:
-        context = replace(context, assumptions=convexity.point)
-        reason = "the loss halfway is above the chord"
-    else:
-        reason = "negative curvature"
-        evidence = evidence if score else substitute(evidence, {formula: notation.ell})
-    return [
-        say(
-            "The loss is not convex in {}, so a local minimum need not be a global one.{} At {}:",
-            *(score or prose("the score {}", Z), defaults, listed(convexity.point)),
-        ),
-        stated(Step(evidence, prose(reason), context)),
-    ]

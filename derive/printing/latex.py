@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from itertools import accumulate
 
 from derive.notation.vocabulary import GREEK
+from derive.printing.breaking import broken
 from derive.printing.printer import (
     ATOM,
     POWER,
@@ -22,6 +24,7 @@ _UNBROKEN = 40
 
 # Marks of where a line may break: before a term, and less gladly before a factor.
 _TERM, _FACTOR = "\x01", "\x02"
+_OPENING, _CLOSING = re.compile(r"\\bigg?l"), re.compile(r"\\bigg?r")
 _OPERATORS = {"log", "sinh", "cosh", "tanh", "sin", "cos", "max", "min", "exp"}
 _FUNCTIONS = {
     "sigmoid": r"\sigma",
@@ -68,13 +71,9 @@ def width(text: str) -> float:
             return 0.3
         if first in "+-=<>" or first in (*_RELATIONS.values(), r"\cdot", r"\times", r"\sqrt"):
             return 2.3
-        return (
-            len(first) - 1
-            if first[1:] in (*_OPERATORS, "arctan")
-            else 0.7
-            if first in "()[]|"
-            else 1.1
-        )
+        if first[1:] in (*_OPERATORS, "arctan"):
+            return len(first) - 1
+        return 0.7 if first in "()[]|" else 1.1
 
     total = 0.0
     while pieces:
@@ -257,12 +256,15 @@ def latex(term: Term) -> str:
 
 def latex_lines(term: Term, room: float) -> list[str]:
     """The term in lines no wider than `room`, where it can be broken at all."""
-    lines = [""]
-    for summand in Latex().show(term).split(_TERM):
-        fits_alone = width(summand) + 2 <= room
-        for position, piece in enumerate([summand] if fits_alone else summand.split(_FACTOR)):
-            if lines[-1] and width(lines[-1]) + width(piece) > room:
-                piece = re.sub(r"^\\(,|cdot) ", r"\\times ", piece) if position else piece
-                lines.append(r"\quad {} ")
-            lines[-1] += piece
-    return [_unmarked(line).strip() for line in lines]
+    pieces = re.split(f"(?=[{_TERM}{_FACTOR}])", Latex().show(term))
+    opened = (len(_OPENING.findall(piece)) - len(_CLOSING.findall(piece)) for piece in pieces)
+    depths = accumulate(opened, initial=0)
+    costs = [
+        2 * depth + (piece[:1] == _FACTOR) for piece, depth in zip(pieces, depths, strict=False)
+    ]
+    lines: list[str] = []
+    for own in broken(pieces, costs, width, (room, room - 2)):
+        line = "".join(pieces[k] for k in own)
+        line = re.sub(rf"^{_FACTOR}\\(,|cdot) ", r"\\times ", line)
+        lines.append(r"\quad {} " * bool(lines) + _unmarked(line).strip())
+    return lines

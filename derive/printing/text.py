@@ -64,7 +64,7 @@ class Plain(Printer):
 _LETTERS = GREEK | {"sigmoid": "σ", "sum": "Σ", "prod": "Π", "digamma": "ψ", "lgamma": "logΓ"}
 _LETTERS |= {"trigamma": "ψ′", "y_hat": "ŷ", "infinity": "∞"}
 _ACCENTS = {"hat": "\u0302", "bar": "\u0304", "tilde": "\u0303"}
-_SUBSCRIPTS = dict(zip("0123456789ijklmt", "₀₁₂₃₄₅₆₇₈₉ᵢⱼₖₗₘₜ", strict=True))
+_SUBSCRIPTS = dict(zip("0123456789ijklmrt", "₀₁₂₃₄₅₆₇₈₉ᵢⱼₖₗₘᵣₜ", strict=True))
 _SUPERSCRIPTS = str.maketrans("0123456789−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 
 

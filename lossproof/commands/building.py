@@ -16,7 +16,6 @@ from lossproof.commands.common import (
     Likelihood,
     Link,
     Params,
-    deliver,
     loss_options,
     remark,
 )
@@ -28,8 +27,17 @@ Loss = Annotated[
     str | None,
     Argument(metavar="LOSS", help="A name from `lossproof losses`, or a formula in z and y."),
 ]
+Title = Annotated[str | None, Option("--title", metavar="TEXT", help="The handout's title.")]
+Notation = Annotated[str, Option(metavar="w|theta", help="w, x_i and n; or θ, x^(i) and m.")]
 File = Annotated[
-    Path | None, Option("--output", "-o", metavar="FILE", help="In place of standard output.")
+    Path | None,
+    Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="In place of standard output.",
+        callback=lambda path: None if str(path) == "-" else path,
+    ),
 ]
 
 
@@ -41,6 +49,8 @@ def build(
     name: Annotated[
         str | None, Option("--name", metavar="NAME", help="What to name the files after.")
     ] = None,
+    title: Title = None,
+    notation: Notation = "w",
     labels: Labels = None,
     params: Params = None,
     assume: Assume = None,
@@ -50,8 +60,19 @@ def build(
 ) -> None:
     """Write a checked handout, verified code and its tests."""
     options = loss_options(labels, params, assume, link, likelihood)
-    built = lossproof.build(loss, output, name=name, force=force, progress=remark, **options)
+    built = lossproof.build(
+        loss,
+        output,
+        name=name,
+        title=title,
+        notation=notation,
+        force=force,
+        progress=remark,
+        **options,
+    )
     print(built)
+    if built.replaced and name is None and built.files[0].stem == "custom":
+        remark("lossproof: that replaced an earlier build; give each loss a --name to keep both")
     _finish(built.derivation)
 
 
@@ -69,6 +90,18 @@ def derive(
         bool, Option("--fragment", help="LaTeX or HTML to paste into a document of your own.")
     ] = False,
     output: File = None,
+    title: Title = None,
+    notation: Notation = "w",
+    section: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="Keep this section: its number, or a word of its title. Repeatable.",
+        ),
+    ] = None,
+    worksheet: Annotated[
+        bool, Option("--worksheet", help="Leave steps blank, and write an answer key.")
+    ] = False,
     labels: Labels = None,
     params: Params = None,
     assume: Assume = None,
@@ -79,8 +112,15 @@ def derive(
     """Derive a loss's gradient and Hessian, proving each step."""
     format = format or (format_for(output.suffix) if output else "latex" if fragment else "text")
     format_named(format, fragment)
-    derived = lossproof.derive(loss, **loss_options(labels, params, assume, link, likelihood))
-    deliver(derived.render(format, fragment=fragment), output, force)
+    options = loss_options(labels, params, assume, link, likelihood)
+    derived = lossproof.derive(
+        loss, title=title, notation=notation, sections=section or (), worksheet=worksheet, **options
+    )
+    if output is None:
+        print(derived.render(format, fragment=fragment), end="")
+    else:
+        for path in derived.save(output, format, fragment=fragment, force=force):
+            remark(f"wrote {path}")
     _finish(derived)
 
 
@@ -110,15 +150,13 @@ def generate(
     options = loss_options(labels, params, assume, link, likelihood)
     generated = lossproof.generate(loss, backend=backend, progress=remark, **options)
     remark(generated.report() if report else repr(generated))
-    deliver(generated.source, output, force)
+    if output is None:
+        print(generated.source, end="")
+    else:
+        generated.save(output, force=force)
+        remark(f"wrote {output}")
 
 
 def losses() -> None:
     """List the catalogue of named losses."""
-    from derive.catalogue import LOSSES
-
-    print(f"{'NAME':16} {'LABELS':8} FORMULA")
-    for name, entry in LOSSES.items():
-        labels = "class" if entry.link == "softmax" else entry.labels
-        defaults = "".join(f"; {key} = {value}" for key, value in entry.params.items())
-        print(f"{name:16} {labels:8} {entry.formula}{defaults}")
+    print(lossproof.losses())

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -57,14 +56,3 @@ def loss_options(
 
 def remark(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
-
-
-def deliver(text: str, path: Path | None, force: bool) -> None:
-    """To the file if one was named, and otherwise to standard output."""
-    if path is None or str(path) == "-":
-        sys.stdout.write(text)
-        return
-    from lossproof.files import write_files
-
-    write_files({path: text}, force=force)
-    remark(f"wrote {path}")
