@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from fractions import Fraction
 
 from derive.context import Context, array
 from derive.document import (
@@ -20,8 +21,7 @@ from derive.document import (
 from derive.handout.kinks import Join, rises
 from derive.handout.notation import Notation
 from derive.handout.weights import Curvature, off_kinks
-from derive.printing.text import typeset_numbers
-from derive.term import ZERO, Term, Z, call, connect, substitute
+from derive.term import ZERO, Term, Z, as_term, call, connect, substitute
 
 _CONCLUSION = "The objective is convex, and any local minimum is a global one."
 
@@ -86,17 +86,14 @@ def without_convexity(notation: Notation, context: Context, score: Prose = ()) -
     if evidence is None:
         text = "Convexity is undecided: neither a proof nor a counterexample was found.{}"
         return [say(text, defaults)]
-    left, right = (typeset_numbers(f"{side:.3g}") for side in convexity.sides)
     if evidence.op == ">":
         context = replace(context, assumptions=convexity.point)
         reason = "the loss halfway is above the chord"
-        found = f"the loss halfway is about {left}, and the chord {right}"
+        values = _rounded(" the loss halfway is about {}, and the chord {}", convexity.sides)
     else:
-        context = context.assuming(*convexity.point)
-        reason, found = "negative curvature", f"the curvature is about {left}"
+        context, reason = context.assuming(*convexity.point), "negative curvature"
+        values = _rounded(" the curvature is about {}", convexity.sides[:1])
         evidence = evidence if score else substitute(evidence, {formula: notation.ell})
-    # Three digits cannot show every difference.
-    values = "" if left == right or "inf" in left + right else f" {found}"
     return [
         say(
             "The loss is not convex in {}, so a local minimum need not be a global one.{} At {}{}:",
@@ -104,3 +101,11 @@ def without_convexity(notation: Notation, context: Context, score: Prose = ()) -
         ),
         stated(Step(evidence, prose(reason), context)),
     ]
+
+
+def _rounded(template: str, numbers: tuple[float, ...]) -> Prose:
+    """Nothing, unless three digits and a few zeros tell the numbers apart."""
+    digits = [f"{number:.3g}" for number in numbers]
+    if len(set(digits)) < len(digits) or not all(n == 0 or 1e-9 < abs(n) < 1e9 for n in numbers):
+        return ()
+    return prose(template, *(as_term(Fraction(text)) for text in digits))

@@ -32,9 +32,8 @@ def slope_section(
     slope = whole_slope(pieces, notation)
     is_smooth = joins and all(join.kink.is_smooth for join in joins)
     if is_smooth and notation.verifies(call("==", left, slope), notation.scalar):
-        text = "Where the pieces meet, at {}, their slopes agree. So there is no kink, and"
         blocks += [
-            say(text, listed([join.place for join in joins])),
+            say("The slopes agree where the pieces meet. So there is no kink, and"),
             Working(left, notation.scalar).to(slope, "at every score").chain,
         ]
     else:

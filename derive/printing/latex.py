@@ -172,10 +172,13 @@ class Latex(Printer):
         return rf"\frac{{{top}}}{{{bottom}}} {space}{shown}"
 
     def cases(self, args: tuple[Term, ...]) -> str:
-        pairs = zip(args[::2], args[1::2], strict=False)
-        rows = [rf"{self.whole(v)} & \text{{if }} {self.whole(test)}" for v, test in pairs]
-        if args[-1] is not NAN:
-            rows.append(rf"{self.whole(args[-1])} & \text{{otherwise}}")
+        tests = [rf"\text{{if }} {self.whole(test)}" for test in args[1::2]]
+        tests += [r"\text{otherwise}"] * (args[-1] is not NAN)
+        room = max(PAGE - 14 - max(map(width, tests)), _UNBROKEN)
+        rows = [
+            r" & \\ ".join(latex_lines(value, room)) + f" & {test}"
+            for value, test in zip(args[::2], tests, strict=False)
+        ]
         return r"\begin{cases} " + r" \\ ".join(rows) + r" \end{cases}"
 
     def other(self, term: Term) -> str:
