@@ -129,7 +129,7 @@ def test_a_piecewise_linear_loss_is_convex_by_its_kinks():
 def test_a_long_loss_is_taken_one_label_at_a_time():
     assert "p^γ (p − γ (1 − p) log(1 − p))" in results(handout("focal"))
     assert "p/p" not in prose(handout("focal"))
-    assert "the curvature is about −0.0201" in prose(handout("focal"))
+    assert "negative curvature, about −0.0201" in prose(handout("focal"))
 
 
 def test_likelihoods_are_written_as_a_textbook_writes_them():

@@ -89,17 +89,17 @@ def without_convexity(notation: Notation, context: Context, score: Prose = ()) -
     if evidence.op == ">":
         context = replace(context, assumptions=convexity.point)
         reason = "the loss halfway is above the chord"
-        values = _rounded(" the loss halfway is about {}, and the chord {}", convexity.sides)
+        values = _rounded(": about {} against {}", convexity.sides)
     else:
         context, reason = context.assuming(*convexity.point), "negative curvature"
-        values = _rounded(" the curvature is about {}", convexity.sides[:1])
+        values = _rounded(", about {}", convexity.sides[:1])
         evidence = evidence if score else substitute(evidence, {formula: notation.ell})
     return [
         say(
-            "The loss is not convex in {}, so a local minimum need not be a global one.{} At {}{}:",
-            *(score or prose("the score {}", Z), defaults, listed(convexity.point), values),
+            "The loss is not convex in {}, so a local minimum need not be a global one.{} At {}:",
+            *(score or prose("the score {}", Z), defaults, listed(convexity.point)),
         ),
-        stated(Step(evidence, prose(reason), context)),
+        stated(Step(evidence, prose("{}{}", reason, values), context)),
     ]
 
 

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from derive.context import Context
-from derive.document import Block, Section, Working, definition, listed, prose, say, stated
+from derive.document import Block, Prose, Section, Working, definition, listed, prose, say, stated
 from derive.handout.notation import Notation
 from derive.notation import CLASSES, LABEL_INDEX
 from derive.term import Term, Y, Z, as_term, call, has
 
 _LABELS = {"real": "a real number", "count": "a count, or any other number from 0 up"}
 _FUNCTIONS = {
-    "sigmoid": "{} is the sigmoid, which the next section defines",
-    "Phi": "{} is the standard normal distribution function",
-    "phi": "{} is the standard normal density",
+    "sigmoid": "σ is the sigmoid, below",
+    "Phi": "Φ is the standard normal distribution function",
+    "phi": "φ is the standard normal density",
 }
 
 
@@ -33,8 +33,7 @@ def model_section(notation: Notation) -> Section:
             _LABELS.get(loss.labels.name, loss.labels.words),
         )
     written = (call("==", notation.ell, loss.formula), *loss.definitions_in(loss.formula))
-    blocks: list[Block] = [opening, stated(*(definition(e, scalar) for e in written))]
-    blocks += _glossary(loss.unfolded)
+    blocks: list[Block] = [opening, stated(*(definition(e, scalar, _glossary(e)) for e in written))]
     own = {d.args[0] for d in loss.definitions}
     helpful = [
         Working(d.args[0], loss.context).to(d.args[1], "the sigmoid")
@@ -65,9 +64,8 @@ def model_section(notation: Notation) -> Section:
     )
 
 
-def _glossary(formula: Term) -> list[Block]:
-    used = [prose(text, call(op, Z)) for op, text in _FUNCTIONS.items() if has(formula, op)]
-    return [say("Here {}.", listed(used))] if used else []
+def _glossary(formula: Term) -> Prose:
+    return listed([words for op, words in _FUNCTIONS.items() if has(formula, op)])
 
 
 def _conditions(notation: Notation) -> list[Block]:

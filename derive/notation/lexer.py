@@ -40,6 +40,7 @@ _AFTER_GREEK = "(?:(?<=[αβγλ])|(?<=alpha)|(?<=beta)|(?<=gamma)|(?<=lambda))"
 _SPELLINGS: list[tuple[str, str | tuple[str, str]]] = [
     (r"[^\S\n]*\n\s*", "NEWLINE"),
     (_SKIPPED, "skip"),
+    (r"&\s*\\\\(?=\s*\\quad)", "skip"),  # a row of cases goes on in the next line
     (r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+−]?\d+)?", "NUMBER"),
     (r"\\begin\{d?cases\*?\}", ("OPEN", "cases")),
     (r"\\end\{d?cases\*?\}", ("CLOSE", "cases")),
