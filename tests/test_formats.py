@@ -85,7 +85,7 @@ def test_a_worksheet_has_its_answers_in_a_file_of_their_own(tmp_path):
 
 
 def test_a_step_shows_itself_as_mathematics():
-    assert repr(derive("logistic").steps[1]) == "p = σ(z)  [definition]"
+    assert repr(derive("logistic").steps[3]) == "J = (1/n) Σᵢ ℓᵢ  [definition]"
 
 
 def test_a_line_breaks_outside_brackets_where_it_can():
