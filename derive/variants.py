@@ -143,8 +143,11 @@ def _worth_asking(steps: Sequence[Step], given_away: set[str]) -> list[int]:
     """Their places: results before the steps that lead to them, and never two in a row."""
     places: list[int] = []
     for place, step in reversed(list(enumerate(steps))):
-        if step.kind == "claim" and step.claim.op in RELATIONS and place + 1 not in places:
-            is_copying = "".join(map(str, step.reason[:1])).startswith("definition of")
-            if not is_copying and unicode(step.claim.args[1]) not in given_away:
-                places.insert(0, place)
+        if step.kind != "claim" or step.claim.op not in RELATIONS:
+            continue
+        right = step.claim.args[1]
+        leads_to_a_blank = place + 1 in places and steps[place + 1].claim.args[0] is right
+        is_copying = "".join(map(str, step.reason[:1])).startswith(("definition of", "write it"))
+        if not (leads_to_a_blank or is_copying or unicode(right) in given_away):
+            places.insert(0, place)
     return places

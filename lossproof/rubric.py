@@ -50,14 +50,15 @@ class Rubric:
     def worth(self, report: Report) -> dict[str, float]:
         """The parts share what the minor tests leave of 100, unless they have their own points.
 
-        Where nobody said which parts are wanted, one alone may be half of the work.
+        Where nobody said which parts are wanted, a loss or a gradient alone is half of the work.
         """
         if DERIVATION in report.parts:
             return {DERIVATION: self.points.get(DERIVATION, _TOTAL)}
         minor = {name: self.points.get(name, usual) for name, usual in _MINOR.items()}
         own = [part for part in report.parts if part in CORE] or report.parts or CORE[:2]
         parts = [part for part in self.parts or own if self.points.get(part) != 0]
-        share = max(_TOTAL - sum(minor.values()), 0) / max(len(parts), 1 if self.parts else 2)
+        fewest = 1 if self.parts or "training" in parts else 2
+        share = max(_TOTAL - sum(minor.values()), 0) / max(len(parts), fewest)
         worth = {part: self.points.get(part, share) for part in parts} | minor
         return {name: points for name, points in worth.items() if points}
 

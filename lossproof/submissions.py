@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import signal
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
@@ -119,7 +120,7 @@ class Runner:
 
     def _here(self, target: Target, demands: Demands) -> Report:
         from proofs.checker.judge import judge
-        from proofs.checker.readings import random_state_kept
+        from proofs.checker.seeding import random_state_kept
         from proofs.checker.source import Submission
         from proofs.checker.truth import Truth
 
@@ -138,17 +139,17 @@ def derivation(path: str, _: worker.Progress) -> dict[str, Any]:
         is_empty = "no formula" in str(error)
         report = Report.refused(str(error), _NO_STEPS if is_empty else "nothing-checked")
         return asdict(replace(report, checked={DERIVATION: [DERIVATION]}))
-    by_verdict = {v: [s for s in steps if s.verdict == v] for v in ("proved", "refuted")}
+    proved, refuted = ([s for s in steps if s.verdict == v] for v in ("proved", "refuted"))
     open_ = dict.fromkeys(s.place for s in steps if s.verdict in ("undecided", "unread"))
     report = Report()
-    if by_verdict["refuted"]:
-        report = Report([*map(_wrong_step, by_verdict["refuted"])])
-    elif not by_verdict["proved"] and not open_:
+    if refuted:
+        report = Report([*map(_wrong_step, refuted)])
+    elif not proved and not open_:
         report = Report.refused("it has only definitions, and no step to judge", _NO_STEPS)
     elif open_:
         report = Report.refused(f"the prover could not settle {'; '.join(open_)}", "undecided")
-    counts = len(by_verdict["proved"]), len(by_verdict["refuted"])
-    report.notes = ["steps proved: {}; refuted: {}".format(*counts)]
+    counts = Counter(step.verdict for step in steps)
+    report.notes = [f"its lines: {', '.join(f'{n} {verdict}' for verdict, n in counts.items())}"]
     return asdict(replace(report, checked={DERIVATION: [DERIVATION]}))
 
 

@@ -151,6 +151,7 @@ def test_a_part_with_points_is_required():
         ("loss gradient prediction", "wrong-value:prediction", 95),
         ("loss gradient hessian", "wrong-value:hessian", 73.3),
         ("loss", "", 60),
+        ("training", "", 100),
         ("loss gradient", "unstable:loss", 90),
         ("loss gradient", "side-effect:", 95),
         ("loss gradient", "error:gradient", 40),

@@ -67,7 +67,7 @@ def test_a_worksheet_hides_what_its_key_shows(tmp_path):
 def test_a_worksheet_asks_for_results_and_not_for_what_can_be_copied():
     taught = lossproof.lesson("gradient", worksheet=True)
     answers = [unicode(step.claim) for step in taught.key.steps]
-    assert {"p − y", "p (1 − p)"} <= set(answers)
+    assert {"p − y", "σ(z) (1 − σ(z))", "(1/n) Σᵢ (pᵢ − yᵢ) xᵢⱼ"} <= set(answers)
     assert not {"∂/∂z[σ(z)]", "(1/n) Xᵀ (p − y)"} & set(answers)
     blanks = [step for step in taught.steps if step.claim.args[-1].op == "blank"]
     assert [step.status for step in blanks] == ["to fill in"] * len(answers)

@@ -195,7 +195,7 @@ class Latex(Printer):
             case Term("infinity"):
                 return r"\infty"
             case Term("blank"):
-                room = r"\underline{\rule{0pt}{2.4em}\hspace{16em}}"  # to write in by hand
+                room = r"\rule{0pt}{2.4em}\rule{16em}{0.4pt}"  # to write in by hand
                 return rf"{room} \quad \text{{({term.value})}}"
             case Term("member", (a, *values)):
                 return rf"{self.show(a)} \in \{{{', '.join(map(self.show, values))}\}}"

@@ -7,6 +7,6 @@ fitting, mistakes, penalties        find the formula that reproduces its output
 selection, groups, conventions      hold a loss and its derivatives to one convention
 probes, stress, strict              try the edges
 trainers, training                  judge code that shows no gradient
-verdicts, examples, findings        word the findings
+departures, verdicts, examples      word the findings
 judge, isolated                     run it all, in a process with limits
 """

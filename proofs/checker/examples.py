@@ -10,8 +10,9 @@ import numpy as np
 
 from proofs.checker.findings import Example
 from proofs.checker.model import Model
-from proofs.checker.readings import Caller, Crash, plain
+from proofs.checker.readings import Caller, Crash
 from proofs.checker.truth import Problem
+from proofs.checker.values import plain
 
 Test = Callable[[Problem], bool]
 _SIZES = ((1, 1), (2, 1), (1, 2), (2, 2), (3, 2), (3, 3))

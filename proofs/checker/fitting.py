@@ -34,6 +34,7 @@ from proofs.checker.truth import Array, Problem
 
 # Loose enough to know a formula through an added epsilon. The exact comparison comes later.
 LIKENESS = 2e-3
+_SEE_INTERCEPT = ("loss", "db", "hessian")
 Outputs = list[dict[str, Array]]
 
 
@@ -280,9 +281,6 @@ class Fitter:
                     facts[f"{name} covers"] = "every weight"
                 return facts
         return None
-
-
-_SEE_INTERCEPT = ("loss", "db", "hessian")
 
 
 def oddities(model: Model) -> float:

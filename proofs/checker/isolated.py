@@ -31,10 +31,11 @@ _ENVIRONMENT = {
 def run(job: Job, demands: Demands, scratch: str, _: Callable[[str], None]) -> dict[str, Any]:
     _confine(job, scratch)
     from proofs.checker.judge import judge
+    from proofs.checker.seeding import seed_new_generators
     from proofs.checker.source import load
     from proofs.checker.truth import Truth
 
-    _seed_generators()
+    seed_new_generators()
     time.sleep = partial(_sleep, job.seconds * CALL_SHARE)
     truth = Truth(job.module)
     try:
@@ -47,14 +48,6 @@ def run(job: Job, demands: Demands, scratch: str, _: Callable[[str], None]) -> d
     except KeyboardInterrupt:
         report = Report.failure("crash", "it raises KeyboardInterrupt")
     return asdict(report)
-
-
-def _seed_generators() -> None:
-    """Marks must repeat, even for code that asks for a generator and gives it no seed."""
-    import numpy as np
-
-    make = np.random.default_rng
-    np.random.default_rng = lambda seed=None: make(0 if seed is None else seed)
 
 
 def _sleep(limit: float, seconds: float) -> None:

@@ -11,8 +11,9 @@ from dataclasses import replace
 import numpy as np
 
 from proofs.checker import names
-from proofs.checker.conventions import Standard, disputed, expected_facts, in_order, settle
+from proofs.checker.conventions import disputed, expected_facts, in_order, settle
 from proofs.checker.demands import Demands
+from proofs.checker.departures import Standard
 from proofs.checker.finder import Finder
 from proofs.checker.findings import CORE, KINDS, PARTS, Finding, Report
 from proofs.checker.groups import Member, aligned, grouped, is_called_by, layout_facts

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import dataclasses
 import dis
 import math
-import random
 import traceback
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -19,11 +16,13 @@ import numpy as np
 from proofs.checker import probes
 from proofs.checker.formula import QUANTITIES
 from proofs.checker.functions import Function
-from proofs.checker.layouts import Dataset, Layout
+from proofs.checker.layouts import Layout
 from proofs.checker.limits import TooSlow, cpu_limit
 from proofs.checker.names import parts_of, variable_of, words
+from proofs.checker.seeding import reseed
 from proofs.checker.source import MODULE, Submission, described
 from proofs.checker.truth import Array, Problem, Truth
+from proofs.checker.values import pieces_of, plain
 
 Reading = tuple[tuple[str, int, int | None], ...]  # quantity, piece, place of the intercept
 
@@ -290,63 +289,3 @@ def wrong_shape(result: Result, problem: Problem) -> Crash:
     if any(n in shape for shape in shapes):
         return Crash(f"{what}: it is not summed over the samples", mistake="not-reduced")
     return Crash(f"{what}, which is not the shape of what it computes", mistake="wrong-shape")
-
-
-def pieces_of(value: Any, key: str = "", is_apart: bool = False) -> Iterator[tuple[str, Array]]:
-    """Its arrays, each with its key. A tuple of three numbers is a vector, unless `is_apart`."""
-    if dataclasses.is_dataclass(value) or hasattr(value, "_asdict"):
-        value = value._asdict() if hasattr(value, "_asdict") else vars(value)
-    if isinstance(value, Mapping):
-        for name, item in value.items():
-            yield from pieces_of(item, str(name))
-        return
-    if value is None or isinstance(value, str):
-        return
-    is_record = isinstance(value, tuple) and (
-        is_apart or len(value) < 3 or any(map(_is_nested, value))
-    )
-    try:
-        array = (
-            None if is_record else np.array(value.detach() if hasattr(value, "detach") else value)
-        )
-    except ValueError:
-        array = None
-    if array is not None and array.dtype.kind in "biuf":
-        yield key, array
-    elif isinstance(value, tuple | list):
-        for item in value:
-            yield from pieces_of(item, key)
-
-
-def _is_nested(value: Any) -> bool:
-    return isinstance(value, tuple | list | Mapping) or np.ndim(value) > 0
-
-
-def plain(value: Any) -> Any:
-    """As lists and numbers that JSON can hold."""
-    if isinstance(value, Dataset):
-        held = {"label": value.label, "weight": value.given_weight}
-        value = {key: array for key, array in held.items() if array is not None}
-    if isinstance(value, Mapping):
-        return {key: plain(item) for key, item in value.items()}
-    if hasattr(value, "__array__"):
-        value = np.asarray(value).tolist()
-    if isinstance(value, tuple | list):
-        return [plain(item) for item in value]
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
-
-
-@contextmanager
-def random_state_kept() -> Iterator[None]:
-    """Each call is seeded, which a caller in the same process must not notice."""
-    python, numpy = random.getstate(), np.random.get_state()
-    try:
-        yield
-    finally:
-        random.setstate(python)
-        np.random.set_state(numpy)
-
-
-def reseed(seed: int = 0) -> None:
-    random.seed(seed)
-    np.random.seed(seed)

@@ -13,8 +13,9 @@ from proofs.checker.finder import Finder
 from proofs.checker.functions import Roles, apply, arguments
 from proofs.checker.layouts import Layout, label_codings
 from proofs.checker.limits import cpu_limit
-from proofs.checker.readings import pieces_of, reseed
+from proofs.checker.seeding import reseed
 from proofs.checker.truth import Array, Problem
+from proofs.checker.values import pieces_of
 
 _SOFT = ("predict_proba", "predict_prob", "predict_probs", "predict_probability")
 _SHAPES = (("n by d", "flat", "flat"), ("n by d", "column", "column"), ("d by n", "column", "row"))

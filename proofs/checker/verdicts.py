@@ -9,7 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from proofs.checker import probes
-from proofs.checker.conventions import Departure, Standard, departures, expected_facts
+from proofs.checker.conventions import expected_facts
+from proofs.checker.departures import Departure, Standard, departures
 from proofs.checker.examples import example, inputs, shrunk
 from proofs.checker.findings import Example, Finding
 from proofs.checker.fitting import LIKENESS, Fit

@@ -1,0 +1,31 @@
+"""Makes code that draws random numbers give the same result on every run."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+
+def reseed() -> None:
+    random.seed(0)
+    np.random.seed(0)
+
+
+def seed_new_generators() -> None:
+    """For the rest of the process, even those that are given no seed."""
+    make = np.random.default_rng
+    np.random.default_rng = lambda seed=None: make(0 if seed is None else seed)
+
+
+@contextmanager
+def random_state_kept() -> Iterator[None]:
+    """Each call is seeded, which a caller in the same process must not notice."""
+    python, numpy = random.getstate(), np.random.get_state()
+    try:
+        yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)
