@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from derive.errors import BadInput, Undecided
 from lossproof import worker
@@ -23,8 +23,13 @@ from proofs.checker.findings import DERIVATION, Finding, Report
 from proofs.checker.limits import CALL_SHARE
 from proofs.report import VerifiedModule
 
+if TYPE_CHECKING:
+    from lossproof.proving import Proof
+    from proofs.findings import Finding as Step
+
 TEXT = " (text)"  # after a notebook's name, for the derivation in its Markdown
 _NO_STEPS = "no-steps"
+_MOST_PLACES = 5
 _PATIENCE = 10  # times the limit of processor time, on the clock
 _DERIVATION_SECONDS = 600  # the prover's own limit comes first
 _KILLED = ("-9", "-14", "-15")  # from outside, as when memory is short
@@ -134,26 +139,26 @@ def derivation(path: str, _: worker.Progress) -> dict[str, Any]:
     from lossproof.proving import prove
 
     try:
-        steps = prove(Path(path)).steps
+        report = _of_proof(prove(Path(path)))
     except BadInput as error:
         is_empty = "no formula" in str(error)
         report = Report.refused(str(error), _NO_STEPS if is_empty else "nothing-checked")
-        return asdict(replace(report, checked={DERIVATION: [DERIVATION]}))
-    proved, refuted = ([s for s in steps if s.verdict == v] for v in ("proved", "refuted"))
-    open_ = dict.fromkeys(s.place for s in steps if s.verdict in ("undecided", "unread"))
-    report = Report()
-    if refuted:
-        report = Report([*map(_wrong_step, refuted)])
-    elif not proved and not open_:
-        report = Report.refused("it has only definitions, and no step to judge", _NO_STEPS)
-    elif open_:
-        report = Report.refused(f"the prover could not settle {'; '.join(open_)}", "undecided")
-    counts = Counter(step.verdict for step in steps)
-    report.notes = [f"its lines: {', '.join(f'{n} {verdict}' for verdict, n in counts.items())}"]
     return asdict(replace(report, checked={DERIVATION: [DERIVATION]}))
 
 
-def _wrong_step(step: Any) -> Finding:
+def _of_proof(proof: Proof) -> Report:
+    counts = Counter(step.verdict for step in proof.steps)
+    notes = [f"its lines: {', '.join(f'{n} {verdict}' for verdict, n in counts.items())}"]
+    if proof.verdict != "undecided":
+        return Report([_wrong_step(s) for s in proof.steps if s.verdict == "refuted"], notes=notes)
+    if counts.keys() <= {"definition"}:
+        return Report.refused("it has only definitions, and no step to judge", _NO_STEPS)
+    places = [*{s.place: None for s in proof.steps if s.verdict not in ("proved", "definition")}]
+    listed = "; ".join(places[:_MOST_PLACES]) + " and more" * (len(places) > _MOST_PLACES)
+    return Report.refused(f"the prover could not settle {listed}", "undecided")
+
+
+def _wrong_step(step: Step) -> Finding:
     remarks = {"": step.detail, "likely slip: ": step.slip, "corrected: ": step.correction}
     details = [label + text for label, text in remarks.items() if text]
     message = f"{step.place} is wrong: {step.reading}"

@@ -27,6 +27,7 @@ _SUFFIXES = (".py", NOTEBOOK, *WRITTEN, *UNREADABLE)
 _NOT_HOMEWORK = re.compile(
     r"\..*|__\w+__(\.py)?|__MACOSX|venv|site-packages|node_modules|conftest\.py"
     r"|(?i:readme|licen[cs]e|changelog|requirements.*)\.(md|txt)"
+    r"|(?i:(.*[^a-z])?(data|dataset|output|out|log|results?)([^a-z].*)?)\.txt"
 )
 _NAME = r"[^\W\d]\w*(\.[^\W\d]\w*)*"
 _ADDED_TO_NAMES = re.compile(r"(_LATE)?_\d+_(assignsubmission|\d+_).*")  # by Moodle and Canvas

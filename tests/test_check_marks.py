@@ -35,7 +35,8 @@ FILES = {
     "ada/.ipynb_checkpoints/old.py": WRONG,
     "ada/README.md": SLIP,
     "ada/test_numeric.py": "import numeric",
-    "ada/log.txt": "It trained.",
+    "ada/notes.txt": "It trained.",
+    "ada/run_output.txt": "accuracy = 91/100 = 0.92",
     "ada/printed.pdf": "%PDF",
     "bo.ipynb": notebook(SLIP, "%matplotlib inline\n!pip install x", WRONG, "X = load('gone')"),
     "cy.ipynb": notebook(STEPS),
@@ -73,7 +74,7 @@ def test_the_table_marks_code_and_derivations_and_names_what_it_left_out(marked)
     assert re.search(r"gus/hw.pdf +not checked +only its source", run.stdout)
     *_, summary, left_out = run.stdout.splitlines()
     assert summary == "3 passed, 3 failed, 2 not checked"
-    assert left_out.endswith(": ada/log.txt, ada/printed.pdf, ada/test_numeric.py, ada/tools.py")
+    assert left_out.endswith(": ada/notes.txt, ada/printed.pdf, ada/test_numeric.py, ada/tools.py")
 
 
 def test_the_spreadsheet_has_students_in_order_and_no_mark_for_unchecked_work(marked):

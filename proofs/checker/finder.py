@@ -43,11 +43,11 @@ class Finder:
 
     def candidates(self) -> Iterator[list[Function]]:
         """For each function, the ways to fill its arguments: one if their names settle it."""
-        seen: list[Any] = []
+        seen: set[int] = set()
         for name, target in self.submission.objects.items():
-            if not callable(target) or any(target is other for other in seen):
+            if not callable(target) or id(target) in seen:
                 continue
-            seen += [] if "." in name else [target]
+            seen |= set() if "." in name else {id(target)}
             if inspect.isclass(target):
                 owner, _, only = name.partition(".")
                 for method in [only] if only else _methods(target):

@@ -204,7 +204,7 @@ def _needed(statements: Sequence[ast.stmt], roots: set[str]) -> list[ast.stmt]:
     }
     while size < len(names) + len(kept):
         size = len(names) + len(kept)
-        for statement, bound, used in facts:
+        for statement, bound, used in reversed(facts):  # what is used is mostly defined earlier
             if statement in kept or bound & names:
                 kept.add(statement)
                 names |= used
