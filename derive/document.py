@@ -189,7 +189,7 @@ def changed(blocks: Sequence[Block], change: Callable[[Block], Block]) -> tuple[
 
 @dataclass(frozen=True)
 class Section:
-    title: str  # empty if it is the document's only one
+    title: str  # empty if it needs no heading
     blocks: tuple[Block, ...]
 
     @property

@@ -92,6 +92,8 @@ def _respelled(term: Term) -> Term:
     if term.op in NAMED:
         term = Term(term.op, term.args, _RENAMED.get(term.value, term.value))
     match term:
+        case Term("array", sizes) if term.value == "W":
+            return Term("array", sizes, "Theta")
         case Term("at", (Term("index", (size,)) as i, *rest)) if size.value == "m":
             return call("sample", term.with_args(tuple(rest)), i)
         case Term("row", (matrix, i)):

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from derive import formats, variants
-from derive.document import Box, Document, Section, Step, within
+from derive.document import Box, Document, Section, Step
 from derive.errors import BadInput
 from derive.request import Request
 from lossproof import worker
@@ -116,8 +116,11 @@ def _as_worksheet(document: Document) -> tuple[Document, Document]:
     """A worksheet blanks the steps of proofs, and each section of a handout is one."""
     boxed = (replace(s, blocks=(Box("proof", "", s.blocks),)) for s in document.sections)
     sheet, key = variants.worksheet(replace(document, sections=tuple(boxed)))
+    instructions = tuple(block for block in sheet.sections[0].blocks if not isinstance(block, Box))
     unboxed = (
-        replace(s, blocks=tuple(b for b in within(s.blocks) if not isinstance(b, Box)))
-        for s in sheet.sections
+        replace(section, blocks=box.blocks)
+        for section in sheet.sections
+        for box in section.blocks
+        if isinstance(box, Box)
     )
-    return replace(sheet, sections=tuple(unboxed)), key
+    return replace(sheet, sections=(Section("", instructions), *unboxed)), key

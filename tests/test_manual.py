@@ -6,6 +6,10 @@ import shutil
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
+
+import lossproof
+from lossproof.cli import _application
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -24,6 +28,14 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
             assert anchor in {re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings}
+
+
+def test_the_reference_has_every_command_option_and_public_name():
+    commands = get_command(_application([])).commands
+    options = {flag for command in commands.values() for p in command.params for flag in p.opts}
+    wanted = {*commands, *lossproof.__all__, *(flag for flag in options if flag[0] == "-")}
+    reference = (ROOT / "docs/reference.md").read_text("utf-8")
+    assert not wanted - set(re.findall(r"`([\w-]+)", reference))
 
 
 @pytest.mark.slow

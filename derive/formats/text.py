@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, count
 
 from derive.document import Block, Box, Chain, Document, Figure, Paragraph, Sliders, Table, in_words
 from derive.printing import unicode
@@ -26,9 +26,11 @@ _UNBROKEN = "\N{NO-BREAK SPACE}"
 
 def render(document: Document) -> str:
     parts = [f"{document.title}\n{'═' * len(document.title)}"] * bool(document.title)
-    for number, section in enumerate(document.sections, start=1):
-        heading = f"{number}. {section.title}"
-        parts += [f"{heading}\n{'─' * len(heading)}"] * bool(section.title)
+    numbers = count(1)
+    for section in document.sections:
+        if section.title:
+            heading = f"{next(numbers)}. {section.title}"
+            parts.append(f"{heading}\n{'─' * len(heading)}")
         parts += map(_block, section.blocks)
     return "\n\n".join([*parts, textwrap.fill(document.legend, WIDTH)]).rstrip() + "\n"
 
