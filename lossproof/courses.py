@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TypedDict, Unpack, overload
 
 from derive import formats
 from derive.errors import BadInput
@@ -132,6 +132,17 @@ def _part(lesson: Lesson) -> str:
     return course.PARTS.get(lesson.name, "Further lessons")
 
 
+class _Options(TypedDict, total=False):
+    notation: str
+    worksheet: bool
+    title: str
+    progress: worker.Progress | None
+
+
+@overload
+def lesson(source: Source, **options: Unpack[_Options]) -> Taught: ...  # type: ignore[overload-overlap]
+@overload
+def lesson(source: Iterable[Source] | None = None, **options: Unpack[_Options]) -> Course: ...
 def lesson(
     source: Source | Iterable[Source] | None = None,
     *,
@@ -139,7 +150,7 @@ def lesson(
     worksheet: bool = False,
     title: str = course.TITLE,
     progress: worker.Progress | None = None,
-) -> Any:
+) -> Taught | Course:
     """One lesson, from its name, its file or a `Lesson`. With several, or none, a `Course`.
 
     `notation` is "w" for w, x_i and n, or "theta" for θ, x^(i) and m. `title` is the course's.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -72,7 +72,7 @@ def lesson(
     source = names[0] if names and not names[1:] else names or None
     if fragment and not isinstance(source, str):
         raise BadInput("--fragment is for one lesson")
-    form = {"fragment": True} if fragment else {}
+    form: dict[str, Any] = {"fragment": True} if fragment else {}
     result = lossproof.lesson(source, notation=notation, worksheet=worksheet, progress=remark)
     if output is None:
         sys.stdout.write(result.render(chosen, **form))

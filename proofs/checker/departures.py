@@ -42,7 +42,8 @@ class Standard:
 def departures(model: Model, expected: Model) -> Iterator[Departure]:
     own, wanted = model.facts, expected.facts
     differing = {k for k in own.keys() & wanted.keys() if not _same(own[k], wanted[k])}
-    if not any(mistake.name == "broadcasting" for mistake in model.mistakes):
+    # These have a scale of their own, which is no second mistake.
+    if not {"broadcasting", "another-loss"} & {mistake.name for mistake in model.mistakes}:
         if "sign" in differing:
             has_p = model.part == "gradient" and model.caller.truth.has_link
             like = ", as with y - p in place of p - y" * has_p
