@@ -9,7 +9,7 @@ import pytest
 
 from derive.context import Context
 from derive.errors import BadInput
-from derive.notation import read_formula
+from derive.notation import canonical_name, read_formula
 from derive.printing import latex, plain, unicode
 from derive.statement.display import shown
 from derive.statement.reading import read_statement
@@ -49,6 +49,7 @@ def test_the_guide_s_readings(spelling, reading):
         ("|z - |y||", "|z - |y||"),
         ("(1 - yz)_+", "max(0, 1 - y*z)"),
         ("z/z + 0*y", "z/z + 0*y"),
+        ("FL(p_t) = y*z", "y*z"),
     ],
 )
 def test_a_loss_is_read_as_written(text, meant):
@@ -58,6 +59,25 @@ def test_a_loss_is_read_as_written(text, meant):
 @pytest.mark.parametrize("text", ["1/2z", "e^-yz", "log z/2", "z 2", "0,5*z"])
 def test_an_ambiguous_loss_is_refused(text):
     with pytest.raises(BadInput):
+        read(text)
+
+
+def test_a_greek_letter_may_have_a_sign_as_its_subscript():
+    names = ["z", canonical_name("gamma_+"), canonical_name(r"\gamma_{-}")]
+    term = read_formula(r"z^{\gamma_+} + \gamma_- z_+", names).term
+    assert plain(term) == "z^gamma_plus + gamma_minus*max(0, z)"
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        (r"-y \log \hat{y}", "where y_hat = sigmoid"),
+        (r"\max(0, 1 - y w^\top x)", "written in the score z"),
+        ("\frac{1}{2} z", "as an escape"),
+    ],
+)
+def test_a_loss_that_cannot_be_read_gets_advice(text, advice):
+    with pytest.raises(BadInput, match=advice):
         read(text)
 
 

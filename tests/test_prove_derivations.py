@@ -117,6 +117,16 @@ def test_a_notebook_gives_the_line_of_the_file_and_of_the_cell(indent):
     assert step.cell == "cell 3, line 2" and "3x" in text.split("\n")[step.line - 1]
 
 
+def test_what_would_steer_a_terminal_is_not_printed():
+    cell = {"cell_type": "markdown", "source": "$x = ?\x1b]0;a\x07 \u202e \x9b31m \ud800$"}
+    assert str(judged(json.dumps({"cells": [cell]}), ".ipynb")).replace("\n", "").isprintable()
+
+
+def test_the_summary_counts_what_was_not_judged():
+    proof = judged("0 < p < 1\nL = -log(p)\ndL/dp = -1/p")
+    assert str(proof).endswith("the one step holds (not judged: 1 definition, 1 premise)")
+
+
 BOMB = "".join(
     rf"\def\{a}{{\{b}\{b}\{b}\{b}}}" for a, b in zip("ghijklmnopq", "hijklmnopqr", strict=True)
 )
@@ -130,9 +140,10 @@ BOMB = "".join(
         ("x = \0", ".txt", [], "not a text file"),
         ("x = 1\n" * 60_000, ".txt", [], "300,000 characters"),
         (BOMB + r"$\g = 1$", ".tex", [], "expands"),
+        (r"\boxed{" * 60, ".tex", [], "never closed"),
         ("f = x^2\n = x*x", ".txt", ["x > 1", "x < 0"], "contradict"),
     ],
-    ids=["prose", "notebook", "binary", "long", "macros", "assumptions"],
+    ids=["prose", "notebook", "binary", "long", "macros", "braces", "assumptions"],
 )
 def test_bad_input_is_named(text, suffix, assume, message):
     with pytest.raises(BadInput, match=message):

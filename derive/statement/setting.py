@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from derive.functions import DEFINITIONS, PRIMITIVES
 from derive.statement.conditions import Conditions
@@ -123,17 +124,24 @@ class Setting:
     def with_bodies(self, terms: Iterable[Term]) -> list[Term]:
         """The terms, and the bodies of all the definitions that they use."""
         found = list(terms)
+        seen = set(found)
         for term in found:
             for name in dict.fromkeys(names_in(term)):
-                own = self.definition(name, called=True)
-                alike = (
-                    [d for d in self.definitions if d.name is own.name]
-                    if own
-                    else self.namesakes(name)
-                )
-                bodies = [d.body for d in alike]
-                found += [body for body in bodies if body not in found]
+                bodies = [body for body in self._bodies(name) if body not in seen]
+                found += bodies
+                seen.update(bodies)
         return found
+
+    def _bodies(self, name: Term) -> list[Term]:
+        if name not in self._looked_up:
+            own = self.definition(name, called=True)
+            alike = [d for d in self.definitions if d.name is own.name] if own else None
+            self._looked_up[name] = [d.body for d in alike or self.namesakes(name)]
+        return self._looked_up[name]
+
+    @cached_property
+    def _looked_up(self) -> dict[Term, list[Term]]:
+        return {}
 
     def variables(self, definition: Definition | None) -> tuple[Term, ...]:
         """What a defined name is a function of."""

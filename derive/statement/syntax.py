@@ -18,6 +18,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice, product
 
 from derive.term import Term, as_term, call, has, rewrite, substitute, subterms, symbol
@@ -35,7 +36,7 @@ class Definition:
     head: Term
     body: Term
 
-    @property
+    @cached_property
     def name(self) -> Term:
         return self.head.args[0] if self.head.op == "apply" else self.head
 

@@ -18,6 +18,10 @@ DEFINES_ANEW = _cue(_ANEW)
 DEFINES = _cue(
     rf"{_ANEW}|(?:(?<!can )(?<!may )(?<!also )write|writing|where|(?<!left )(?<!up )with|here)\s*$"
 )
+LOSS_NAME = _cue(
+    "hinge|squared|absolute|exponential|logistic|focal|huber|poisson|probit|brier|perceptron|ridge"
+    "|lasso|quantile|pinball"
+)
 RECALLS = _cue(r"recall|remember|as before|from above|earlier|we (?:found|showed|had|saw)")
 CONCLUDES = _cue(r"(?:so|thus|hence|therefore|gives|get|obtain|yields)\W*$|simplif|expand|rewrit")
 CLAIMS = _cue(r"(?:show|prove|verify|check|claim|conclude)s? that\W*$|to (?:show|prove|verify)\W*$")

@@ -11,6 +11,7 @@ from derive.written.text import Text
 MAX_DEPTH = 20
 MAX_EXPANSIONS = 50_000
 MAX_BODY = 20_000
+MAX_UNCLOSED = 50
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def _with_operators_spelled(text: Text) -> Text:
 class _Expander:
     def __init__(self) -> None:
         self.macros = dict(_USUAL)
-        self.expansions = 0
+        self.expansions = self.unclosed = 0
 
     def expand(self, text: Text, within: frozenset[str]) -> Text:
         """A macro is left as it is within its own expansion, so none can recur for ever."""
@@ -84,14 +85,21 @@ class _Expander:
             position = scanned
         return Text.joined([*parts, text[position:]])
 
+    def _argument(self, text: Text, start: int) -> tuple[Text, int]:
+        argument, end = text.argument(start)
+        self.unclosed += end == start  # each costs a search to the end of the file
+        if self.unclosed > MAX_UNCLOSED:
+            raise BadInput(f"more than {MAX_UNCLOSED} macros have a brace that is never closed")
+        return argument, end
+
     def _define(self, text: Text, found: re.Match[str]) -> int:
-        body, end = text.argument(found.end())
+        body, end = self._argument(text, found.end())
         count = int(found["count"] or 0) or len(found["listed"] or "") // 2
         macro = Macro(body.chars, count, found["default"])
         if found["how"] == "DeclareMathOperator":
             macro = Macro(rf"\operatorname{{{body.chars}}}")
         elif found["how"] == "DeclarePairedDelimiter":
-            closing, end = text.argument(end)
+            closing, end = self._argument(text, end)
             macro = Macro(f"{body.chars} #1 {closing.chars}", 1)
         self.macros[found["name"]] = macro
         return end
@@ -106,7 +114,7 @@ class _Expander:
             arguments.append(text.group(given, 1) if given else here.saying(macro.default))
             end = given.end() if given else end
         while len(arguments) < macro.count:
-            argument, end = text.argument(end)
+            argument, end = self._argument(text, end)
             arguments.append(argument)
         if len(within) > MAX_DEPTH or self.expansions > MAX_EXPANSIONS:
             raise BadInput(f"the macro {command[0]} expands too many times")

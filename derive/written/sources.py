@@ -18,10 +18,11 @@ MAX_CHARACTERS = 300_000
 HEADING = "\x01"  # stands before a heading's words
 
 _VERBATIM = "verbatim|lstlisting|minted|comment|tikzpicture|algorithmic|thebibliography"
-_FENCE = r"(?ms)^[ \t]*(```|~~~)[ \t]*\{?(\w*)[^\n]*\n(.*?)^[ \t]*\1[ \t]*$"
-_INVISIBLE = r"\x1b\[[\d;]*m|[\x01-\x08\x0e-\x1f\x7f\xad\u200b-\u200f\u2060\ufeff]"
+_FENCE = r"(?m)^[ \t]*(```|~~~)[ \t]*\{?(\w*)[^\n]*\n((?:(?![ \t]*\1)[^\n]*\n)*+)[ \t]*\1[ \t]*$"
+_INVISIBLE = r"\x1b\[[\d;]*m|[\x01-\x08\x0e-\x1f\x7f-\x9f\xad"
+_INVISIBLE += r"\u200b-\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]"
 _OTHER_FILE = r"\\(?:input|include|subfile)\s*\{(?![^{}]*(?:macro|pream|head|def|fig|tikz))[^{}]*\}"
-_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 
 
 class Place(NamedTuple):
@@ -97,7 +98,7 @@ def _markdown_lines(content: str) -> Iterator[tuple[str, tuple[int, str]]]:
     """Each line of the Markdown cells, with its line in the file and its place in the notebook."""
     try:
         cells = [(cell["cell_type"], cell["source"]) for cell in json.loads(content)["cells"]]
-        texts = ["".join(source) for _, source in cells]
+        texts = ["".join(source).encode(errors="replace").decode() for _, source in cells]
     except (ValueError, KeyError, TypeError) as error:
         raise BadInput(f"this is not a Jupyter notebook of format 4: {error}") from None
     keys = (key.end() for key in re.finditer(r'(?<!\\)"source"\s*:\s*', content))
@@ -105,13 +106,14 @@ def _markdown_lines(content: str) -> Iterator[tuple[str, tuple[int, str]]]:
     for number, ((kind, source), text) in enumerate(zip(cells, texts, strict=True), start=1):
         start = next((k for k in keys if decoder.raw_decode(content, k)[0] == source), counted)
         strings = _STRING.finditer(content, start, decoder.raw_decode(content, start)[1])
-        file_lines: list[int] = []  # of each character
+        ends, file_lines = [0], list[int]()  # of each string
         for string in strings if kind == "markdown" else ():
             file_line += content.count("\n", counted, string.start())
             counted = string.start()
-            file_lines += [file_line] * len(json.loads(string[0]))
+            ends.append(ends[-1] + len(json.loads(string[0])))
+            file_lines.append(file_line)
         offset = 0
         for row, line in enumerate(f"{text}\n".split("\n") if file_lines else (), start=1):
-            own = file_lines[min(offset, len(file_lines) - 1)]
+            own = file_lines[min(bisect_right(ends, offset), len(file_lines)) - 1]
             yield line.rstrip("\r"), (own, f"cell {number}, line {row}")
             offset += len(line) + 1

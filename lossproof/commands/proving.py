@@ -7,8 +7,6 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from lossproof.commands.common import Assume
-
 _STATUS = {"proved": 0, "refuted": 1, "undecided": 3}
 
 
@@ -20,7 +18,10 @@ def prove(
             help="A statement, a .tex, .md, .ipynb or .txt file, or - for standard input.",
         ),
     ],
-    assume: Assume = None,
+    assume: Annotated[
+        list[str] | None,
+        Option(metavar="COND", help="A condition or a definition to hold throughout. Repeatable."),
+    ] = None,
     json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
     """Judge a statement, or find the wrong line in a written derivation."""

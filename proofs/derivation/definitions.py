@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 from derive.functions import exp
@@ -20,7 +20,9 @@ from derive.statement.syntax import (
 from derive.term import Term, has, subterms, symbol
 from derive.written import cues
 from derive.written.sources import HEADING
-from proofs.derivation.chains import Link, free_letters
+from proofs.derivation.chains import Chain, Link, free_letters
+
+Certainty = Literal["surely", "perhaps"]
 
 _RATES = ("eta", "alpha", "lr", "gamma")
 
@@ -64,7 +66,7 @@ def new_definition(link: Link, setting: Setting, met: set[str]) -> Definition | 
 
 def redefines(
     link: Link, setting: Setting, is_foreign: bool, is_outdated: Callable[[Definition], bool]
-) -> Literal["surely", "perhaps"] | None:
+) -> Certainty | None:
     """Whether a name is being given another meaning. Asked if the two were not proved equal.
 
     "Perhaps" means that a slip would look the same.
@@ -100,6 +102,16 @@ def redefines(
         is_worked_out = old.body.rational is None and link.right.rational is not None
         return "perhaps" if is_worked_out and not is_introduced else "surely"
     return ("surely" if is_introduced else "perhaps") if has_new_letters else None
+
+
+def names_another_loss(link: Link, chains: Sequence[Chain]) -> Certainty | None:
+    """As "the hinge loss is L = ..." does, after L was the logistic loss."""
+    earlier = [c for c in chains if c.defines is link.left and c is not link.chain]
+    if not (earlier and link.is_first and link.relation == "=="):
+        return None
+    lines = earlier[-1].line, link.line
+    old, new = ({*cues.LOSS_NAME.findall(line.words.lower())} for line in lines)
+    return None if new <= old else "surely" if old else "perhaps"
 
 
 def is_noise_model(link: Link) -> bool:

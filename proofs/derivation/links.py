@@ -148,7 +148,8 @@ def _on_domain(posed: Posed) -> Posed:
     )
     squared = (t.args[0] for t in logs if t.op == "pow" and t.args[1].rational == 2)
     narrowing = {with_plain_indices(fold(call(">", u, 0))) for u in squared}
-    return posed.taking(*(n for n in posed.needs(right) if with_plain_indices(n) not in narrowing))
+    needed = posed.needs_of_result(right)
+    return posed.taking(*(n for n in needed if with_plain_indices(n) not in narrowing))
 
 
 def _in_full(claim: Term, setting: Setting, starts: Sequence[Term]) -> Result:

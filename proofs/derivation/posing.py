@@ -15,6 +15,8 @@ from derive.statement.setting import Setting
 from derive.statement.syntax import DERIVATIVES, base, names_in
 from derive.statement.tensors import Misshapen, Unclear
 from derive.term import (
+    FALSE,
+    RELATIONS,
     ZERO,
     Term,
     call,
@@ -51,8 +53,23 @@ class Posed:
 
     def needs(self, *terms: Term) -> list[Term]:
         """The conditions inside which the terms are defined and off their kinks."""
+        return [*map(_inside, self._needs(*terms))]
+
+    def needs_of_result(self, term: Term) -> list[Term]:
+        """The cases of a result may leave out the points between them, but not a range."""
+        found = []
+        for need in self._needs(term):
+            tests = [part for part in subterms(*need.guards) if part.op in RELATIONS]
+            has_gap = need.condition is FALSE and need.guards[1:]
+            if has_gap and any(test.op != "!=" for test in tests):
+                found += [call("!=", *test.args) for test in tests]
+            else:
+                found.append(_inside(need))
+        return found
+
+    def _needs(self, *terms: Term) -> list[Need]:
         parts = [part for term in terms for part in _outside_limits(term)]
-        return [_inside(need) for part in parts for need in Lowering(self.context).lower(part)[1]]
+        return [need for part in parts for need in Lowering(self.context).lower(part)[1]]
 
     def lowered(self, term: Term) -> Term:
         return Lowering(self.context).lower(term)[0]

@@ -87,9 +87,12 @@ class Solving:
         line = link.line
         if line.role or cues.DEFINES.search(line.words):
             return False
-        has_equation = self.equation or any(is_slope(c.first, setting) for c in self.chains)
-        is_drawn = self._is_estimate(link, setting) or (line.follows and self.equation)
-        return bool(has_equation and (is_drawn or cues.SOLVES.search(line.words)))
+        is_unknown = self.equation and base(link.left) in setting.letters([self.equation])
+        is_next = line.follows or not line.prose.strip() or cues.REWRITES.search(line.words)
+        is_drawn = self._is_estimate(link, setting) or (is_unknown and is_next)
+        if not (is_drawn or cues.SOLVES.search(line.words)):
+            return False
+        return bool(self.equation) or any(is_slope(c.first, setting) for c in self.chains)
 
     def _is_about(self, claim: Term, equation: Term, setting: Setting) -> bool:
         own = free_letters(_without_hats(claim, equation, setting), setting)

@@ -11,8 +11,8 @@ from itertools import takewhile
 from derive.errors import BadInput, Undecided
 from derive.statement.display import shown
 from derive.statement.setting import Setting
-from derive.statement.syntax import Definition, base, is_head, is_name, names_in
-from derive.term import Term, call, conjuncts, has, negation, subterms, symbol
+from derive.statement.syntax import Definition, base, is_name, names_in
+from derive.term import ONE, Term, call, conjuncts, has, negation, subterms, symbol
 from derive.written import cues
 from derive.written.script import Line
 from proofs.derivation.chains import Chain, Link, implied_slopes, is_derivative, is_slope
@@ -25,15 +25,17 @@ _SLOPE_NAME = re.compile(r"(?i)(?:(grad(?:ient)?|deriv(?:ative)?)|hess(?:ian)?)(
 
 
 def as_named_slope(link: Link, chains: Sequence[Chain], setting: Setting) -> Result | None:
-    """`dw = ...`, or "the gradient is g = ...", says that it is a derivative, but not of what."""
+    """`grad_w = ...`, or "the gradient is g = ...", is the derivative of something unnamed."""
     order, variable = _slope_meant(link)
-    objective = _objective([chain for chain in chains if chain is not link.chain], setting)
     written = (term for side in link.line.sides for term in side.readings[:1])
-    if not (order and objective and link.is_first) or any(map(is_derivative, subterms(*written))):
+    if not order or any(map(is_derivative, subterms(*written))):
+        return None
+    objective = _objective([chain for chain in chains if chain is not link.chain], setting)
+    if objective is None:
         return None
     name = shown(objective.first)
-    words = f"with respect to {variable}" if variable else link.line.words
-    for slope in implied_slopes(objective, words, setting):
+    named = [call("diff", objective.last[0], symbol(variable))] if variable else []
+    for slope in named or implied_slopes(objective, link.line.words, setting):
         along = slope.args[1]
         slope = call("diff", slope, along) if order == 2 else slope
         if found := proved_at_once([slope], "==", link.side.readings, setting):
@@ -47,9 +49,7 @@ def as_named_slope(link: Link, chains: Sequence[Chain], setting: Setting) -> Res
 def _slope_meant(link: Link) -> tuple[int, str | None]:
     """The order of the derivative, or 0, and its variable if the name shows it."""
     left = link.left
-    if left.op == "mul" and len(left.args) == 2 and left.args[0] is symbol("d"):
-        return (1, base(left.args[1])) if is_name(left.args[1]) else (0, None)
-    if not is_head(left) or base(left).endswith("_new"):
+    if base(left).endswith("_new"):
         return 0, None
     if spelled := _SLOPE_NAME.fullmatch(base(left)):
         return 1 if spelled[1] else 2, spelled[2]
@@ -70,7 +70,8 @@ def is_said_to_be_a_premise(link: Link, setting: Setting) -> bool:
     line = link.line
     if cues.SUPPOSES.search(line.words) or line.role in ("explains", "restricts"):
         return True
-    is_recalled = line.role or cues.QUOTES.search(line.words)
+    is_total = link.left.op == "Sum" and link.right is ONE  # of probabilities
+    is_recalled = is_total or line.role or cues.QUOTES.search(line.words)
     is_plain = not has(link.claim, "apply", "exp", "log", "sigmoid")
     return bool(is_recalled and is_plain and not any(map(setting.namesakes, names_in(link.claim))))
 

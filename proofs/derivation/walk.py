@@ -198,11 +198,10 @@ class Walk:
         if definitions.is_noise_model(link):
             return Result("given", "the model")
         new = definitions.new_definition(link, setting, self.met)
-        if new or not is_head(link.left):
-            if slope := unjudged.as_named_slope(link, self.chains, setting):
-                chain.is_slope = True
-                return slope if new is None else self._define(new, chain, slope)
         is_named = bool(new and link.is_first and new.head is link.left)
+        if new and is_named and (slope := unjudged.as_named_slope(link, self.chains, setting)):
+            chain.is_slope = True
+            return self._define(new, chain, slope)
         if new and not (is_named and self.solving.sources(link, setting)):
             if is_named and self.solving.is_said_to_solve(link, setting):
                 return self._define(new, chain, undecided(_NO_SOLUTION))
@@ -215,7 +214,8 @@ class Walk:
         if result.status == "proved":
             self.scope.renew(Definition(link.left, link.right).name)
             return result
-        if meant := definitions.redefines(link, setting, result.is_foreign, self.scope.is_outdated):
+        meant = definitions.redefines(link, setting, result.is_foreign, self.scope.is_outdated)
+        if meant := meant or definitions.names_another_loss(link, self.chains):
             found = _DEFINITION if meant == "surely" else undecided(_UNANNOUNCED)
             return self._define(Definition(link.left, link.right), chain, found)
         return self._as_equation(link, result) or self._excused(link, result) or result

@@ -116,6 +116,8 @@ def describe(counterexample: Counterexample) -> str:
     if counterexample.unmet is not None:
         if counterexample.unmet.op in ("and", "=="):
             return f"{place}, the derivative does not exist: the two sides of a kink differ"
+        if counterexample.unmet is FALSE:
+            return f"{place}, it is undefined: none of its cases applies"
         needed = shown(with_lettered_indices(counterexample.unmet))
         return f"{place}, it is undefined: it needs {needed}"
     if not counterexample.sides:
