@@ -87,6 +87,24 @@ LOSSES = {
     ),
 }
 
+# Only suggested, since each may differ by a factor or a penalty from what its user means.
+OTHER_NAMES = {
+    other: name
+    for name, others in {
+        "logistic": "cross-entropy binary-cross-entropy binary-crossentropy bce log-loss logloss "
+        "logistic-regression logit binary",
+        "softmax": "categorical-cross-entropy categorical-crossentropy multinomial multiclass",
+        "squared": "mse sse ols l2 least-squares mean-squared-error squared-error ridge lasso "
+        "elastic-net linear linear-regression",
+        "absolute": "mae lad l1 mean-absolute-error absolute-error",
+        "hinge": "svm",
+        "huber": "smooth-l1",
+        "quantile": "pinball",
+        "squared-log": "msle",
+    }.items()
+    for other in others.split()
+}
+
 # The formula is the probability or density of y, given the prediction p or mu.
 DISTRIBUTIONS = {
     "bernoulli": Entry("Bernoulli", "p^y * (1-p)^(1-y)", "binary", "sigmoid"),

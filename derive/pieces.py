@@ -1,7 +1,7 @@
 """A loss cut at its kinks into smooth pieces, with the slope that is used at each kink.
 
 At a kink the slope is 0 if that lies between the slopes on either side, and otherwise the slope of
-the side whose value the kink takes.
+the side whose value the kink takes, or of the other if only that has a curvature there.
 """
 
 from __future__ import annotations
@@ -163,6 +163,8 @@ class _Cutter:
         agreeing = [
             s for s in (written, -written) if on is None or there(call("==", sides[s][0], on))
         ]
+        # But a side whose curvature exists there goes before one such as r^1.5, whose does not.
+        agreeing.sort(key=lambda s: not there(call("==", sides[s][2], sides[s][2])))
         side = agreeing[0] if agreeing else written
         value = closed(side, 0) if agreeing or on is None else apart(0, on)
         is_continuous = len(agreeing) == 2 and there(call("==", above[0], below[0]))

@@ -8,17 +8,26 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from derive.catalogue import DISTRIBUTIONS, LINKS, LOSSES, Entry
+from derive.catalogue import DISTRIBUTIONS, LINKS, LOSSES, OTHER_NAMES, Entry
 from derive.context import Context
 from derive.errors import BadInput
 from derive.labels import CLASS_LABELS, LABEL_SETS, Labels
 from derive.likelihood import negative_log
 from derive.loss import Likelihood, Loss
-from derive.notation import CLASSES, canonical_name, read_condition, read_formula, read_number
-from derive.term import Term, Z, at, call, index, subterms, symbol
+from derive.notation import (
+    CLASSES,
+    Reading,
+    canonical_name,
+    read_condition,
+    read_formula,
+    read_number,
+)
+from derive.printing import plain
+from derive.term import Term, Z, at, call, has, index, symbol
 
 MAX_PARAMETERS = 6
 MAX_ASSUMPTIONS = 12
+PREDICTIONS = ("mu", "p", "y_hat", "p_hat", "mu_hat", "lambda", "theta")  # what a link may define
 
 
 @dataclass(frozen=True)
@@ -48,7 +57,13 @@ def read_loss(request: Request) -> Loss:
     link = _link(request.link or entry.link or "identity", defaults)
     likelihood = None
     if request.likelihood is None:
-        reading = read_formula(entry.formula, names)
+        reading, prediction = _with_prediction(entry.formula, names, link)
+        if prediction and request.link is None:
+            called = plain(prediction.args[0])
+            raise BadInput(
+                f"unknown name {called!r}; write z for the score, or say how {called} follows from "
+                f"it, with --link (such as sigmoid or exp) or with 'where {called} = ...'"
+            )
         formula, definitions = reading.term, reading.definitions
         if entry.likelihood:
             own_link = _link(entry.link or "identity", defaults)
@@ -81,6 +96,8 @@ def _suggestion(word: str, choices: Iterable[str]) -> str:
 
 
 def _refuse_misspelt_name(name: str, table: dict[str, Entry]) -> None:
+    if table is LOSSES and name in OTHER_NAMES:
+        raise BadInput(f"no loss is called {name!r}; did you mean {OTHER_NAMES[name]!r}?")
     words = name.split("-")
     if all(re.fullmatch("[a-z][a-z0-9]+", word) for word in words) and "z" not in name:
         kind = "loss" if table is LOSSES else "distribution"
@@ -122,37 +139,53 @@ def _link(text: str, parameters: Iterable[str]) -> Term:
 
 def _likelihood(entry: Entry, link: Term, names: set[str]) -> tuple[Likelihood, tuple[Term, ...]]:
     name = entry.title if entry in DISTRIBUTIONS.values() else None
-    is_vector = any(part.op == "sum" for part in subterms(link))
+    is_vector = has(link, "sum")
     if is_vector != (entry is DISTRIBUTIONS["categorical"]):
         raise BadInput("the categorical distribution and the softmax link go only with each other")
     if is_vector:
         prediction = call("==", at("p", index("k", CLASSES)), link)
         return Likelihood(name, at("p", index("y", CLASSES)), prediction), (prediction,)
-    # A typed density may define these names itself, or leave one of them to the link.
-    free = [n for n in ("mu", "p") if n not in names and not _defines(entry.formula, n)]
-    reading = read_formula(entry.formula, names | set(free))
-    used = [n for n in free if n in Context(reading.definitions).unfold(reading.term).names]
-    if len(used) > 1:
-        raise BadInput("a density has one prediction: call it mu or p, not both")
-    if not used:
-        return Likelihood(name, reading.term, call("==", Z, Z)), reading.definitions
-    prediction = call("==", symbol(used[0]), link)
-    return Likelihood(name, reading.term, prediction), (prediction, *reading.definitions)
+    reading, equation = _with_prediction(entry.formula, names, link)
+    return Likelihood(name, reading.term, equation or call("==", Z, Z)), reading.definitions
 
 
-def _defines(formula: str, name: str) -> bool:
-    return bool(
-        re.search(rf"(?<![a-zA-Z])({name}|{'μ' if name == 'mu' else name})\s*=(?!=)", formula)
-    )
+def _with_prediction(text: str, names: set[str], link: Term) -> tuple[Reading, Term | None]:
+    """A formula without z may leave one name, such as p or mu, for the link to define."""
+    try:
+        return read_formula(text, names), None
+    except BadInput as error:
+        refusal = error
+    candidates = [name for name in PREDICTIONS if name not in names]
+    for rank, name in enumerate(candidates):
+        try:
+            reading = read_formula(text, names | {name})
+        except BadInput as error:
+            if _blames(refusal, [name]) and not _blames(error, candidates[:rank]):
+                raise error from None  # the fault lies further on
+            continue
+        # Beside z itself, the name is likelier a parameter that was not declared.
+        if "z" not in Context(reading.definitions).unfold(reading.term).names:
+            equation = call("==", symbol(name), link)
+            return Reading(reading.term, (equation, *reading.definitions)), equation
+    raise refusal
+
+
+def _blames(error: BadInput, names: Iterable[str]) -> bool:
+    return any(f"unknown name {name!r}" in str(error) for name in names)
 
 
 def _labels(name: str | None, entry: Entry, formula: Term) -> Labels:
-    if any(part.op == "at" for part in subterms(formula)):
+    if has(formula, "at"):
         if name is not None:
             raise BadInput("a multi-class loss takes class indices as labels; leave out --labels")
         return CLASS_LABELS
     if name is not None and name not in LABEL_SETS:
         raise BadInput(f"no label set is called {name!r}; {_suggestion(name, LABEL_SETS)}")
+    if {name, entry.labels} in ({"binary", "signed"}, {"soft", "signed"}):
+        raise BadInput(
+            f"this loss needs each label to be {LABEL_SETS[entry.labels].words}, not {name}; "
+            "recode the labels, or type the formula that you mean"
+        )
     return LABEL_SETS[name or entry.labels]
 
 
@@ -160,13 +193,11 @@ def _check_formula(loss: Loss) -> None:
     formula = loss.unfolded
     if "z" not in formula.names:
         raise BadInput("at position 1: the formula never uses the score; write it in terms of z")
-    if any(part.op == "diff" for part in subterms(formula)):
+    if has(formula, "diff"):
         raise BadInput("a loss cannot contain a derivative; write the derivative out")
     for name, _ in loss.defaults:
         if name not in formula.names and not (loss.link and name in loss.link.names):
             if loss.likelihood is None or name not in loss.likelihood.density.names:
                 raise BadInput(f"the formula never uses the parameter {name}; check its spelling")
-    if not loss.is_multiclass and any(
-        part.op == "sum" for part in subterms(formula, loss.link or Z)
-    ):
+    if not loss.is_multiclass and (has(formula, "sum") or has(loss.link or Z, "sum")):
         raise BadInput("write the loss of one sample; a sum may run only over the classes of z_k")

@@ -20,7 +20,11 @@ class LossOptions(TypedDict, total=False):
 def as_request(loss: Any = None, **options: Unpack[LossOptions]) -> Request:
     """A loss, a link or a condition may be text or a SymPy expression."""
     if unknown := sorted(options.keys() - LossOptions.__annotations__.keys()):
-        raise BadInput(f"there is no option {unknown[0]!r}; {_KNOWN}")
+        name, known = unknown[0], ", ".join(LossOptions.__annotations__)
+        raise BadInput(
+            f"there is no option {name!r}; a loss is described by {known}. "
+            f"Give a parameter as in params={{{name!r}: 2}}"
+        )
     params, assume = options.get("params") or {}, options.get("assume")
     if not isinstance(params, Mapping):
         raise BadInput(f"params must map names to numbers, as in {{'gamma': 2}}, not {params!r}")
@@ -35,9 +39,6 @@ def as_request(loss: Any = None, **options: Unpack[LossOptions]) -> Request:
         _text(options.get("link")),
         _text(options.get("likelihood")),
     )
-
-
-_KNOWN = f"a loss is described by {', '.join(LossOptions.__annotations__)}"
 
 
 def _text(value: Any) -> str | None:

@@ -126,13 +126,13 @@ def _fit(
         if kept > _NODES - 4:
             return None
         polynomial = sum((b * w for b, w in zip(basis, weights[:kept], strict=False)), arb_poly([]))
-        checks = [(arb(2 * k + 1) / (2 * _CHECKS + 2)).cos_pi() for k in range(_CHECKS + 1)]
-        error = max(
-            abs(float(polynomial(v) / h - 1)) for v, h in zip(checks, values(checks), strict=True)
-        )
         scaled = [float(c / radius**k) for k, c in enumerate(polynomial.coeffs())]
-    if not all(map(math.isfinite, scaled)) or len(scaled) < 2:
-        return None
+        if not all(map(math.isfinite, scaled)) or len(scaled) < 2:
+            return None
+        rounded = arb_poly(scaled)
+        checks = [(arb(2 * k + 1) / (2 * _CHECKS + 2)).cos_pi() for k in range(_CHECKS + 1)]
+        pairs = zip(checks, values(checks), strict=True)
+        error = max(abs(float(rounded(v * radius) / height - 1)) for v, height in pairs)
     return Fit(
         Term("horner", (variable,), tuple(reversed(scaled))),
         10.0 ** math.ceil(math.log10(error or 1e-30)),

@@ -5,7 +5,8 @@ from __future__ import annotations
 from functools import lru_cache
 
 from derive.pieces import fork
-from derive.term import ONE, ZERO, Term, call, negation, rewrite, substitute
+from derive.term import ONE, ZERO, Term, call, mul, negation, rewrite, substitute
+from numeric.fitting import Helper
 from numeric.floats import cost
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
@@ -113,3 +114,17 @@ def signs_outward(term: Term) -> Term:
         return part
 
     return rewrite(term, rule)
+
+
+def of_same_sign(term: Term) -> Term:
+    """A term with the sign of another, and without the factors that could underflow."""
+    match term:
+        case Term("neg", (a,)):
+            return -of_same_sign(a)
+        case Term("mul" | "div", args):
+            return mul(*(call("sign", t) if t.names else t for t in map(of_same_sign, args)))
+        case Term("cases", (then, test, otherwise)):
+            return fork(test, of_same_sign(then), of_same_sign(otherwise))
+        case Term("exp") | Term("helper", value=Helper(meaning=Term("exp"))):
+            return ONE
+    return term

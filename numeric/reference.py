@@ -121,7 +121,7 @@ def _measure(form: Term, points: Points, given: Mapping[Term, float]) -> Truth:
     rows = np.flatnonzero(sharp | tiny)
     centres = np.where(tiny[rows], arb(0), values[rows])
     units = sum((change(v, rows, 2.0**-_STEP) * 2**_STEP for v in inputs), abs(centres)) * eps
-    if (is_noise := (units > abs(centres)) & sharp[rows]).any():
+    if (is_noise := (units > abs(centres)) & (abs(centres) > 0)).any():
         near = rows[is_noise]
         bends = sum(np.minimum(change(v, near, eps), change(v, near, -eps)) for v in inputs)
         units[is_noise] = np.maximum(units[is_noise], bends)

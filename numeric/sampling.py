@@ -6,21 +6,24 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
+from flint import ctx
 
 from derive.errors import BadInput
 from derive.loss import Loss
 from derive.printing import plain
 from derive.term import RELATIONS, TRUE, Term, Y, Z, connect, subterms
-from numeric.balls import Array
+from numeric.balls import Array, Balls, as_balls
 from numeric.floats import Floats
 
 DTYPES = (np.float32, np.float64)
 LABEL_DECADES = 9  # labels are measured up to this many powers of ten either side of 1
 PARAMETER_DECADES = (-3, 2)  # and parameters this many below and above their default
 _SPARE = 40  # draws for each value that is wanted, since conditions may rule out most
+_PLAIN = {"sym", "num", "neg", "add", *RELATIONS}  # what floats get right, to a rounding
 
 Random = np.random.Generator
 
@@ -89,10 +92,10 @@ class Space:
             near = root + np.where(random.random(count) < 0.3, relative, offsets)
             scores = np.where(np.isfinite(near) & (random.random(count) < 0.5), near, offsets)
             points = Points({**points.columns, Z: _rounded(scores, dtype)})
-        return points[
-            points.evaluate(connect("and", *self.conditions, region))
-            & np.isfinite(points.columns[Z])
-        ]
+        points = points[np.isfinite(points.columns[Z]) & points.evaluate(region)]
+        for condition in self.conditions:
+            points = points[points.evaluate(condition) | wrongly_false(condition, points)]
+        return points
 
     @cached_property
     def _rows(self) -> dict[Any, tuple[Points, Array]]:
@@ -141,6 +144,23 @@ class Space:
             )
             values = allowed(random.choice([1, *marks], draws) * (1 + steps))
         return np.resize(values if len(values) else np.array(np.nan, dtype), count)
+
+
+def wrongly_false(condition: Term, points: Points) -> Array:
+    """Where floats deny a condition on the score that is true, and not just by a rounding."""
+    wrong = np.zeros(len(points), bool)
+    if "z" not in condition.names or all(t.op in _PLAIN for t in subterms(condition)):
+        return wrong
+    rows = np.flatnonzero(~points.evaluate(condition))
+    step = 4 * float(np.finfo(points.dtype).eps)
+    used = [variable for variable in points.columns if variable.value in condition.names]
+    with ctx.workprec(1200):  # enough to tell exp(z) from 1 at the smallest float
+        for moved, factor in product(used, (1 - step, 1 + step)):
+            inputs = {v: as_balls(points.columns[v][rows].tolist()) for v in used}
+            inputs[moved] *= factor
+            rows = rows[Balls(inputs, len(rows))(condition) == 1]
+    wrong[rows] = True
+    return wrong
 
 
 def space_of(loss: Loss, orders: Sequence[Term]) -> Space:

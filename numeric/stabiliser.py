@@ -9,11 +9,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count
+from typing import Protocol
 
 import numpy as np
 
-from derive.calculus import domain_conditions
-from derive.term import RELATIONS, Term, Z, has, subterms
+from derive.functions import in_primitives
+from derive.term import Term, Z, call, connect
 from numeric.balls import Array
 from numeric.fitting import local_fits
 from numeric.floats import cost, is_computable
@@ -41,9 +42,14 @@ _VARIANTS = 10  # made for a point that is served
 _EFFORT = 800  # the summed cost of the forms made for such a point
 _FITTED = 40  # points that polynomials are fitted for
 _PATCHWORK = 8  # branches
-_INTRICATE = ("exp", "expm1", "log", "log1p", "atan", "sqrt", "helper", "cases")
 
-Judge = Callable[[tuple[Term, ...], Form], bool]
+
+class Judge(Protocol):
+    def accepts(self, path: tuple[Term, ...], form: Form) -> bool:
+        """Whether the form is proved equal to the formula, where some tests lead to it."""
+
+    def needs(self, form: Form) -> tuple[Term, ...]:
+        """What must hold for the form to be defined, beyond what is known."""
 
 
 class NoAccurateForm(Exception):
@@ -66,7 +72,6 @@ class Stabiliser:
         self.retries = 2
         self.is_screened = False
         self.seeds: set[tuple[float, ...]] = set()  # the points that forms were made for
-        self.shunned: set[Term] = set()  # what no test may contain
 
         samples = [space.sample_about(_POINTS, d, next(self.random_seeds), region) for d in DTYPES]
         self.board = Scoreboard(subject, samples)
@@ -78,49 +83,45 @@ class Stabiliser:
                 self._make_forms(points[np.argsort(np.where(side, oddness(points), np.inf))[:1]])
         self.ordinary = len(self.board.forms)  # these are the likeliest to share work
 
-    def find(self, accept: Judge, last_resorts: Iterator[Form], rounds: int = ROUNDS) -> Term:
-        """`accept` may veto a form on the branch that some tests lead to."""
+    def find(self, judge: Judge, last_resorts: Iterator[Form], rounds: int = ROUNDS) -> Term:
         for _ in range(rounds):
-            choice, aim = self._accepted(accept, last_resorts)
+            choice, aim = self._accepted(judge, last_resorts)
             misses = self._screen(choice.term, aim + _SLACK)
             is_overfitted = len(choice.leaves) >= _PATCHWORK and len(misses) > _SUSPECTS
             if not misses or is_overfitted:
                 break
         if failures := [point for point, error in misses if error > ACCURATE]:
             raise NoAccurateForm(failures)
-        return self._economical(choice.term, aim, accept)
+        return self._economical(choice.term, aim, judge)
 
-    def _economical(self, term: Term, aim: float, accept: Judge) -> Term:
+    def _economical(self, term: Term, aim: float, judge: Judge) -> Term:
         """With as few exponentials as still meet the aim."""
         for cheaper in economies(term, self.shared):
             if self.board.worst_error(cheaper) <= aim and not self._screen(cheaper, aim + _SLACK):
-                if accept((), Form(cheaper)):
-                    return self._economical(cheaper, aim, accept)
+                if judge.accepts((), Form(cheaper)):
+                    return self._economical(cheaper, aim, judge)
         return term
 
-    def _accepted(self, accept: Judge, last_resorts: Iterator[Form]) -> tuple[Choice, float]:
+    def _accepted(self, judge: Judge, last_resorts: Iterator[Form]) -> tuple[Choice, float]:
         for _ in range(2 * ROUNDS):
             choice, aim = self._choose(last_resorts)
-            rejected = [(path, form) for path, form in choice.leaves if not accept(path, form)]
-            if not rejected:
+            unproved = [leaf for leaf in choice.leaves if not judge.accepts(*leaf)]
+            if not unproved:
                 break
-            for path, form in rejected:
-                self._reject(path, form)
+            for _, form in unproved:
+                self._retreat(form, judge.needs(form))
         return choice, aim
 
-    def _reject(self, path: tuple[Term, ...], form: Form) -> None:
+    def _retreat(self, form: Form, needs: tuple[Term, ...]) -> None:
         """The usual cause is that the tests do not show the form to be defined, as 1/z is not.
 
-        The prover learns little from an intricate test, so that goes first. Otherwise the form
-        goes, and may come back once, with what it needs among its conditions.
+        So it gives way to two: one that offers its needs as tests, and one that tests them itself.
         """
-        if intricate := {part for part in subterms(*path) if part.op in _INTRICATE}:
-            self.shunned |= intricate
-            return
-        needed = (c for part in subterms(form.term) for c in domain_conditions(part))
-        testable = [c for c in needed if c.names and c.op in RELATIONS and not has(c, *_INTRICATE)]
         self.board.strike(form)
-        self.board.add_forms([Form(form.term, tuple(dict.fromkeys([*form.conditions, *testable])))])
+        self.board.add_forms([Form(form.term, tuple(dict.fromkeys([*form.conditions, *needs])))])
+        if needs and is_computable(typed := in_primitives(self.subject.formula)):
+            term = call("cases", form.term, connect("and", *needs), typed)
+            self.board.add_forms([Form(term, form.conditions)])
 
     def _screen(self, program: Term, limit: float) -> list[tuple[dict[Term, float], float]]:
         """Fresh points with errors over a limit. They join those that a choice must serve."""
@@ -233,9 +234,7 @@ class Stabiliser:
         useful = sorted({*undominated(forms, fails), *range(self.ordinary)})
         forms = [forms[k] for k in useful]
         steady = ([*filter(self.board.is_steady, tests)] for tests in test_families(forms))
-        families = [
-            tests for tests in steady if tests and self.shunned.isdisjoint(subterms(tests[0]))
-        ]
+        families = [tests for tests in steady if tests]
         outcomes = np.array([self.board.evaluate(test) for tests in families for test in tests])
         selector = Selector(forms, fails[useful], families, outcomes, self.shared)
         return selector.choose(np.arange(len(self.board)))

@@ -16,7 +16,8 @@ from derive.pieces import slope_of
 from derive.term import RELATIONS, Term, Y, Z, subterms
 from numeric.balls import Array, Balls, as_balls
 from numeric.reference import ACCURATE, Truth, suspects, truth
-from numeric.sampling import DTYPES, Points, Space, space_of
+from numeric.sampling import DTYPES, Points, Space
+from proofs.domain import inputs_of
 from proofs.report import EDGES, Measurement
 
 ORDERS = ("loss", "gradient", "hessian")
@@ -37,7 +38,7 @@ class Oracle:
 
     @cached_property
     def space(self) -> Space:
-        return space_of(self.analysis.scalar, self.orders)
+        return inputs_of(self.analysis.scalar, self.orders)
 
     @cached_property
     def fresh(self) -> dict[type, Points]:

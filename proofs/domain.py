@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from derive.calculus import Need, needs
 from derive.context import Context, Lowering
@@ -11,13 +12,30 @@ from derive.errors import BadInput
 from derive.functions import in_primitives, log
 from derive.loss import Loss
 from derive.printing import plain
-from derive.term import FALSE, Term, Z, add, as_term, call, connect, fold, negation, subterms
+from derive.term import (
+    FALSE,
+    ZERO,
+    Term,
+    Z,
+    add,
+    as_term,
+    call,
+    connect,
+    fold,
+    has,
+    negation,
+    rewrite,
+)
+from numeric.sampling import Space, space_of
 from proofs.prover import find_counterexample, proves
 from proofs.prover.witness import find_example
 
 
 def with_domain(loss: Loss) -> Loss:
-    """A parameter about which nothing was assumed keeps the sign of its default."""
+    """A parameter about which nothing was assumed keeps the sign of its default.
+
+    It may be 0 too, unless the formula is then defined nowhere.
+    """
     mentioned = frozenset[str]().union(*(a.names for a in loss.assumptions))
     presumed = {
         name: call(">=" if value >= 0 else "<=", name, 0)
@@ -31,22 +49,21 @@ def with_domain(loss: Loss) -> Loss:
 
     _check_possible(assuming())
     terms = [loss.formula, *([log(loss.likelihood.density)] if loss.likelihood else [])]
-    found = unmet(Lowering(loss.context).lower(add(*terms))[1], assuming().context)
+    required = Lowering(loss.context).lower(add(*terms))[1]
+    found = unmet(required, assuming().context)
+    for name, sign in presumed.items():
+        at_zero = assuming(call("==", name, 0)).context
+        if any(name.value in c.names and _never_holds(c, at_zero) for c in found):
+            presumed[name] = call(sign.op[0], *sign.args)
+            found = unmet(required, assuming().context)
     if loss.is_multiclass and any("z" in condition.names for condition in found):
         raise BadInput("a multi-class loss must be defined for all scores")
-    for name, sign in presumed.items():
-        strict = call(sign.op[0], *sign.args)
-        if same := [c for c in found if c.names == name.names and _equivalent(c, sign, strict)]:
-            presumed[name], found = strict, tuple(c for c in found if c not in same)
     _check_possible(assuming(*found))
     return assuming(*found)
 
 
-def _equivalent(condition: Term, weak: Term, strict: Term) -> bool:
-    """Whether `delta >= 0` and the condition come to `delta > 0`."""
-    return proves(strict, Context((), (weak, condition))) and proves(
-        condition, Context((), (strict,))
-    )
+def _never_holds(condition: Term, context: Context) -> bool:
+    return proves(FALSE, context.assuming(condition))
 
 
 def _as_condition(need: Need) -> Term:
@@ -55,7 +72,17 @@ def _as_condition(need: Need) -> Term:
             "the formula's cases leave some values out; add an 'otherwise' case, "
             "or narrow the values with --labels or --assume"
         )
-    return fold(connect("or", *map(negation, need.guards), need.condition))
+    return rewrite(fold(connect("or", *map(negation, need.guards), need.condition)), _readable)
+
+
+def _readable(term: Term) -> Term:
+    """Undoes the lowering of |x| to cases."""
+    match term:
+        case Term("cases", (x, test, other)) if test is call(">=", x, 0) and other is -x:
+            return call("abs", x)
+        case Term("!=" | ">", (Term("abs", (x,)), zero)) if zero is ZERO:
+            return call("!=", x, 0)
+    return term
 
 
 def _check_possible(loss: Loss) -> None:
@@ -82,12 +109,18 @@ def off_kinks(loss: Loss) -> tuple[Term, ...]:
     return unmet(needs(in_primitives(loss.unfolded), Z), loss.context)
 
 
+def inputs_of(loss: Loss, orders: Sequence[Term]) -> Space:
+    """Every input that generated code accepts."""
+    return space_of(replace(loss, assumptions=restrictions(loss)), orders)
+
+
+@lru_cache(maxsize=64)
 def restrictions(loss: Loss) -> tuple[Term, ...]:
     """The assumptions that an input can really break, which generated code must test."""
     label = loss.context.assumptions[: -len(loss.assumptions) or None]
     return tuple(
         assumption
         for position, assumption in enumerate(loss.assumptions)
-        if all(part.op not in ("exp", "log", "erfc") for part in subterms(assumption))
+        if not has(assumption, "exp", "log", "erfc")
         or find_counterexample(assumption, Context((), (*label, *loss.assumptions[:position])))
     )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from derive.calculus import first_comparison
 from derive.context import Context, Lowering
 from derive.term import (
@@ -16,7 +18,28 @@ from derive.term import (
     substitute,
     subterms,
 )
+from numeric.floats import is_computable
+from numeric.forms import Form
+from proofs.domain import unmet
 from proofs.prover import proves
+
+
+@dataclass(frozen=True)
+class BranchJudge:
+    """Tells the search for stable code which of its branches can be proved."""
+
+    formula: Term
+    context: Context
+
+    def accepts(self, path: tuple[Term, ...], form: Form) -> bool:
+        return is_proved_equal(form.term, self.formula, self.context, path)
+
+    def needs(self, form: Form) -> tuple[Term, ...]:
+        return tuple(filter(is_computable, undefined_unless(form.term, self.context)))
+
+
+def undefined_unless(term: Term, context: Context) -> tuple[Term, ...]:
+    return unmet(Lowering(context).lower(_exact(term))[1], context)
 
 
 def guarded(program: Term, context: Context) -> Term:

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 
-from derive.context import Context, Lowering
 from derive.functions import in_primitives
 from derive.labels import LABEL_SETS
 from derive.likelihood import summands
@@ -33,10 +32,10 @@ from numeric.floats import is_computable
 from numeric.forms import Form, Subject, anchors
 from numeric.merging import merge, signs_outward
 from numeric.reference import is_sharp
-from numeric.sampling import space_of, written_sums
+from numeric.sampling import written_sums
 from numeric.stabiliser import ROUNDS, NoAccurateForm, Stabiliser
-from proofs.domain import unmet
-from proofs.equivalence import guarded, is_proved_equal
+from proofs.domain import inputs_of
+from proofs.equivalence import BranchJudge, guarded, undefined_unless
 from proofs.prover import proves
 
 Progress = Callable[[str], None]
@@ -128,14 +127,14 @@ def _unlabelled(loss: Loss, effort: Effort, shared: Orders = ()) -> Orders:
 def _by_piece(loss: Loss, effort: Effort, shared: Orders = ()) -> Orders:
     context = loss.context
     pieces = cut(loss.formula, context, proves)
-    space = space_of(loss, pieces.orders)
+    space = inputs_of(loss, pieces.orders)
     typical = {Z: 0.7, Y: 0.3} | {name: float(value) for name, value in loss.parameters.items()}
     is_smooth = not pieces.kinks and pieces.orders[1].op != "cases"
     minima = tuple(
         anchor
         for anchor in (anchors(pieces.orders[1], typical) if is_smooth else ())
         # A test on the label can guard an anchor, but the points rarely ask for any other.
-        if all("y" in need.names for need in unmet(Lowering(context).lower(anchor)[1], context))
+        if all("y" in need.names for need in undefined_unless(anchor, context))
     )
     done = list(shared)
 
@@ -156,10 +155,8 @@ def _by_piece(loss: Loss, effort: Effort, shared: Orders = ()) -> Orders:
         subject = Subject(term, written_sums(loss.formula), minima)
         search = Stabiliser(subject, space, connect("and", *path), done, effort.strictness)
         piece = context.assuming(*path)
-        accept = partial(
-            _is_equal, term, piece.assuming(*unmet(Lowering(piece).lower(term)[1], piece))
-        )
-        done.append(guarded(search.find(accept, by_parts(), effort.rounds), piece))
+        judge = BranchJudge(term, piece.assuming(*undefined_unless(term, piece)))
+        done.append(guarded(search.find(judge, by_parts(), effort.rounds), piece))
         return done[-1]
 
     @cache
@@ -182,7 +179,3 @@ def _by_piece(loss: Loss, effort: Effort, shared: Orders = ()) -> Orders:
             raise NoAccurateForm(error.points, name) from None
         parts = [slope for part in parts if (slope := slope_of(part)) is not ZERO]
     return tuple(orders)
-
-
-def _is_equal(formula: Term, context: Context, path: Sequence[Term], form: Form) -> bool:
-    return is_proved_equal(form.term, formula, context, tuple(path))

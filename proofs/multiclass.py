@@ -10,7 +10,7 @@ from derive.labels import LABEL_SETS, OTHER_CLASSES
 from derive.loss import Loss
 from derive.notation import CLASSES, LABEL_INDEX
 from derive.pieces import slope_of
-from derive.term import ONE, ZERO, Term, Z, at, call, fold, index, rewrite, substitute, subterms
+from derive.term import ONE, ZERO, Term, Z, at, call, fold, has, index, rewrite, substitute
 from proofs.prover import proves
 
 _K, _L = index("k", CLASSES), index("l", CLASSES)
@@ -26,7 +26,7 @@ def of_log_odds(loss: Loss) -> Loss:
         return 1 + exp(-Z) if is_total else {_OWN: ZERO, exp(ZERO): ONE}.get(part, part)
 
     formula = fold(rewrite(loss.unfolded, in_log_odds))
-    is_scalar = all(part.op not in ("at", "index") for part in subterms(formula))
+    is_scalar = not has(formula, "at", "index")
     restored = substitute(formula, {Z: _LOG_ODDS})
     if not (
         is_scalar

@@ -14,20 +14,24 @@ from hypothesis.errors import Unsatisfiable
 from derive.analysis import Analysis
 from derive.context import Context
 from derive.errors import BadInput, NotVerified
+from derive.functions import in_primitives
 from derive.labels import LABEL_SETS
 from derive.likelihood import summands
 from derive.loss import Loss
 from derive.pieces import cut
 from derive.printing import plain
 from derive.request import Request
-from derive.term import Term, Z, add, call, fold, has
+from derive.term import RELATIONS, Term, Z, add, call, fold, has, rewrite
 from numeric.emit import BACKENDS, emit, formula_text
+from numeric.floats import is_computable
+from numeric.merging import of_same_sign
 from numeric.program import Program
+from numeric.sampling import DTYPES, wrongly_false
 from numeric.stabiliser import ROUNDS, NoAccurateForm
 from proofs.accuracy import ORDERS, Oracle, measured_ranges, named
 from proofs.analysis import analyse
 from proofs.calling import classwise, double_precision, pointwise, prediction, uses_jax
-from proofs.domain import off_kinks, restrictions, with_domain
+from proofs.domain import inputs_of, off_kinks, restrictions, with_domain
 from proofs.equivalence import is_proved_equal
 from proofs.header import header
 from proofs.kernels import Effort, Progress, stable_orders
@@ -154,11 +158,34 @@ def _attempt(analysis: Analysis, backends: Sequence[str], effort: Effort) -> lis
             if not kink.is_smooth
         )
     )
-    program = Program(loss, orders, link, restrictions(scalar), kinks)
+    program = Program(loss, orders, link, _domain_tests(scalar), kinks)
     suite = Suite(analysis, Oracle(analysis, orders))
     return [
         _verified(program, backend, suite, link_oracle, effort.progress) for backend in backends
     ]
+
+
+def _domain_tests(loss: Loss) -> tuple[Term, ...]:
+    """The restrictions, in forms that floats get right: exp(z) - 1 > 0 fails for a tiny z."""
+    tests: list[Term] = []
+    for restriction in restrictions(loss):
+        within = replace(loss, assumptions=loss.assumptions[: loss.assumptions.index(restriction)])
+        tests.append(rewrite(restriction, partial(_sharpened, within)))
+    return tuple(tests)
+
+
+def _sharpened(loss: Loss, test: Term) -> Term:
+    if test.op not in RELATIONS:
+        return test
+    if "z" not in test.names:
+        if not is_computable(written := test if is_computable(test) else in_primitives(test)):
+            raise BadInput(f"generated code cannot test {plain(test)}; assume a plain bound")
+        return written
+    gap = with_domain(replace(loss, formula=test.args[0] - test.args[1], likelihood=None))
+    samples = (inputs_of(gap, [gap.unfolded]).sample(20_000, dtype, 0) for dtype in DTYPES)
+    if is_computable(test) and not any(wrongly_false(test, points).any() for points in samples):
+        return test
+    return call(test.op, of_same_sign(_proved_orders(gap, Effort(orders=1))[0]), 0)
 
 
 def _describe(place: Term, slope: Term) -> str:
@@ -223,9 +250,9 @@ def _verified(
         except Unsatisfiable:
             continue  # as when autodiff is nowhere sound; it is then not listed as passed
         except AssertionError as error:
-            details = "; ".join([str(error).strip(), *getattr(error, "__notes__", ())[-1:]])
+            details = "; ".join(filter(None, [str(error), *getattr(error, "__notes__", ())[-1:]]))
             raise NotVerified(
-                f"the {backend} module fails {function.__name__} ({details}), "
+                f"the {backend} module fails the property {function.__name__} ({details}), "
                 "so no code was written"
             ) from None
         passed[function.__name__] = plain(theorem) if theorem else None

@@ -1,6 +1,9 @@
 """Boosting objectives, with the real XGBoost and LightGBM."""
 
 import pickle
+import re
+import subprocess
+import sys
 
 import lightgbm
 import numpy as np
@@ -9,6 +12,7 @@ import xgboost
 from sklearn import datasets, metrics
 
 from lossproof import BadInput, boosting_objective
+from proofs.report import load
 
 X, y = datasets.load_breast_cancer(return_X_y=True)
 WEIGHTS = np.random.default_rng(0).uniform(0.5, 2, len(y))
@@ -135,8 +139,84 @@ def test_a_loss_without_curvature_trains_as_well_as_the_built_in_one(loss, unit)
 @pytest.mark.parametrize("loss", ["hinge", pytest.param("focal", marks=pytest.mark.slow)])
 def test_flat_and_negative_curvature_train_a_classifier(loss):
     X, y = datasets.make_classification(3000, n_informative=6, weights=[0.85], random_state=0)
-    constant, *boosted = held_out_losses(boosting_objective(loss), X, y)
-    assert max(boosted) < 0.7 * constant
+    constant, *fitted = held_out_losses(boosting_objective(loss), X, y)
+    assert max(fitted) < 0.7 * constant
+
+
+def boosted(objective, X, y, weights=None):
+    start = objective.starting_score(y, weights)
+    data = lightgbm.Dataset(X, y, weight=weights, init_score=np.full(len(y), start))
+    return start + lightgbm.train(LGB | {"objective": objective}, data, 100).predict(X)
+
+
+@pytest.mark.parametrize("noise", [0, 1e-6])
+def test_labels_that_are_mostly_zero_are_learnt(noise):
+    X = np.random.default_rng(0).normal(size=(1000, 3))
+    y = np.where(X[:, 0] > 0.3, 100 + 10 * X[:, 1], noise * X[:, 2])
+    assert np.abs(boosted(boosting_objective("quantile"), X, y) - y).mean() < 1
+
+
+@pytest.mark.parametrize("loss", ["quantile", "poisson", "hinge"])
+def test_a_weight_of_2_is_a_row_twice_and_a_weight_of_0_is_no_row(loss):
+    objective, random = boosting_objective(loss), np.random.default_rng(0)
+    counts = random.choice([0, 0, 0, 1, 5], 200)
+    labels = random.integers(2, size=200) if loss == "hinge" else random.exponential(1 + counts)
+    labels, z = np.where(counts, labels, -999), random.normal(size=200)
+    rows = np.repeat(np.arange(200), counts)
+    for ours, theirs in zip(
+        objective(labels, z, counts), objective(labels[rows], z[rows]), strict=True
+    ):
+        np.testing.assert_allclose(ours, np.bincount(rows, theirs, 200))
+    assert objective.metric(labels, z, counts) == pytest.approx(
+        objective.metric(labels[rows], z[rows])
+    )
+    assert objective.starting_score(labels, counts) == pytest.approx(
+        objective.starting_score(labels[rows])
+    )
+
+
+def test_boolean_labels_are_0_and_1():
+    objective = boosting_objective("logistic")
+    assert objective.starting_score(y == 1) == objective.starting_score(y)
+
+
+def test_early_stopping_as_the_manual_has_it_watches_the_loss():
+    X, y = datasets.make_friedman1(1000, random_state=0)
+    objective = boosting_objective("poisson")
+    start = np.full(len(y), objective.starting_score(y))
+    model = lightgbm.LGBMRegressor(objective=objective, metric="None", n_estimators=20, **LGB)
+    watched = {"eval_X": X[:500], "eval_y": y[:500], "eval_init_score": [start[:500]]}
+    stop = [lightgbm.early_stopping(3, verbose=False)]
+    model.fit(X, y, None, start, eval_metric=objective.lightgbm_metric, callbacks=stop, **watched)
+    assert (model.best_iteration_, [*model.best_score_["valid_0"]]) == (20, ["poisson_loss"])
+
+
+@pytest.mark.parametrize(
+    ("loss", "params"), [("quantile", {"tau": 0.9}), ("hinge", {}), ("softmax", {})]
+)
+def test_a_saved_objective_does_the_same_without_lossproof(loss, params, tmp_path):
+    objective, path = boosting_objective(loss, params=params), tmp_path / "saved.py"
+    objective.save(path)
+    assert not re.search(
+        r"^(from|import) (lossproof|derive|numeric|proofs)", path.read_text(), re.M
+    )
+    lint = [
+        sys.executable,
+        "-m",
+        "ruff",
+        "check",
+        "--isolated",
+        "--no-cache",
+        "--select=E4,F",
+        path,
+    ]
+    subprocess.run(lint, check=True)
+    saved = load(path.read_text(), "saved").objective
+    z = np.random.default_rng(0).normal(size=(len(y), 2) if loss == "softmax" else len(y))
+    assert saved.params == objective.params == params
+    assert np.array_equal(saved(y, z, WEIGHTS), objective(y, z, WEIGHTS))
+    assert np.array_equal(saved.predict(z), objective.predict(z))
+    assert saved.lightgbm_metric(y, z) == objective.lightgbm_metric(y, z)
 
 
 def test_exact_curvature_is_left_alone():

@@ -2,6 +2,8 @@
 
 import ast
 import sys
+from dataclasses import replace
+from fractions import Fraction
 from functools import cache
 
 import jax
@@ -10,6 +12,10 @@ import pytest
 from scipy import sparse, special
 
 import lossproof
+from derive.request import Request, read_loss
+from derive.term import Z, call, symbol
+from numeric.emit import BACKENDS, emit, parameter_names
+from numeric.program import Program
 
 X, Y = np.array([[1.0, 2.0], [0.0, -1.0], [3.0, 0.0]]), np.array([1, 0, 1])
 W = np.array([0.5, -0.25])
@@ -97,3 +103,30 @@ def test_python_keywords_can_name_parameters():
     result = lossproof.generate("lambda*(z - y)^2 + np*z", params={"lambda": 2, "np": 1})
     assert result.module.pointwise_gradient(3.0, 1.0) == 9
     assert result.module.pointwise_gradient(3.0, 1.0, lambda_=1, np_=0) == 4
+    assert "The argument for lambda is called lambda_." in " ".join(result.source.split())
+
+
+def rivals(source, parameter):
+    """The arguments beside a parameter, and the names that appear up to its last use."""
+    for function in ast.walk(ast.parse(source)):
+        if isinstance(function, ast.FunctionDef):
+            arguments = {a.arg for a in ast.walk(function.args) if isinstance(a, ast.arg)}
+            nodes = [n for line in function.body for n in ast.walk(line) if isinstance(n, ast.Name)]
+            if parameter in arguments:
+                last = max((n.lineno for n in nodes if n.id == parameter), default=0)
+                stored = {n.id for n in nodes if isinstance(n.ctx, ast.Store) and n.lineno == last}
+                yield from arguments | ({n.id for n in nodes if n.lineno <= last} - stored)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("name", ["squared", "softmax"])
+def test_a_parameter_is_renamed_if_its_name_would_clash_in_a_template(name, backend):
+    def with_parameter(called):
+        return replace(read_loss(Request(name)), defaults=((called, Fraction(2)),))
+
+    loss, parameter = with_parameter("zq"), symbol("zq")
+    orders = (parameter * Z,) * 3
+    link = () if loss.is_multiclass else orders
+    source = emit(Program(loss, orders, link, (call(">", parameter, 0),), ()), backend)
+    names = {name for name in rivals(source, "zq") if name[0].isalpha()} - {"y", "z", "zq"}
+    assert [n for n in sorted(names) if n in parameter_names(with_parameter(n)).values()] == []

@@ -36,6 +36,20 @@ def test_every_spelling_of_the_logistic_loss_means_the_same(spelling):
     assert proves(call("==", loss.unfolded, read("logistic").unfolded), loss.context)
 
 
+@pytest.mark.parametrize(
+    ("formula", "options", "name"),
+    [
+        (r"-y\log\hat{y} - (1-y)\log(1-\hat{y})", {"link": "sigmoid"}, "logistic"),
+        ("-ylogp - (1-y)log(1-p)", {"link": "sigmoid"}, "logistic"),
+        ("mu - y*log(mu)", {"link": "log"}, "poisson"),
+        (None, {"likelihood": r"\frac{\lambda^y e^{-\lambda}}{y!}", "link": "exp"}, "poisson"),
+    ],
+)
+def test_a_link_defines_the_name_that_a_formula_leaves_open(formula, options, name):
+    loss = read(formula, **options)
+    assert proves(call("==", loss.unfolded, read(name).unfolded), loss.context)
+
+
 def test_the_order_of_terms_is_kept():
     assert plain(read("z^2 - 2*y*z + y*(1 - y)").formula) == "z^2 - 2*y*z + y*(1 - y)"
 
@@ -44,6 +58,15 @@ def test_the_order_of_terms_is_kept():
     ("formula", "options", "message"),
     [
         ("logistc", {}, "did you mean 'logistic'"),
+        ("Cross entropy", {}, "did you mean 'logistic'"),
+        ("ridge", {}, "did you mean 'squared'"),
+        ("huber", {"delta": 2}, "params={'delta': 2}"),
+        ("hinge", {"labels": "binary"}, "-1 or 1, not binary"),
+        ("logistic", {"labels": "signed"}, "0 or 1, not signed"),
+        ("-y*log(p)", {}, "--link.*where p ="),
+        ("|z - y|^p", {"link": "log"}, "unknown name 'p'"),
+        ("-y*log(p) + q", {"link": "sigmoid"}, "unknown name 'q'"),
+        (None, {"likelihood": "exp(-lambda*(y - mu)^2)"}, "unknown name 'lambda'"),
         ("sigmod(z)", {}, "position 1.*sigmoid"),
         ("gamma*z^2", {}, "position 1.*--param"),
         ("log(1 + exp(z)", {}, "position 4"),

@@ -1,5 +1,6 @@
 """The cache of verified modules, under concurrent use and damage."""
 
+import errno
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -73,6 +74,35 @@ def test_a_damaged_entry_is_made_again(verifications, damage):
     for _ in range(2):
         assert modules.verified_module(Request("logistic"), "numpy") == good
     assert len(verifications) == 2
+
+
+def test_an_entry_counts_only_under_its_own_key():
+    cache.remember("one", 1)
+    cache._entry("one").rename(cache._entry("two"))
+    assert cache.recall("two") is None
+
+
+@pytest.mark.parametrize("change", ["a.py", "a.py.jinja", "a.lark", "version"])
+def test_any_change_of_source_or_library_changes_the_key(change, tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "__file__", str(tmp_path / "proofs/cache.py"))
+    (tmp_path / "numeric").mkdir()
+    before = cache._installation.__wrapped__()
+    if change == "version":
+        monkeypatch.setattr(cache, "version", lambda _: "0")
+    else:
+        (tmp_path / "numeric" / change).write_text("new")
+    assert cache._installation.__wrapped__() != before
+
+
+@pytest.mark.parametrize("code", [errno.ENOSPC, errno.EROFS], ids=["full", "read-only"])
+def test_a_write_that_fails_leaves_nothing_behind(code, monkeypatch):
+    def fail(path, content):
+        path.write_text("half")
+        raise OSError(code, "no")
+
+    monkeypatch.setattr(cache.Path, "write_bytes", fail)
+    cache.remember("key", 1)
+    assert not any((cache.cache_folder() / "verified").iterdir())
 
 
 def test_readers_never_see_half_an_entry():

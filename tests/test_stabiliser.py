@@ -7,20 +7,25 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
+from sklearn.metrics import mean_tweedie_deviance
 
 import lossproof
 from derive.context import Context
 from derive.functions import exp, log
+from derive.pieces import slope_of
 from derive.term import ONE, Y, Z, call, subterms
+from lossproof.pytest_file import pytest_file
 from lossproof.requests import as_request
 from numeric import stabiliser
 from numeric.reference import truth
 from numeric.sampling import Points
 from numeric.sharing import economies
-from proofs import verification
+from proofs import multiclass, verification
 from proofs.analysis import analyse
 from proofs.equivalence import is_proved_equal
 from proofs.kernels import Effort, stable_orders
+from proofs.report import load
+from proofs.summary import headline
 
 EXTREMES = json.loads((Path(__file__).parent / "cases/extremes.json").read_text("utf-8"))
 SOFTPLUS = log(1 + exp(Z))
@@ -41,11 +46,16 @@ def test_the_reference_measures_in_units_of_rounding():
 
 
 def test_each_branch_must_be_proved_equal():
-    def program(above):
-        return call("cases", above, call(">", Z, 30), call("log1p", exp(Z)))
+    def is_equal(above, test, below):
+        return is_proved_equal(call("cases", above, test, below), SOFTPLUS, Context())
 
-    assert is_proved_equal(program(Z + call("log1p", exp(-Z))), SOFTPLUS, Context())
-    assert not is_proved_equal(program(Z), SOFTPLUS, Context())  # accurate, but not equal
+    above, below = Z + call("log1p", exp(-Z)), call("log1p", exp(Z))
+    assert is_equal(above, call(">", Z, 30), below)
+    # Accurate, but not equal.
+    assert not is_equal(Z, call(">", Z, 40), below)
+    assert not is_equal(above, call(">", Z, -40), exp(Z))
+    # Equal, but the test has no outcome for z <= 0.
+    assert not is_equal(above, call(">", log(Z), 3), below)
 
 
 def test_equal_but_inaccurate_code_is_refused_and_its_range_named(monkeypatch):
@@ -66,21 +76,79 @@ def test_a_fault_in_the_emitted_text_is_refused(monkeypatch):
     emit = verification.emit
     fault = "\nsoft_threshold = lambda w, t: w - t\n"
     monkeypatch.setattr(verification, "emit", lambda *request: emit(*request) + fault)
-    with pytest.raises(lossproof.NotVerified, match="fails soft_threshold"):
+    with pytest.raises(lossproof.NotVerified, match="fails the property soft_threshold"):
         verify("z^2")
 
 
-def test_a_fault_that_only_the_audit_can_see_is_refused(monkeypatch):
+@pytest.mark.parametrize(
+    ("field", "order", "beyond", "message"),
+    [
+        ("orders", 0, 10**6, r"loss is not accurate in float32 for z from 1\S*e\+06"),
+        ("orders", 1, 10**50, "gradient is not accurate in float64"),
+        ("orders", 2, 10**6, "hessian is not accurate"),
+        ("link", 0, 10**6, "prediction is not accurate"),
+    ],
+)
+def test_a_fault_that_only_the_audit_can_see_is_refused(monkeypatch, field, order, beyond, message):
     emit = verification.emit
 
     def without_the_far_tail(program, backend):
-        value, *others = program.orders
-        clipped = call("cases", 0, call(">", Z, 10**6), value)
-        return emit(replace(program, orders=(clipped, *others)), backend)
+        terms = list(getattr(program, field))
+        terms[order] = call("cases", 0, call(">", Z, beyond), terms[order])
+        return emit(replace(program, **{field: tuple(terms)}), backend)
 
     monkeypatch.setattr(verification, "emit", without_the_far_tail)
-    with pytest.raises(lossproof.NotVerified, match=r"loss is not accurate .* z from 1\S*e\+06"):
+    monkeypatch.setattr(verification, "_ATTEMPTS", 1)
+    with pytest.raises(lossproof.NotVerified, match=message):
+        verify("z^2", link="2*z")
+
+
+def test_code_that_could_hardly_be_measured_is_refused():
+    with pytest.raises(lossproof.NotVerified, match="only 0 points in float32"):
+        verify("z^2", assume="z > 1e50")
+
+
+def test_a_form_that_was_seen_to_fail_is_not_handed_over(monkeypatch):
+    seen = [({Z: 7.0}, 9.0)]
+    monkeypatch.setattr(stabiliser.Stabiliser, "_screen", lambda *_: seen)
+    with pytest.raises(lossproof.NotVerified, match="for z = 7,"):
         verify("z^2")
+
+
+def test_a_multi_class_loss_needs_its_chain_rule_proved(monkeypatch):
+    monkeypatch.setattr(multiclass, "slope_of", lambda term: 2 * slope_of(term))
+    with pytest.raises(lossproof.NotVerified, match="chain rule"):
+        verify("softmax")
+
+
+def test_the_header_gives_the_worst_errors():
+    module = verify("z^3")
+    worst = [max(m.overall for m in module.measurements[k::2]) for k in (0, 1)]
+    text = "the worst error was {:.1f} units in float32 and {:.1f} in float64".format(*worst)
+    assert text in " ".join(module.source.split())
+
+
+def test_a_symmetry_is_not_used_where_the_domain_lacks_it():
+    code = load(verify("log(1 + z^2)", assume="z < -1").source, "code")
+    assert code.pointwise_gradient(-2.0, 0.0) == pytest.approx(-0.8)
+
+
+@pytest.mark.parametrize(
+    ("formula", "z", "y", "expected"),
+    [("log(exp(z) - 1)", 1e-30, 0, np.log(1e-30)), ("log(y*z)", 1e-305, 1e-30, -335 * np.log(10))],
+)
+def test_rounding_does_not_shrink_the_domain(formula, z, y, expected):
+    code = load(verify(formula).source, "code")
+    assert code.pointwise_loss(z, y) == pytest.approx(expected)
+    assert np.isnan(code.pointwise_loss(-z, y))
+
+
+def test_an_assumption_may_use_any_function_that_code_can_compute():
+    source = verify("a*z^2", params={"a": 1}, assume="sigmoid(a) > 0.6").source
+    with pytest.raises(ValueError, match="must be such that"):
+        load(source, "code").pointwise_loss(1.0, 0.0, a=0.1)
+    with pytest.raises(lossproof.BadInput, match="cannot test Phi"):
+        verify("a*z^2", params={"a": 1}, assume="Phi(a) > 0.6")
 
 
 def test_with_no_accurate_form_a_polynomial_is_fitted(monkeypatch):
@@ -126,6 +194,27 @@ def test_code_for_fewer_labels_than_were_open_refuses_the_others():
 
 
 @pytest.mark.slow
+def test_code_for_one_value_of_a_parameter_refuses_the_others():
+    deviance = "2*(y^(2-p)/((1-p)*(2-p)) - y*mu^(1-p)/(1-p) + mu^(2-p)/(2-p)) where mu = exp(z)"
+    request = as_request(deviance, labels="count", params={"p": 1.5}, assume="1 < p < 2")
+    (module,) = verification.verify(request, ["numpy"], lambda _: None)
+    assert "it takes only p = 1.5" in headline(module)
+    code = load(module.source, "code")
+    assert code.pointwise_loss(0.0, 3.0) == pytest.approx(
+        mean_tweedie_deviance([3], [1], power=1.5)
+    )
+    with pytest.raises(ValueError, match="p = "):
+        code.pointwise_loss(0.0, 3.0, p=1.2)
+    assert '"p == 1.5"' in pytest_file(request, {"code.py": module})
+
+
+@pytest.mark.slow
+def test_a_refusal_offers_the_formula_without_its_constants():
+    with pytest.raises(lossproof.NotVerified, match=r"derivative: cos\(2\*z\)$"):
+        verify("cos(2*z) + y^2")
+
+
+@pytest.mark.slow
 def test_jax_does_not_multiply_divisors_that_would_overflow():
     code = lossproof.generate("(log(v) + y^2/v)/2 where v = softplus(z)", backend="jax").module
     slope = jax.jit(code.pointwise_gradient)(np.float32(1e25), np.float32(0))
@@ -137,7 +226,10 @@ def test_jax_does_not_multiply_divisors_that_would_overflow():
 @pytest.mark.parametrize(
     ("formula", "options"),
     [
-        ("1 - cos(z)", {}),
+        ("1 - cos(z - y)", {}),
+        ("(y + r)*log(r + exp(z)) - y*z", {"labels": "count", "params": {"r": 2}}),
+        ("(softplus(z) - log(1 + y))^2", {"labels": "count"}),
+        ("xlogy(y, y/p) + xlogy(1-y, (1-y)/(1-p)) where p = sigmoid(z)", {"labels": "soft"}),
         ("(sqrt(y) - sqrt(exp(z)))^2", {"labels": "count"}),
         ("-log(1 - (1 + exp(z))^(-a))", {"params": {"a": 2}, "assume": "a > 0"}),
         ("log(1 + (z - y)^2)", {}),

@@ -15,6 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from numeric.boosting import aims_at
+
 Array = NDArray[Any]
 
 
@@ -34,10 +36,7 @@ class Code:
 
     def aims_at(self, labels: Array) -> bool:
         """Whether the loss is one of the residual: it pulls the score towards the label."""
-        y = np.asarray(labels[:: len(labels) // 16 + 1], float)
-        steps = np.outer([-1, -1e-3, 1e-3, 1], np.abs(y) + 0.1)
-        slopes = self.pointwise_gradient(y + steps, np.broadcast_to(y, steps.shape))
-        return "two labels" not in self.traits and not (slopes * steps < 0).any()
+        return "two labels" not in self.traits and aims_at(self.pointwise_gradient, labels)
 
 
 class Point(NamedTuple):
