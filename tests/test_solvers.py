@@ -244,3 +244,14 @@ def test_scores_stay_inside_the_domain(intercept):
     found = solve(Problem(code("z - y*log(z)", labels="count"), X, y, intercept=intercept))
     assert found.status == "converged"
     assert np.abs((1 - y / (X @ found.w + found.b)) @ X).max() < 1e-8
+
+
+def test_sparse_columns_that_are_nearly_alike_fall_back_on_the_matrix():
+    random = np.random.default_rng(0)
+    first = sparse.random_array((3000, 300), density=0.02, format="csr", rng=random)
+    second = first.copy()
+    second.data *= 1 + 1e-3 * random.normal(size=second.nnz)
+    X, y = sparse.hstack([first, second], format="csr"), random.integers(0, 2, 3000)
+    found, dense = (solve(Problem(code("logistic"), A, y, l2=1e-9)) for A in (X, X.toarray()))
+    assert found.status == "converged"
+    assert found.objective == pytest.approx(dense.objective, rel=1e-13)

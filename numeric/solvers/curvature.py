@@ -16,6 +16,7 @@ from numeric.solvers.problem import Array, Problem
 Solver = Callable[[Array], Array]
 
 LARGEST_MATRIX = 2500  # past this many unknowns the Hessian is never formed
+_MANY_PRODUCTS = 300
 _EPS = np.finfo(float).eps
 
 
@@ -50,9 +51,14 @@ def from_rows(problem: Problem, curvatures: Array) -> Matrix | Products:
 
 
 def forms_matrix(problem: Problem) -> bool:
-    if problem.is_sparse:  # a factorisation should cost no more than some hundreds of products
-        return problem.size <= LARGEST_MATRIX and problem.size**3 < 1e9 + 2e4 * problem.X.nnz
-    return problem.size <= LARGEST_MATRIX
+    """On sparse data, a factorisation must cost no more than the products that it saves.
+
+    A penalty tends to keep those few, so they are tried first, until they have proved many.
+    """
+    if not problem.is_sparse or problem.size > LARGEST_MATRIX:
+        return problem.size <= LARGEST_MATRIX
+    is_easy = (problem.l1 or problem.l2) and problem.effort.products < _MANY_PRODUCTS
+    return problem.size**3 < (1e8 + 200 * problem.X.nnz if is_easy else 1e9 + 2e4 * problem.X.nnz)
 
 
 def gram(problem: Problem, h: Array) -> Array:
@@ -243,6 +249,7 @@ class Products:
         size, gain = float(residual @ direction), 0.0
         for count in range(1, 1000):
             product = self.times(direction) * mask
+            self.problem.effort.products += 1
             bend = float(direction @ product)
             if not bend > 1e-14 * size:  # no more curvature to be had
                 return (x if count > 1 else direction)[chosen]

@@ -12,7 +12,7 @@ from scipy import linalg, sparse
 from derive.errors import BadInput
 from numeric.solvers.descent import gradient_descent, lbfgs, stochastic_descent
 from numeric.solvers.newton import fast_newton, newton
-from numeric.solvers.problem import Array, Point, Problem
+from numeric.solvers.problem import Array, Effort, Point, Problem
 from numeric.solvers.run import Settings, Trace
 from numeric.solvers.separation import has_no_minimum
 from numeric.solvers.smoothing import smoothed_newton, smoothed_start
@@ -38,7 +38,7 @@ def solve(
     problem: Problem, settings: Settings | None = None, start: tuple[Array, Array] | None = None
 ) -> Solution:
     """Unless given a start, "auto" chooses one, and the other solvers start at 0 if they can."""
-    settings = settings or Settings()
+    settings, problem = settings or Settings(), replace(problem, effort=Effort())
     if problem.weights is not None and not problem.weights.all():
         problem = problem.rows(problem.weights > 0)
     with np.errstate(all="ignore"):

@@ -45,6 +45,13 @@ class Point(NamedTuple):
     gradient: Array  # of all but the L1 penalty
 
 
+@dataclass
+class Effort:
+    """What a fit has spent so far, on a problem and on those made from it."""
+
+    products: int = 0  # with the Hessian, by conjugate gradients
+
+
 @dataclass(frozen=True, eq=False)
 class Problem:
     code: Code
@@ -55,6 +62,7 @@ class Problem:
     l1: float = 0.0
     intercept: bool = True
     classes: int = 0  # the number of scores of a multi-class loss
+    effort: Effort = field(default_factory=Effort)
 
     @property
     def n(self) -> int:
