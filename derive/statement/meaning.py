@@ -18,6 +18,7 @@ from derive.statement.syntax import (
     ONES,
     is_name,
     loose_indices,
+    names_in,
 )
 from derive.statement.tensors import Tensor, Unclear
 from derive.term import (
@@ -57,6 +58,7 @@ def meaning_of(terms: Sequence[Term], setting: Setting, ranks: Ranks) -> Meaning
     )
     if is_definite and reader.has_inequality:
         reader.doubts.append("that a matrix is positive definite is not used")
+    reader.provisos += _for_every_index(reader.assumptions)
     sizes = reader.named_sizes()
     assumed += reader.fixed_sizes
     groups = [tuple(substitute(t, sizes) for t in g) for g in (entries, reader.equations, assumed)]
@@ -64,6 +66,18 @@ def meaning_of(terms: Sequence[Term], setting: Setting, ranks: Ranks) -> Meaning
         raise Unclear(f"the shapes agree only if {shown(clash[0])} = {shown(clash[1])}")
     doubts, provisos = (tuple(dict.fromkeys(notes)) for notes in (reader.doubts, reader.provisos))
     return Meaning(groups[0], Context(*groups[1:]), doubts, provisos)
+
+
+def _for_every_index(assumptions: Sequence[Term]) -> list[str]:
+    """Beside `j ≠ k`, the condition `p_j = 0` may not be meant for every j."""
+    bare = [a for a in assumptions if not loose_indices(a)]
+    restricted = {name for a in bare for name in names_in(a)}
+    return [
+        f"{shown(assumption)} for every {shown(letter)}"
+        for assumption in assumptions
+        for letter in sorted(loose_indices(assumption) & restricted, key=repr)
+        if letter.value != "y"
+    ]
 
 
 class _Interpreter(Calls):

@@ -10,6 +10,8 @@ from derive.written.text import Text, outside_brackets
 
 _ARROW = r"\\(?:to|(?:long)?rightarrow)(?![a-zA-Z])|→|-+>"
 _AS = r"(?:as|when|for|if)\s*"
+_IF, _AND = r"[\s,]*(?:if|for|when)(?: all)?\s*", r"[\s,;]*(?:(?:and|while|but)\s*)?"
+_OTHERWISE = r"^\s*(?:otherwise|elsewhere|else)\b"
 _LOSSES = {"L", "J", "loss", "cost"}
 _SHORT_SLOPE = r"d(?:[A-Za-z]\d?|theta|beta)"
 _SCRIPT_L = r"(?:\\mathcal\s*(?:\{\s*L\s*\}|L)|ℒ)"
@@ -81,3 +83,66 @@ def _tendency(item: Formula | str) -> tuple[Text, Text] | None:
 def _limit(body: Text, value: Text, variable: Text, point: Text) -> Formula:
     left = body.saying(f"lim_{{{variable.chars} → {point.chars}}} (") + body + ")"
     return Formula((("", left), ("==", value)), left + " = " + value, is_display=False)
+
+
+def with_cases(items: list[Formula | str]) -> list[Formula | str]:
+    """`f = a if c, and f = b otherwise` as one formula, so that f keeps both meanings."""
+    formulas = [item for item in items if isinstance(item, Formula)]
+    words = [""]  # before each formula, and after the last
+    for item in items:
+        if isinstance(item, str):
+            words[-1] += item
+        else:
+            words.append("")
+    result: list[Formula | str] = []
+    k = 0
+    while k < len(formulas):
+        formula, count = _cases(formulas[k : k + 4], words[k + 1 : k + 4]) or (formulas[k], 1)
+        result += [words[k], formula]
+        k += count
+        if count > 1:
+            words[k] = re.sub(_OTHERWISE, "", words[k])
+    return [*result, words[-1]]
+
+
+def _cases(formulas: list[Formula], words: list[str]) -> tuple[Formula, int] | None:
+    """The formula that the first few of these make together, and how many it takes."""
+    if len(formulas) < 3 or any(f.is_display or len(f.sides) < 2 for f in formulas[:3]):
+        return None
+    first, second, third = formulas[:3]
+    is_if, is_and = ([re.fullmatch(form, text) for text in words] for form in (_IF, _AND))
+    if is_and[0] and is_if[1] and _is_left_out(first, second, third):
+        return _joined(second, third, first), 3
+    if not (is_if[0] and is_and[1]):
+        return None
+    if _is_left_out(third, first, second):
+        return _joined(first, second, third), 3
+    if not _head(first) or _head(first) != _head(third):
+        return None
+    if re.match(_OTHERWISE, words[2]):
+        return _joined(first, second, third), 3
+    if is_if[2] and formulas[3:] and formulas[3].sides[1:]:
+        return _joined(first, second, third, formulas[3]), 4
+    return None
+
+
+def _head(formula: Formula) -> str:
+    """The name that it gives one value, or nothing."""
+    name = re.sub(r"[\s{}]", "", formula.sides[0][1].chars)
+    is_name = re.fullmatch(r"\\?[a-zA-Z]+(?:_\w+)?(?:\([\w,]*\))?", name)
+    return name if is_name and [relation for relation, _ in formula.sides] == ["", "=="] else ""
+
+
+def _is_left_out(entry: Formula, others: Formula, test: Formula) -> bool:
+    """As `t_y = 1` is by `t_k = 0 for k ≠ y`."""
+    if [relation for relation, _ in test.sides] != ["", "!="] or not _head(entry):
+        return False
+    k, y = (side.chars for _, side in test.sides)
+    return _head(others).endswith(f"_{k}") and _head(entry) == _head(others).removesuffix(k) + y
+
+
+def _joined(first: Formula, test: Formula, second: Formula, *last: Formula) -> Formula:
+    (_, name), (_, value), (_, other) = *first.sides, second.sides[1]
+    body = value.saying("((") + value + ") if " + test.text + " else (" + other + ")"
+    body = (body + " if " + last[0].text if last else body) + ")"
+    return Formula((("", name), ("==", body)), name + " = " + body, is_display=False)

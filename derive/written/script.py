@@ -21,7 +21,7 @@ from derive.statement.syntax import (
 from derive.statement.usage import Usage
 from derive.term import Term, call, has, is_condition
 from derive.written import cues
-from derive.written.idioms import respelled, with_limits
+from derive.written.idioms import respelled, with_cases, with_limits
 from derive.written.passages import passages
 from derive.written.plain import found_in
 from derive.written.rows import CONDITION, Formula, formulas
@@ -81,7 +81,7 @@ class Script:
 
 def read_script(content: str, suffix: str, assume: Sequence[str] = ()) -> Script:
     source = source_of(content, suffix)
-    items = with_limits(list(_items(respelled(source.text))))
+    items = with_cases(with_limits(list(_items(respelled(source.text)))))
     written = [item for item in items if isinstance(item, Formula)]
     if (count := sum(max(len(f.sides) - 1, 1) for f in written)) > MAX_FORMULAS:
         raise BadInput(f"a derivation may have {MAX_FORMULAS} formulas; this has {count}")
@@ -163,7 +163,7 @@ class _Reader:
             for name, pattern in dict.fromkeys(cues.stated_in(sentence)) if lines else ():
                 conditions = Conditions()
                 try:
-                    conditions.read(pattern.format(name), self.usage)
+                    conditions.read(pattern.format(re.sub(r"^\{(.*)\}$", r"\1", name)), self.usage)
                 except BadInput:
                     continue  # the mention was no name
                 place = lines[min(position, len(lines) - 1)].place
@@ -254,7 +254,7 @@ def _role(line: Line, formula: Formula, before: Line, is_listed: bool) -> str:
     if (
         cues.EXPLAINS.match(line.prose)
         and not is_claim
-        and (is_near or ("Here" in line.prose and not line.is_display))
+        and (is_near or ("Here" in line.words and not line.is_display))
     ):
         return "explains"
     if cues.RESTRICTS.match(line.prose) and is_near and not line.is_display:
