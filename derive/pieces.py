@@ -26,12 +26,14 @@ from derive.term import (
     relation,
     rewrite,
     substitute,
+    subterms,
 )
 
 Prover = Callable[[Term, Context], bool]
 Orders = tuple[Term, Term, Term]  # a value, its slope and its curvature
 
 MAX_PIECES = 16
+_TOO_MANY = f"a loss may have {MAX_PIECES} smooth pieces"
 KINKED = ("abs", "sign", "max", "min", "indicator", "xlogy")
 
 
@@ -76,6 +78,8 @@ def slope_of(smooth: Term) -> Term:
 
 def cut(formula: Term, context: Context, proves: Prover) -> Pieces:
     term = fold(rewrite(formula, lambda part: define(part) if part.op in KINKED else part))
+    if sum(part.op in RELATIONS and "z" in part.names for part in subterms(term)) > MAX_PIECES:
+        raise BadInput(_TOO_MANY)
     return _Cutter(context, proves).cut(term, (), ())
 
 
@@ -92,8 +96,8 @@ class _Cutter:
         test = first_comparison(term)
         if test is None:
             self.count += 1
-            if self.count > 2 * MAX_PIECES:
-                raise BadInput(f"a loss may have {MAX_PIECES} smooth pieces")
+            if self.count > 2 * MAX_PIECES:  # each of two labels may have its own
+                raise BadInput(_TOO_MANY)
             slope = slope_of(term)
             return Pieces((term, slope, slope_of(slope)))
         a, b = test.args

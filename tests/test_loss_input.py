@@ -76,6 +76,7 @@ def test_the_order_of_terms_is_kept():
         ("__import__('os')", {}, "position 1"),
         ("(" * 500 + "z" + ")" * 500, {}, "brackets"),
         ("z+" * 5000 + "z", {}, "2000|2,000"),
+        ("+".join(f"|z - {k}|" for k in range(17)), {}, "16 smooth pieces"),
         ("", {}, "empty|nothing"),
         (None, {}, "give a loss"),
         ("z^2", {"labels": "binry"}, "did you mean 'binary'"),
