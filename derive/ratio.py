@@ -29,19 +29,25 @@ def fraction(value: fmpq) -> Fraction:
     return Fraction(int(value.p), int(value.q))
 
 
+class Key:
+    """A polynomial that can be hashed. Its text will not do: python-flint never frees that."""
+
+    __slots__ = ("polynomial",)
+    _POINT = tuple(fmpq(g**3 + 2) for g in range(GENERATORS))
+
+    def __init__(self, polynomial: Polynomial) -> None:
+        self.polynomial = polynomial
+
+    def __hash__(self) -> int:
+        return hash(self.polynomial(*self._POINT).p)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Key) and self.polynomial == other.polynomial
+
+
 def _remembered(function: Callable[[Polynomial], Result]) -> Callable[[Polynomial], Result]:
-    """A bounded cache. FLINT's polynomials cannot be hashed, so their text is the key."""
-    results: dict[str, Result] = {}
-
-    def cached(polynomial: Polynomial) -> Result:
-        key = str(polynomial)
-        if key not in results:
-            if len(results) > 20_000:
-                results.clear()
-            results[key] = function(polynomial)
-        return results[key]
-
-    return cached
+    cached = lru_cache(maxsize=20_000)(lambda key: function(key.polynomial))
+    return lambda polynomial: cached(Key(polynomial))
 
 
 @_remembered

@@ -15,7 +15,7 @@ from flint import arb
 
 from derive.algebra import Algebra, Atom, Units
 from derive.functions import ROOT_PI, in_primitives
-from derive.ratio import Monomial, Polynomial, Ratio, collect, expand, generators, monomials
+from derive.ratio import Key, Monomial, Polynomial, Ratio, collect, expand, generators, monomials
 from derive.term import PI, Term, Z, call, substitute
 from numeric import expansions
 from numeric.balls import Balls, ball
@@ -40,7 +40,7 @@ class Chart(Algebra):
         self.values: dict[int, arb] = {}
         self.whole: set[Term] = set()  # sums to keep as they were written
         self.signs_taken: dict[Term, int] = {}
-        self.settled: dict[str, Ratio] = {}
+        self.settled: dict[Key, Ratio] = {}
         self.tails: dict[str, tuple[Series, int]] = {}
 
     # Values at the point
@@ -221,7 +221,7 @@ class Chart(Algebra):
         return result
 
     def _settled(self, polynomial: Polynomial) -> Ratio:
-        key = str(polynomial)
+        key = Key(polynomial)
         if key not in self.settled:
             self.settled[key] = self._expanded(self._as_expm1(polynomial) or Ratio(polynomial))
         return self.settled[key]
