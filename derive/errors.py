@@ -2,8 +2,13 @@
 
 import traceback
 
-# How the loader, the threading module and the system say so.
-_SHORT_OF_MEMORY = ("failed to map segment", "can't start new thread", "Cannot allocate memory")
+# How Python, the loader, the threading module and the system say so.
+_SHORT_OF_MEMORY = (
+    "MemoryError",
+    "failed to map segment",
+    "can't start new thread",
+    "Cannot allocate memory",
+)
 
 
 class LossproofError(Exception):
@@ -34,10 +39,11 @@ def for_the_user(error: Exception) -> LossproofError:
         return error
     if isinstance(error, RecursionError):
         return BadInput("the input is too deeply nested to work with")
-    if isinstance(error, MemoryError) or any(text in str(error) for text in _SHORT_OF_MEMORY):
+    story = "".join(traceback.format_exception(error))  # libraries wrap the cause in their own
+    if any(text in story for text in _SHORT_OF_MEMORY):
         return BadInput("there is not enough memory for this work")
     fault = Undecided(f"a fault in lossproof stopped the work: {error!r}")
-    fault.add_note("".join(traceback.format_exception(error)))
+    fault.add_note(story)
     return fault
 
 

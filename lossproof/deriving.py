@@ -55,7 +55,7 @@ class Derivation:
         path = Path(path)
         format = format or formats.format_for(path.suffix)
         files = {path: formats.render(self.document, format, fragment)}
-        if self.key and path.name:
+        if self.key and not (path.is_dir() or path.is_char_device()):
             files[path.with_stem(f"{path.stem}-key")] = formats.render(self.key, format, fragment)
         write_files(files, force=force)
         return list(files)

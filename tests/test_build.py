@@ -71,7 +71,7 @@ BREAKAGES = [
     ("hessian_is_symmetric_and_matches_its_product", "hessian", "np.triu(good(*a))"),
     ("weights_equal_repeated_rows", "hessian", "good(*a)"),
     ("row_order_is_irrelevant", "loss_and_gradient", "good(*a[:2], a[2][:1], a[3][:1])"),
-    ("float32_stays_float32", "loss_and_gradient", "good(*(np.float64(x) for x in a))"),
+    ("float32_stays_float32", "loss_and_gradient", "good(*(np.array(x, float) for x in a))"),
     ("soft_threshold_shrinks_towards_zero", "soft_threshold", "a[0] - a[1] * np.sign(a[0])"),
 ]
 

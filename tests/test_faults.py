@@ -1,17 +1,15 @@
 """Interruptions, failed writes and closed pipes leave nothing behind."""
 
 import os
-import resource
 import signal
 import subprocess
 import sys
 import tempfile
-from functools import partial
 from pathlib import Path
 
 import pytest
 
-from derive.errors import BadInput, Undecided
+from derive.errors import BadInput, Undecided, for_the_user
 from lossproof import worker
 from lossproof.files import write_files
 
@@ -102,22 +100,35 @@ def test_an_interrupt_among_the_renames_does_not_leave_half_of_them(tmp_path, mo
     assert sorted(path.read_text() for path in tmp_path.iterdir()) == ["a", "b", "c"]
 
 
+def after(setting):
+    """The command, started by a process that first changes one of its own settings."""
+    start = f"import os, resource, signal, sys; {setting}; os.execv(sys.argv[1], sys.argv[1:])"
+    return [sys.executable, "-c", start, *COMMAND]
+
+
 def limited(kind, size, *arguments):
-    limit = partial(resource.setrlimit, kind, (size, size))
-    return subprocess.run([*COMMAND, *arguments], capture_output=True, text=True, preexec_fn=limit)
+    command = after(f"resource.setrlimit(resource.RLIMIT_{kind}, ({size}, {size}))")
+    return subprocess.run([*command, *arguments], capture_output=True, text=True, timeout=300)
 
 
 def test_a_full_disk_leaves_nothing(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # Python would keep its cut-off .pyc files
-    result = limited(resource.RLIMIT_FSIZE, 1000, "derive", "squared", "-o", tmp_path / "new/a.tex")
+    result = limited("FSIZE", 1000, "derive", "squared", "-o", tmp_path / "new/a.tex")
     assert (result.returncode, result.stderr.count("\n")) == (2, 1)
     assert "a.tex: File too large" in result.stderr
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("megabytes", [80, pytest.param(900, marks=pytest.mark.slow)])
-def test_too_little_memory_is_named(tmp_path, megabytes):
-    result = limited(resource.RLIMIT_AS, megabytes << 20, "build", "gamma", "-o", tmp_path / "out")
+def test_a_library_that_cannot_be_loaded_for_lack_of_memory_is_not_called_a_fault():
+    error = ImportError("you should not try to import numpy from its source directory")
+    assert "a fault in lossproof" in str(for_the_user(error))
+    error.__cause__ = ImportError("libblas.so: failed to map segment from shared object")
+    assert "not enough memory" in str(for_the_user(error))
+
+
+@pytest.mark.slow
+def test_too_little_memory_is_named(tmp_path):
+    result = limited("AS", 900 << 20, "build", "gamma", "-o", tmp_path / "out")
     assert result.returncode in (2, 3)
     assert "memory" in result.stderr.splitlines()[-1]
     assert "Traceback" not in result.stderr
@@ -149,9 +160,9 @@ def test_output_is_utf8_whatever_the_locale(cli, monkeypatch):
 )
 def test_an_interruption_leaves_no_file_and_no_process(tmp_path, how, verb, lines, monkeypatch):
     monkeypatch.setenv("LOSSPROOF_CACHE", str(tmp_path / "cache"))
-    command = [*COMMAND, verb, "probit", "-o", tmp_path / "out"]
-    heeded = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # background jobs ignore it
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heeded) as build:
+    heeding = after("signal.signal(signal.SIGINT, signal.SIG_DFL)")  # background jobs ignore it
+    command = [*heeding, verb, "probit", "-o", tmp_path / "out"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as build:
         assert all(build.stderr.readline() for _ in range(lines))
         build.send_signal(how)
         # The workers share this pipe, so it ends only when all of them have.

@@ -119,6 +119,7 @@ def test_pieces_that_meet_smoothly_give_a_slope_for_every_score():
 def test_the_joined_slope_is_the_codes_at_a_kink():
     assert "1 if z − y > 0 else −1 if z − y < 0 else 0" in results(handout("absolute"))
     assert "0 if 1 − y z ≤ 0 else −y" in results(handout("hinge"))
+    assert "Where 0 < 1 − y z < 1:" in prose(handout("min(1, max(0, 1 - y z))", labels="signed"))
 
 
 def test_a_piecewise_linear_loss_is_convex_by_its_kinks():

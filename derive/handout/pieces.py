@@ -23,8 +23,8 @@ from derive.term import (
     has,
     negation,
     relation,
-    rewrite,
     substitute,
+    subterms,
 )
 
 _LONG = 20  # a formula of this size is easier to follow one label at a time
@@ -104,7 +104,7 @@ def _plainest(where: tuple[Term, ...], context: Context, notation: Notation) -> 
     plain = list(where)
     for place in range(len(plain)):
         others = context.assuming(*plain[:place], *plain[place + 1 :])
-        plain[place] = oriented(_without_bars(plain[place], others, notation), notation)
+        plain[place] = oriented(_without_kinks(plain[place], others, notation), notation)
     plain = list(dict.fromkeys(plain))
     for condition in tuple(plain):
         if notation.proves(condition, context.assuming(*(c for c in plain if c is not condition))):
@@ -112,12 +112,16 @@ def _plainest(where: tuple[Term, ...], context: Context, notation: Notation) -> 
     return tuple(plain)
 
 
-def _without_bars(condition: Term, context: Context, notation: Notation) -> Term:
-    def resolved(part: Term) -> Term:
-        options = (part.args[0], -part.args[0]) if part.op == "abs" else ()
-        return next((u for u in options if notation.proves(call(">=", u, 0), context)), part)
-
-    return rewrite(condition, resolved)
+def _without_kinks(condition: Term, context: Context, notation: Notation) -> Term:
+    """With each abs, max and min replaced by one of its values, where that says the same."""
+    for part in [part for part in subterms(condition) if part.op in ("abs", "max", "min")][::-1]:
+        for value in (part.args[0], -part.args[0]) if part.op == "abs" else part.args:
+            plainer = fold(substitute(condition, {part: value}))
+            both_ways = ((plainer, condition), (condition, plainer))
+            if all(notation.proves(a, context.assuming(b)) for a, b in both_ways):
+                condition = plainer
+                break
+    return condition
 
 
 def oriented(condition: Term, notation: Notation) -> Term:
