@@ -1,6 +1,6 @@
 """Generate code for many losses, and audit it at points that its verification never saw.
 
-python benchmarks/accuracy.py [catalogue | ROUND]... [--points N]
+python benchmarks/accuracy.py [catalogue | ROUND]... [--points N] [--backends NAME...]
 
 The rounds are lists of losses from the literature, in literature.json.
 """
@@ -42,11 +42,11 @@ def audit(analysis, modules, count):
     return errors[~np.isnan(errors)]
 
 
-def row(name, options, count):
+def row(name, options, count, backends):
     start = time.process_time()
     try:
         analysis = analyse(as_request(**options))
-        modules = verified_modules(analysis, ["numpy", "jax"], lambda _: None)
+        modules = verified_modules(analysis, backends, lambda _: None)
     except LossproofError as error:
         return f"| {name} | refused: {error} |"
     seconds = time.process_time() - start
@@ -64,11 +64,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="+", choices=SETS)
     parser.add_argument("--points", type=int, default=5000, help="in each dtype")
+    parser.add_argument("--backends", nargs="+", default=["numpy", "jax"])
     arguments = parser.parse_args()
     print("| Loss | CPU seconds | As typed | Verification | Audit | Over 8 |\n|---|" + "--:|" * 5)
     for chosen in arguments.sets:
         for name, options in SETS[chosen].items():
-            print(row(name, options, arguments.points), flush=True)
+            print(row(name, options, arguments.points, arguments.backends), flush=True)
 
 
 if __name__ == "__main__":
