@@ -310,3 +310,12 @@ def test_a_parameter_keeps_its_name_unless_the_code_needs_it(name, backend):
     for function in (code.loss, code.hessian):
         thrice = function(*arguments, **{keyword: 6.0})
         np.testing.assert_allclose(thrice, 3 * function(*arguments), rtol=1e-4)
+
+
+@slow
+@pytest.mark.parametrize("loss", ["probit", "squared-log", "quantile"])
+def test_fitted_helpers_domains_and_kinks_verify_in_numba(loss):
+    z, y = np.float32([-0.5, 0.25, 3]), np.float32([1, 0, 1])
+    found, expected = (module(loss, b).pointwise_gradient(z, y) for b in ("numba", "numpy"))
+    assert found.dtype == np.float32
+    np.testing.assert_allclose(found, expected, rtol=1e-6)
