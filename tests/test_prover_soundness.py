@@ -22,7 +22,16 @@ from derive.errors import BadInput, Undecided
 from derive.printing import unicode
 from derive.statement.meaning import meaning_of
 from derive.statement.reading import read_statement
-from derive.term import RELATIONS, as_term, call, free_indices, has, substitute, subterms
+from derive.term import (
+    RELATIONS,
+    as_term,
+    call,
+    free_indices,
+    has,
+    is_numbered,
+    substitute,
+    subterms,
+)
 from proofs.prover import judge
 from proofs.prover.clock import time_limit
 from proofs.prover.kernel import methods_of_proof
@@ -127,6 +136,10 @@ class Reference:
         return (term.value, *(self.value(index, moved) for index in indices))
 
     def named(self, term, moved):
+        if is_numbered(term):
+            if int(term.value) > self.value(term.args[0], {}):
+                raise Unsure
+            return mpf(term.value)
         key = self.key(term, moved)
         if key in moved:
             return moved[key]

@@ -84,13 +84,9 @@ class Quantities(Indices):
                 entry = entries[0].with_args((stem, letter))
                 return call("div", *(call("Sum", t, letter, 1, UNSTATED) for t in (entry, ONE)))
         if name.value == "sigma":
-            calls = {
-                t for t in self.setting.seen if t.op == "apply" and t.args[0] is name and t.args[1:]
-            }
-            if (
-                len(arguments := {t.args[1] for t in calls}) == 1
-                and "sigma" not in min(arguments, key=id).names
-            ):
+            calls = (t for t in self.setting.seen if t.op == "apply" and t.args[0] is name)
+            arguments = {t.args[1] for t in calls if t.args[1:]}
+            if len(arguments) == 1 and not self.setting.depends(min(arguments, key=id), name):
                 return call("sigmoid", *arguments)
         return None
 

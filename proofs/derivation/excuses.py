@@ -8,7 +8,7 @@ from dataclasses import replace
 from derive.statement.conditions import Conditions
 from derive.statement.setting import Setting
 from derive.statement.usage import Usage
-from derive.term import Term, substitute
+from derive.term import Term, substitute, subterms
 from proofs.derivation.chains import Chain, Link, free_letters, respelled
 from proofs.derivation.links import Result, judge_link, undecided
 
@@ -47,8 +47,9 @@ def past_the_slip(link: Link, setting: Setting, starts: Sequence[Term]) -> Resul
 def from_a_slip(link: Link, chains: Sequence[Chain], setting: Setting) -> Result | None:
     """A slip is reported once: a step may follow from what the author wrongly found."""
     doubted = [c for c in chains if c.rests_on and c.last and not c.is_equation]
-    doubted = [c for c in doubted if c is not link.chain]
     plain = respelled(link.left), respelled(link.right)
+    stems = {part.args[0] for part in subterms(*plain) if part.op in ("apply", "sub")}
+    doubted = [c for c in doubted if c is not link.chain and respelled(c.first) not in stems]
     for chosen in [[c] for c in doubted[::-1][:MAX_DOUBTED]] + [doubted] * (len(doubted) > 1):
         said = {respelled(c.first): c.last[0] for c in chosen}
         left, right = (substitute(side, said) for side in plain)
