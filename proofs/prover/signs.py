@@ -15,7 +15,7 @@ import z3
 from flint import arb
 
 from derive.algebra import Algebra
-from derive.ratio import Polynomial, Ratio, collect, generators, monomials
+from derive.ratio import RING, Key, Polynomial, Ratio, collect, generators, monomials
 from derive.term import PI, RELATIONS
 from proofs.prover.clock import check_time
 
@@ -40,9 +40,9 @@ def _sign(number: Fraction) -> set[int]:
 class Signs:
     def __init__(self, algebra: Algebra) -> None:
         self.algebra = algebra
-        self.known: dict[str, set[int]] = {}  # of irreducible polynomials
+        self.known: dict[Key, set[int]] = {}  # of irreducible polynomials
         self.facts: list[tuple[Ratio, set[int]]] = []
-        self.searched: set[tuple[str, int]] = set()
+        self.searched: set[tuple[Key, int]] = set()
 
     def record(self, ratio: Ratio, signs: set[int]) -> None:
         self.facts.append((ratio, signs))
@@ -53,7 +53,7 @@ class Signs:
             others = [
                 (self._evident(p), k) for p, k in factors[:position] + factors[position + 1 :]
             ]
-            self.known[str(polynomial)] = {
+            self.known[Key(polynomial)] = {
                 sign
                 for sign in self._evident(polynomial)
                 if _product([({sign}, power), (_sign(scale), 1), *others]) & signs
@@ -71,11 +71,11 @@ class Signs:
         for monomial, coefficient in monomials(polynomial):
             term = _product([(_sign(coefficient), 1), *((atoms[g], k) for g, k in monomial)])
             total = {s for a in total for b in term for s in (ANY if a * b < 0 else {a or b})}
-        return total & self.known.get(str(polynomial), ANY)
+        return total & self.known.get(Key(polynomial), ANY)
 
     def _of_atom(self, generator: int) -> set[int]:
-        atom, name = self.algebra.atoms[generator], f"g{generator}"
-        if name not in self.known:
+        atom, key = self.algebra.atoms[generator], Key(RING.gen(generator))
+        if key not in self.known:
             signs = ANY
             if atom.kind in ("exp", "erfc", "trigamma") or atom.term.op in ("pi", "index"):
                 signs = {1}
@@ -86,12 +86,12 @@ class Signs:
             elif atom.argument and atom.kind.startswith("sum"):
                 terms = self.evident(atom.argument)
                 signs = ANY if {-1, 1} <= terms else terms
-            self.known[name] = signs
-        return self.known[name]
+            self.known[key] = signs
+        return self.known[key]
 
     def possible(self, polynomial: Polynomial) -> set[int]:
         """The signs of an irreducible polynomial that could not be ruled out."""
-        signs, key = self._evident(polynomial), str(polynomial)
+        signs, key = self._evident(polynomial), Key(polynomial)
         if len(signs) > 1 and (key, len(self.facts)) not in self.searched:
             self.searched.add((key, len(self.facts)))
             signs = {s for s in signs if not self._contradicts(Ratio(polynomial), {s})}
@@ -133,11 +133,11 @@ class Signs:
         """Pairs (a, log a), for the logs that stand in it with one coefficient, up to its sign."""
         atoms = self.algebra.atoms
         logs = {g: atoms[g].argument for g in generators(polynomial) if atoms[g].kind == "log"}
-        groups: dict[str, tuple[Ratio, Ratio]] = {}
+        groups: dict[Key, tuple[Ratio, Ratio]] = {}
         for monomial, coefficient in collect(polynomial, logs).items():
             if len(monomial) == 1 and monomial[0][1] == 1 and (argument := logs[monomial[0][0]]):
                 sign = 1 if coefficient.leading_coefficient() > 0 else -1
-                a, log_a = groups.get(key := str(coefficient * sign), (Ratio.of(1), Ratio.of(0)))
+                a, log_a = groups.get(key := Key(coefficient * sign), (Ratio.of(1), Ratio.of(0)))
                 groups[key] = a * argument**sign, log_a + Ratio.generator(monomial[0][0]) * sign
         return [pair for pair in groups.values() if len(pair[1].generators) > 1]
 
