@@ -28,7 +28,9 @@ def hostile_document():
 def compiled(tex, folder):
     (folder / "handout.tex").write_text(tex, "utf-8")
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "handout.tex"]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
+    return subprocess.run(
+        command, cwd=folder, capture_output=True, encoding="latin-1", check=True
+    ).stdout
 
 
 def test_the_terminal_text_fits_a_hundred_columns():
@@ -130,6 +132,9 @@ def test_a_fragment_needs_only_the_ams_packages(tmp_path):
 @pytest.mark.slow
 def test_escaped_text_compiles(tmp_path):
     assert "Output written" in compiled(render(hostile_document(), "latex"), tmp_path)
+    letters = " ".join(c for c in map(chr, range(0x2300)) if c.isprintable())
+    document = Document("", (Section("", (Paragraph((letters,)),)),))
+    assert "Output written" in compiled(render(document, "latex"), tmp_path)
 
 
 @pytest.mark.slow
@@ -146,6 +151,7 @@ def test_pages_open_in_chromium_and_fit(tmp_path):
             derive(loss).save(path := tmp_path / f"{loss}.html")
             page.goto(path.as_uri())
             assert page.locator("mfrac").first.bounding_box()["height"] > 20
-            assert page.locator(".proved").count() > 30
+            ticks = sum(step.status == "proved" for step in derive(loss).steps)
+            assert page.locator(".proved").count() == ticks
             assert "\\" not in page.inner_text("body"), loss
             assert page.evaluate(f"{overflowing}.length") == 0, loss
