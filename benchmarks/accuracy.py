@@ -21,7 +21,7 @@ from proofs.accuracy import Oracle
 from proofs.analysis import analyse
 from proofs.calling import double_precision, pointwise
 from proofs.report import load
-from proofs.verification import verified_modules
+from proofs.verification import widest_modules
 
 SEED = 314_159
 SETS = json.loads(Path(__file__).with_name("literature.json").read_text("utf-8"))
@@ -45,11 +45,12 @@ def audit(analysis, modules, count):
 def row(name, options, count, backends):
     start = time.process_time()
     try:
-        analysis = analyse(as_request(**options))
-        modules = verified_modules(analysis, backends, lambda _: None)
+        modules = widest_modules(as_request(**options), backends, lambda _: None)
     except LossproofError as error:
         return f"| {name} | refused: {error} |"
     seconds = time.process_time() - start
+    analysis = analyse(modules[0].narrowing.applied_to(as_request(**options)))
+    name += f" (only {narrowing})" if (narrowing := str(modules[0].narrowing)) else ""
     naive = max(e for m in modules[0].measurements for e in m.naive if e >= 0)
     verified = f"{seconds:.1f} | {naive:.1g} | {max(m.worst_error for m in modules):.1f}"
     if analysis.loss.is_multiclass or not count:

@@ -61,13 +61,15 @@ def verify(request: Request, backends: Sequence[str], progress: Progress) -> lis
             raise BadInput(f"the {backend} back end needs: pip install 'lossproof[{backend}]'")
     found = {backend: recall_module(request, backend) for backend in backends}
     if missing := [backend for backend in backends if found[backend] is None]:
-        for module in _widest(request, missing, progress):
+        for module in widest_modules(request, missing, progress):
             remember_module(request, module)
             found[module.backend] = module
     return [module for module in found.values() if module]
 
 
-def _widest(request: Request, backends: Sequence[str], progress: Progress) -> list[VerifiedModule]:
+def widest_modules(
+    request: Request, backends: Sequence[str], progress: Progress
+) -> list[VerifiedModule]:
     """Modules for the request, or else for its first narrowing that can be verified."""
 
     def within(narrowing: Narrowing, rounds: int = ROUNDS) -> list[VerifiedModule]:
