@@ -34,7 +34,7 @@ def _exponentials(*terms: Term) -> list[Term]:
 def _from_others(argument: Term, others: Sequence[Term]) -> Iterator[Term]:
     """exp(a + 2 b) is exp(a) exp(b)^2, and exp(-a) is 1/exp(a)."""
     wanted = _exponent(argument)
-    if fork := next((part for part in subterms(*wanted) if part.op == "cases"), None):
+    if fork := next((part for part in subterms(argument) if part.op == "cases"), None):
         then, test, *rest = fork.args
         if len(rest) == 1:
             sides = (_from_others(substitute(argument, {fork: s}), others) for s in (then, *rest))

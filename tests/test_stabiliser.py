@@ -227,6 +227,10 @@ def test_jax_does_not_multiply_divisors_that_would_overflow():
     ("formula", "options"),
     [
         ("1 - cos(z - y)", {}),
+        (
+            "1 - z if z < c/(1+c) else 1/(1+c)*(a/((1+c)*z - c + a))^a",
+            {"params": {"a": 1, "c": 1}, "assume": ["a > 0", "c >= 0"]},
+        ),
         ("(y + r)*log(r + exp(z)) - y*z", {"labels": "count", "params": {"r": 2}}),
         ("(softplus(z) - log(1 + y))^2", {"labels": "count"}),
         ("xlogy(y, y/p) + xlogy(1-y, (1-y)/(1-p)) where p = sigmoid(z)", {"labels": "soft"}),
