@@ -202,7 +202,7 @@ def test_files_as_people_save_them_get_the_same_result_on_every_run(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("wide.py", RIGHT.encode("utf-16"), "save it as UTF-8"),
+        ("wide.py", RIGHT.encode("utf-16"), "UTF-16 .* save it as UTF-8"),
         ("class.zip", b"PK", "unpack it"),
         ("long.py", b"#" * 1_000_001, "limit of 1 MB"),
         ("long.ipynb", notebook("#" * 1_000_001).encode(), "limit of 1 MB"),

@@ -133,6 +133,8 @@ def loss(w, X, y):
         ("if __name__ == '__main__':\n def gradient(w, X, y): return w", "inside the main block"),
         ("def gradient(X, errors): return X.T @ errors", "--argument"),
         ("def batch_gradient(w, X, y): return X.T @ np.cos(y)", "something else"),
+        ("mean = np.load('absent.npy')\ndef gradient(w, X, y): return X - mean", "absent.npy"),
+        ("def gradient(df, w): return df[['age', 'fare']].values @ w", "columns of its own"),
         ("def train(X, y, solver): return solver(X, y)", "raises TypeError"),
         (
             "torch = type(np)('torch')\ndef gradient(w, X, y): return torch.sigmoid(X @ w)",
@@ -199,6 +201,27 @@ def test_db_is_required_where_the_reference_has_it(judged, tmp_path):
     assert judged(path, reference=alone).verdict == "passed"
     (finding,) = judged(path, reference=judged(reference)).findings
     assert finding.mistake == "missing-intercept"
+
+
+@pytest.mark.parametrize(("step", "outcome"), [("-=", "not checked"), ("+=", "failed")])
+def test_training_that_works_is_not_failed_for_the_reference_s_parts(
+    judged, tmp_path, step, outcome
+):
+    (path := tmp_path / "homework.py").write_text(f"""import numpy as np
+class Model:
+    def fit(self, X, y):
+        self.w = np.zeros(X.shape[1])
+        for _ in range(50):
+            self.w {step} X.T @ (1 / (1 + np.exp(-X @ self.w)) - y) / len(y)
+""")
+    reference = judged(CASES / "submissions/ok_vectorised.py")
+    assert judged(path, reference=reference).outcome == outcome
+    assert judged(path, reference=reference, parts=("gradient",)).outcome == "failed"
+
+
+def test_an_example_shows_only_the_arguments_that_were_passed(judged, tmp_path):
+    (path := tmp_path / "homework.py").write_text("def gradient(w, data): return w * data[0, 0]")
+    assert [*judged(path).findings[0].example.inputs] == ["w", "data"]
 
 
 def test_every_lesson_that_is_pointed_to_exists():

@@ -17,6 +17,7 @@ _STYLES = {
     "crosses": "only marks, mark=x, mark size=2.3pt, line width=0.8pt",
 }
 _SIZES = {1: (9.0, 5.0), 2: (6.2, 4.4), 3: (3.7, 3.7)}  # of one plot's axes, in centimetres
+_LABELS = 1.7  # centimetres beside the axes
 _AXIS = (
     "scale only axis, axis x line*=bottom, axis y line*=left, unbounded coords=jump, "
     r"font=\footnotesize, tick align=outside, scaled ticks=false, clip marker paths=true, "
@@ -59,7 +60,9 @@ def _legend(plot: Plot) -> str:
 
 def _axis(plot: Plot, width: float, height: float) -> str:
     width, height = (min(width, 5.2),) * 2 if plot.square else (width, height)
-    options = [_AXIS, f"width={width}cm, height={height}cm"]
+    # A fragment's page may be narrower than ours.
+    across = rf"{{min({width}cm, \linewidth-{_LABELS}cm)}}"
+    options = [_AXIS, f"width={across}, height={across if plot.square else f'{height}cm'}"]
     for name, text in (("title", plot.title), ("xlabel", plot.x_label), ("ylabel", plot.y_label)):
         options += [rf"{name}={{\strut {escape(text)}}}"] * bool(text)
     for name, is_log, ends in (("x", plot.log_x, plot.x_range), ("y", plot.log_y, plot.y_range)):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from proofs.checker.findings import Example
+from proofs.checker.functions import JOINED
 from proofs.checker.model import Model
 from proofs.checker.readings import Caller, Crash
 from proofs.checker.truth import Problem
@@ -66,8 +67,10 @@ def example(expected: Model, problem: Problem) -> Example:
 def inputs(caller: Caller, problem: Problem) -> dict[str, Any]:
     values = caller.arguments(problem)
     unused = ("l1",) * (not problem.l1) + ("weights",) * (problem.weights is None)
+    taken = caller.function.inputs
+    implied = ("X", "y") if taken.keys() & JOINED else ()
     return {
         name: plain(values[role])
-        for role, name in caller.function.inputs.items()
-        if role not in unused or name not in caller.function.optional
+        for role, name in taken.items()
+        if role not in implied and (role not in unused or name not in caller.function.optional)
     }

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from proofs.checker import names
-from proofs.checker.functions import Function, Roles, apply, arguments, code_of, stored_by
+from proofs.checker.functions import JOINED, Function, Roles, apply, arguments, code_of, stored_by
 from proofs.checker.source import Submission
 from proofs.checker.truth import Truth
 
@@ -28,8 +28,8 @@ def _methods(owner: type) -> list[str]:
 def _other_readings(roles: Roles) -> Iterator[Roles]:
     """Of names that are used in two ways."""
     taken = set(roles.values())
-    if "batch" in taken:
-        yield {name: "pairs" if role == "batch" else role for name, role in roles.items()}
+    for joined in JOINED[1:] if "batch" in taken else ():
+        yield {name: joined if role == "batch" else role for name, role in roles.items()}
     if {"w", "weights"} <= taken and "sample" not in "".join(roles):
         yield {n: {"w": "weights", "weights": "w"}.get(str(r), r) for n, r in roles.items()}
     for name in ("c", "alpha"):
@@ -71,10 +71,12 @@ class Finder:
         return "w" not in roles or names.has_another_job(name) or any(paces)
 
     def _global_data(self, function: Function) -> Roles:
-        """For a function of the weights alone, as in a notebook, the globals that hold its data."""
+        """The globals that hold its data, as in a notebook.
+
+        A function of the weights alone gets them all. Any other gets the count of samples, if
+        that was to come from data that could not be loaded.
+        """
         taken = {self.role(name) for name in arguments(function.target)}
-        if "w" not in taken or taken & {"X", "y", "dataset"}:
-            return {}
         space = getattr(inspect.unwrap(function.target), "__globals__", {})
         used = function.calls | {
             name
@@ -83,7 +85,11 @@ class Finder:
             for name in code.co_names
         }
         roles = {name: self.role(name) for name in sorted(used - {"T", "size"})}
-        return {n: r for n, r in roles.items() if r in ("X", "y", "n") and space}
+        if "w" in taken and not taken & {"X", "y", "dataset"}:
+            found = {n: r for n, r in roles.items() if r in ("X", "y", "n") and space}
+        else:
+            found = {n: r for n, r in roles.items() if r == "n" and n in self.submission.failures}
+        return found | ({"n": "d"} if {"m", "n"} <= found.keys() else {})
 
     def _is_worth_trying(self, method: str) -> bool:
         is_special = method.startswith("__") and method != "__call__"
@@ -144,7 +150,12 @@ class Finder:
         if inspect.isfunction(inspect.getattr_static(owner, method)):
             wanted = dict(list(wanted.items())[1:])
         setup = self.setup(owner)
+        if self._takes_weights_alone(wanted) and "prediction" not in names.parts_of(method):
+            setup = self._with_data(setup, owner)
         read, settings = self._reached(owner, method), arguments(owner)
+        forward = self._forward(owner, read)
+        if forward is not None:
+            read |= self._reached(owner, "forward")
         if "alpha" in read & settings.keys() and not {"l2", "C"} & set(setup.values()):
             if not str(setup.get("alpha")).startswith("="):
                 setup["alpha"] = self.given.get("alpha", "l2")
@@ -156,14 +167,16 @@ class Finder:
             attribute: role
             for attribute in sorted(stored & read)
             if (role := self.role(attribute)) in _KEPT and role not in told
-            if attribute not in settings or attribute in setup
+            if attribute not in settings or setup.get(attribute) not in (None, "X", "y")
         }
         if "m" in stored and "n" in attributes:
             attributes["n"] = "d"
-        if method == "backward" and "w" not in attributes.values() and hasattr(owner, "forward"):
-            earlier = {name: self.role(name) for name in arguments(owner.forward)}
-            attributes |= {n: r for n, r in earlier.items() if r in ("scores", "outputs", "y")}
-        base = Function(name, owner, {}, method, setup, attributes, is_chosen=chosen)
+        is_linear = "w" in attributes.values()
+        for argument, role in (forward or {}).items():
+            if role in (("X", "y") if is_linear else ("scores", "outputs", "y")):
+                if role not in {*attributes.values(), *map(self.role, wanted)}:
+                    attributes[argument] = role
+        base = Function(name, owner, {}, method, setup, attributes, forward, is_chosen=chosen)
         # A penalty that the constructor takes belongs only to the methods that could use it.
         if not {"w"} & {*attributes.values(), *setup.values(), *map(self.role, wanted)}:
             base = replace(
@@ -171,11 +184,31 @@ class Finder:
             )
         return self._bindings(base, wanted)
 
+    def _forward(self, owner: type, read: set[str]) -> Roles | None:
+        """The arguments of the forward pass, if a method reads what that keeps."""
+        forward = getattr(owner, "forward", None)
+        if not callable(forward) or "forward" in read or not stored_by(forward) & read:
+            return None
+        return {name: role for name in arguments(forward) if (role := self.role(name))}
+
+    def _takes_weights_alone(self, wanted: Mapping[str, inspect.Parameter]) -> bool:
+        """In optimisation they are called x."""
+        required = [name for name, a in wanted.items() if a.default is a.empty]
+        return required == ["x"] or [*map(self.role, required)] == ["w"]
+
+    def _with_data(self, setup: Roles, maker: Any) -> dict[str, str | float]:
+        """What makes a function of the weights takes a matrix and then labels, as `A` and `b`."""
+        required = [n for n, a in arguments(maker).items() if a.default is a.empty]
+        if len(required) > 1 and not self.given.keys() & required[:2]:
+            X, y = required[:2]
+            is_matrix = self.role(X) == "X" or (X.isupper() and self.role(X) not in ("n", "d"))
+            if is_matrix and self.role(y) in (None, "y", "b") and "w" not in setup.values():
+                return {**setup, X: "X", y: "y"}
+        return dict(setup)
+
     def _reached(self, owner: type, method: str) -> set[str]:
         """The names that a method uses, itself or through the others."""
         methods, reached, size = _methods(owner), {method}, 0
-        if "backward" in method:
-            reached.add("forward")
         while size < len(reached):
             size = len(reached)
             for name in reached & set(methods):
@@ -186,18 +219,23 @@ class Finder:
         """Such as `focal_objective(gamma)`, which returns the function to check."""
         is_nested = len(list(code_of(maker))) > 1
         roles = {self.role(argument) for argument in arguments(maker)}
-        if not is_nested or roles & {"w", "scores", "outputs"} or names.has_another_job(name):
+        if not is_nested or roles & {"w", "scores"} or names.has_another_job(name):
             return []
         setup = self.setup(maker)
         values: dict[str, Any] = {"X": np.ones((2, 2)), "y": np.ones(2), "d": 2, "classes": 2}
         values |= {f"={key}": value for key, value in self.truth.parameters.items()}
-        try:
-            made = apply(maker, setup, dict.fromkeys(names.ROLES, 1.0) | values)
-        except (Exception, SystemExit):
-            return []
-        base = Function(name, maker, {}, setup=setup, is_chosen=self.submission.is_chosen)
-        made = made if isinstance(made, tuple) and made else (made,)
-        return self._bindings(base, arguments(made[0])) if all(map(callable, made)) else []
+        ways: list[Function] = []
+        for way in (setup, self._with_data(setup, maker)):
+            try:
+                made = apply(maker, way, dict.fromkeys(names.ROLES, 1.0) | values)
+            except (Exception, SystemExit):
+                continue
+            made = made if isinstance(made, tuple) and made else (made,)
+            if all(map(callable, made)):
+                base = Function(name, maker, {}, setup=way, is_chosen=self.submission.is_chosen)
+                if (ways := self._bindings(base, arguments(made[0])))[0].is_complete:
+                    break
+        return ways
 
     def _bindings(self, base: Function, wanted: Mapping[str, inspect.Parameter]) -> list[Function]:
         required = [name for name, a in wanted.items() if a.default is a.empty]

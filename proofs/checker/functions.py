@@ -13,6 +13,7 @@ from typing import Any
 from proofs.checker import names
 
 Roles = Mapping[str, str | float]  # for each argument, what it stands for, or a fixed value
+JOINED = ("batch", "pairs", "table")  # the ways in which one argument may hold both X and y
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,7 @@ class Function:
     method: str | None = None
     setup: Roles | None = None  # the arguments of the class or factory
     attributes: Roles = field(default_factory=dict)  # set on an instance, or as globals
+    forward: Roles | None = None  # the arguments of a forward pass that must come first
     optional: frozenset[str] = frozenset()
     required: frozenset[str] = frozenset()
     is_guessed: bool = False
@@ -33,7 +35,7 @@ class Function:
         """For each role that it takes, the name that it uses."""
         everything = {**(self.setup or {}), **self.attributes, **self.roles}
         found = {role: name for name, role in everything.items() if isinstance(role, str)}
-        return found | ({"X": "X", "y": "y"} if {"batch", "pairs"} & found.keys() else {})
+        return found | ({"X": "X", "y": "y"} if found.keys() & JOINED else {})
 
     @property
     def own_name(self) -> str:
@@ -105,12 +107,8 @@ class Function:
         if self.method:
             for name, role in self.attributes.items():
                 setattr(function, name, values.get(role, role))  # type: ignore[arg-type]
-            # A layer's backward pass reads what its forward pass kept.
-            if "gradient" in self.claims and callable(
-                forward := getattr(function, "forward", None)
-            ):
-                earlier = {name: names.role_of(name) for name in arguments(forward)}
-                apply(forward, {n: r for n, r in earlier.items() if r and r in values}, values)
+            if self.forward is not None:
+                apply(function.forward, self.forward, values)
             result = apply(getattr(function, self.method), self.roles, values)
             if result is None and "gradient" in self.claims:  # it keeps them, as `self.dw`
                 kept = sorted(stored_by(self.definition) - self.attributes.keys())

@@ -78,11 +78,25 @@ class _Judge:
             return "; ".join(worded(blocking))
         if is_failed:
             return None
+        if inside := self._inside_training():
+            return inside
         if not (
             result.has_core or result.findings or (result.checked and self.submission.is_chosen)
         ):
             return "; ".join([*worded(self.obstacles), self._nothing_found()])
         return None
+
+    def _inside_training(self) -> str | None:
+        """Training that works has a gradient in it, though not one to compare with a reference."""
+        result, demands = self.result, self.demands
+        absent = [part for part in demands.required_parts if part not in result.parts]
+        trainer = next((n for n, parts in result.checked.items() if "training" in parts), None)
+        if not trainer or "gradient" not in absent or {*absent} & {*demands.parts}:
+            return None
+        return (
+            f"{trainer} trains rightly, but there is no function for the {' or the '.join(absent)}"
+            " to compare with the reference; mark it by hand, or without --like"
+        )
 
     def _other_loss(self) -> str | None:
         """If nobody named the loss, code that is wrong throughout may be right for another."""

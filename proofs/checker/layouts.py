@@ -62,7 +62,7 @@ class Layout:
     intercept: str = "absent"
     labels: str = "as declared"
     outputs: str = "scores"  # what an argument such as y_pred holds
-    arrays: str = "numpy"  # or "integer labels", "lists", "pandas" or "jax"
+    arrays: str = "numpy"  # or "integer labels", "lists", "jax", "pandas" or "pandas throughout"
 
     @property
     def has_intercept(self) -> bool:
@@ -121,8 +121,9 @@ class Layout:
         elif self.arrays == "jax":
             values = {role: sys.modules["jax"].numpy.asarray(a) for role, a in values.items()}
         pairs = list(zip(values["X"], values["y"], strict=True)) if self.is_by_row else None
-        if self.arrays == "pandas":
-            values |= {role: _labelled(values[role]) for role in "Xy"}
+        if self.arrays.startswith("pandas") and self.samples != "one sample":
+            labelled = "Xy" if self.arrays == "pandas" else arrays
+            values |= {role: _labelled(values[role]) for role in labelled}
         if self.intercept == "pair":
             values["w"] = _Pair(values["w"], b)
         elif self.intercept == "dictionary":
@@ -177,6 +178,14 @@ def _labelled(array: Array) -> Any:
     return pandas.DataFrame(array) if array.ndim == 2 else pandas.Series(array)
 
 
+def table(X: Any, y: Any, heading: str | None) -> Any:
+    """The features with the labels as a last column: a data frame, if that has a heading."""
+    rows = np.column_stack([X, y])
+    if heading is None:
+        return rows.tolist() if isinstance(X, list) else rows
+    return _labelled(rows).rename(columns={rows.shape[1] - 1: heading})
+
+
 class Dataset:
     """What XGBoost's DMatrix and LightGBM's Dataset offer an objective."""
 
@@ -222,9 +231,13 @@ def layouts(function: Function, truth: Truth, arrays: str) -> Iterator[list[Layo
         shapes = [s for s in shapes if s[1] == "flat" and s != ("d by n", "flat", "flat")]
         shapes += [("d by n", "flat", "flat" if truth.per_class else "row")]
     rest = list(product(intercepts, labels, outputs))
+    if "table" in inputs:
+        rest = [own for own in rest if own[1] != "one-hot"]
+        shapes = [shape for shape in shapes if shape[::2] == ("n by d", "flat")]
     for shape in shapes:
         yield [Layout(*shape, *own, arrays) for own in rest]
     may_be_a_line = not (function.is_pointwise or truth.per_class)
     lines = [own for own in rest if may_be_a_line and not own[0].startswith("ones")]
     yield [Layout("one feature", "flat", "flat", *own, arrays) for own in lines]
-    yield [Layout("one sample", "flat", "flat", *own, arrays) for own in rest]
+    singles = [own for own in rest if "table" not in inputs]
+    yield [Layout("one sample", "flat", "flat", *own, arrays) for own in singles]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import re
+from collections.abc import Sequence
 
 _SPLIT = r"(_?(train|batch|data|mat|matrix|vec|arr|in|val|b|i|n|aug|bias|ext|std|scaled))?"
 _ROLES = {
@@ -25,7 +26,8 @@ _ROLES = {
     "mix": r"l1_?ratio",
     "threshold": r"thresh(old)?|cutoff",
     "weights": r"sample_?weights?|sw|instance_weights?",
-    "dataset": r"d_?(train|matrix|set|mat)|(train_?)?(data|set)(_?set)?|ds|dm|batch",
+    "dataset": r"d_?(train|matrix|set|mat)|(train_?)?(data|set)(_?set)?|ds|dm|batch"
+    r"|(train_?)?(df|(data_?)?frame|table)",
     "n": r"m|n|(n|num)_?(samples|examples|train|obs|rows)",
     "d": r"d|dims?|(n|num|in|input)_?(features|dims?|inputs|size)",
     "classes": r"k|(n|num)_?(class|classes|labels)",
@@ -143,6 +145,13 @@ def is_model(name: str, owner: type, loss: str) -> bool:
     """Of the classes that have a `fit`, those that are not scalers or other models."""
     is_other = hasattr(owner, "transform") or other_loss(name, loss)
     return not is_other and not inspect.isabstract(owner) and "base" not in words(name)
+
+
+def label_column(code: str, strings: Sequence[str]) -> str:
+    """The heading that a file gives the labels in a data frame."""
+    dropped = re.findall(r"\.(?:drop|pop)\((?:columns=)?\[?'([^']+)'", code)
+    named = [text for text in strings if role_of(text) == "y"]
+    return [*sorted(dropped, key=lambda text: text not in named), *named, "y"][0]
 
 
 def is_iterations(name: str) -> bool:

@@ -52,7 +52,7 @@ def parse(path: Path) -> Parsed:
 
 def _script(content: bytes) -> Parsed:
     if b"\0" in content:
-        raise BadInput("the file is not UTF-8 text, so Python cannot run it; save it as UTF-8")
+        raise BadInput("the file is UTF-16 or binary, which Python cannot run; save it as UTF-8")
     try:
         return Parsed(ast.parse(content), content.decode(errors="replace"))
     except (SyntaxError, ValueError) as error:

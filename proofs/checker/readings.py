@@ -16,9 +16,9 @@ import numpy as np
 from proofs.checker import probes
 from proofs.checker.formula import QUANTITIES
 from proofs.checker.functions import Function
-from proofs.checker.layouts import Layout
+from proofs.checker.layouts import Layout, table
 from proofs.checker.limits import TooSlow, cpu_limit
-from proofs.checker.names import parts_of, variable_of, words
+from proofs.checker.names import label_column, parts_of, variable_of, words
 from proofs.checker.seeding import reseed
 from proofs.checker.source import MODULE, Submission, described
 from proofs.checker.truth import Array, Problem, Truth
@@ -91,7 +91,17 @@ class Caller:
         return bool({"weights", "dataset"} & self.function.inputs.keys())
 
     def arguments(self, problem: Problem) -> dict[str, Any]:
-        return self.layout.values(problem, self.truth, self.submission.strings)
+        values = self.layout.values(problem, self.truth, self.submission.strings)
+        if "table" in self.function.inputs:
+            values["table"] = table(values["X"], values["y"], self._heading)
+        return values
+
+    @cached_property
+    def _heading(self) -> str | None:
+        """Of the labels, if the table is a data frame. A file may load one and pass its array."""
+        submission = self.submission
+        is_frame = self.layout.arrays.startswith("pandas")
+        return label_column(submission.code, submission.strings) if is_frame else None
 
     def run(self, problem: Problem, watch: bool = False) -> Result:
         if self.layout.samples == "one sample" and len(problem.y) > 1:

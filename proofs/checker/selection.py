@@ -16,6 +16,7 @@ from proofs.checker.finder import Finder
 from proofs.checker.findings import CORE
 from proofs.checker.functions import Function, Roles
 from proofs.checker.groups import is_called_by
+from proofs.checker.readings import Crash
 from proofs.checker.source import Submission
 from proofs.checker.subjects import Attempt, Subject
 from proofs.checker.truth import Truth
@@ -90,15 +91,18 @@ class Selection:
         elif other := self._other_loss(function, claimed):
             why, part = for_another_loss(other), part if part == "gradient" else ""
         elif attempt is None or _is_a_poor_guess(attempt, claimed):
-            why = "what its arguments are is not clear; give each as --argument NAME=ROLE"
+            why = "the arguments are not recognised; give each as --argument NAME=ROLE"
             fewest = 2 if names.is_only_a_part(own) else 3
+            fewest -= function.setup is not None and names.is_only_a_part(own)  # it holds the rest
             is_minor = (
                 len(function.required) < fewest or part == "prediction" or own.startswith("_")
             )
             if is_minor and not function.is_chosen:
                 return False
-        elif crash and "ModuleNotFound" in str(crash):
+        elif crash and ("ModuleNotFound" in str(crash) or self._lacks_a_global(crash)):
             why = f"it {crash}"
+        elif crash and crash.cause and self.submission.uses_frames and _takes_a_table(function):
+            why = "it seems to need a data frame with columns of its own"
         elif crash and crash.cause and (library := _tensor_library(function)):
             why = f"{library} tensors are not supported, and with NumPy arrays it {crash}"
         elif crash and _may_need_more(attempt):
@@ -109,6 +113,10 @@ class Selection:
             return True
         self.obstacles.append(Obstacle(subject.name, why, part))
         return False
+
+    def _lacks_a_global(self, crash: Crash) -> bool:
+        """One that the file defines, but from something that is not here, such as its data."""
+        return isinstance(crash.cause, NameError) and crash.cause.name in self.submission.failures
 
     def _other_loss(self, function: Function, claimed: Sequence[Attempt]) -> str | None:
         """Where the user named the loss, a function's name excuses it only if it is spare."""
@@ -131,6 +139,11 @@ def _is_the_objective_s(metric: Function, claimed: Sequence[Attempt]) -> bool:
 
 def for_another_loss(loss: str) -> str:
     return f"it seems to be for the {loss} loss; if so, give --loss {loss}"
+
+
+def _takes_a_table(function: Function) -> bool:
+    has_dataset = any(names.role_of(name) == "dataset" for name in function.required)
+    return has_dataset and not function.is_pointwise
 
 
 def _tensor_library(function: Function) -> str | None:

@@ -25,7 +25,9 @@ MODULE = "submission"
 _LAZY_ANNOTATIONS = __future__.annotations.compiler_flag
 _DEFINITIONS = (ast.FunctionDef, ast.ClassDef)
 _IMPORTS = (ast.Import, ast.ImportFrom)
-_USES_FRAMES = re.compile(r"\.(values\b(?!\()|iloc|to_numpy|iterrows|itertuples|columns)")
+_USES_FRAMES = re.compile(
+    r"pandas|\.(values\b(?!\()|i?loc\b|to_numpy|iterrows|itertuples|columns|apply\(|drop\()"
+)
 _ATTACHES = re.compile(r"\.def[jv][jv]p\(")
 
 
@@ -84,7 +86,11 @@ class Submission:
             return ["jax", "numpy"] if ".at[" in self.code else ["numpy", "jax", "integer labels"]
         is_plain = self.code and not re.search(r"numpy|scipy|@", self.code)
         usual = ["lists", "numpy"] if is_plain else ["numpy", "integer labels", "lists"]
-        return usual + ["pandas"] * bool(_USES_FRAMES.search(self.code) and find_spec("pandas"))
+        return usual + ["pandas", "pandas throughout"] * self.uses_frames
+
+    @cached_property
+    def uses_frames(self) -> bool:
+        return bool(_USES_FRAMES.search(self.code) and find_spec("pandas"))
 
 
 def load(target: str, chosen: Sequence[str], seconds: float = SECONDS) -> Submission:

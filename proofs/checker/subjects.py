@@ -116,6 +116,8 @@ class Subject:
         attempt = self._attempt(function, usual, deeply=False)
         if "lists" in (layout.arrays, usual.arrays):
             return not attempt.is_explained
+        if "table" in function.inputs:
+            return attempt.crash is not None
         cause = attempt.crash and attempt.crash.cause
         return isinstance(
             cause, IndexError | TypeError if "labels" in layout.arrays else AttributeError

@@ -72,10 +72,12 @@ class Trainer:
     def layouts(self) -> Iterator[Layout]:
         taken = {*self.setup.values(), *self.roles.values()}
         intercepts = ("absent", "first") if "w" in taken and "b" not in taken else ("apart",)
-        for shape in _SHAPES:
+        ways = [(shape, "numpy") for shape in _SHAPES]
+        ways += [(_SHAPES[0], "pandas")] * self.submission.uses_frames
+        for shape, arrays in ways:
             for intercept in intercepts:
                 for labels in label_codings(self.truth):
-                    yield Layout(*shape, intercept, labels)
+                    yield Layout(*shape, intercept, labels, arrays=arrays)
 
     def run(self, layout: Layout, problem: Problem, length: float = 1, step: float = 1) -> Run:
         """With its number of iterations times `length`, and its learning rate times `step`."""

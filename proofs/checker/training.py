@@ -22,6 +22,7 @@ _DATA = {"data": f"{_SAMPLES} noisy samples of {_FEATURES} standardised features
 # iterations and of its learning rate.
 _SECOND_CHANCES = {"more iterations": (20, 1), "a smaller learning rate": (20, 0.01)}
 _FLIPPED = 0.85  # of the predictions; a random start leaves some near the boundary unflipped
+_REACHED = 1e-8  # the least loss is itself known no better
 _SHORTFALL = 0.25  # of the way from zero weights down to the least loss
 
 
@@ -69,7 +70,8 @@ class Training:
                 yield fault
         elif run.scores is not None:
             excess = self._loss(run) - self._least_loss(has_intercept=True)
-            self.notes.append(f"{self.name} ends {excess:.2g} above the least unpenalised loss")
+            place = f"{excess:.2g} above" if excess > _REACHED else "at"
+            self.notes.append(f"{self.name} ends {place} the least unpenalised loss")
             with suppress(TooSlow):
                 yield from self._wrong_optimum(layout, run)
 
