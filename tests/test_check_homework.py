@@ -219,6 +219,11 @@ class Model:
     assert judged(path, reference=reference, parts=("gradient",)).outcome == "failed"
 
 
+def test_a_crash_on_data_frames_is_not_blamed_on_arrays(judged, tmp_path):
+    (path := tmp_path / "homework.py").write_text("def gradient(w, X, y): return X.iloc[0] * typo")
+    assert "'typo' is not defined" in judged(path).findings[0].message
+
+
 def test_an_example_shows_only_the_arguments_that_were_passed(judged, tmp_path):
     (path := tmp_path / "homework.py").write_text("def gradient(w, data): return w * data[0, 0]")
     assert [*judged(path).findings[0].example.inputs] == ["w", "data"]

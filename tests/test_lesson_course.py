@@ -119,6 +119,13 @@ def test_the_book_compiles_with_no_overfull_line(built):
     assert (built / "course.toc").read_text().count(r"\contentsline") == len(course.PARTS)
 
 
+def test_figures_in_fragments_fit_a_default_article(taught, tmp_path):
+    start = r"\documentclass{article}\usepackage{amsmath,amssymb,pgfplots}\sloppy\begin{document}"
+    fragments = [own.render("latex", fragment=True) for own in taught.values()]
+    (tmp_path / "notes.tex").write_text("\n".join([start, *fragments, r"\end{document}"]), "utf-8")
+    assert compiled(tmp_path / "notes.tex") == []
+
+
 def test_so_do_the_worksheets_and_their_keys_in_the_other_notation(taught, tmp_path):
     pairs = [worksheet(in_notation(own.document, "theta")) for own in taught.values()]
     chapters = [Chapter("Part", "", document) for pair in pairs for document in pair]

@@ -17,7 +17,7 @@ _STYLES = {
     "crosses": "only marks, mark=x, mark size=2.3pt, line width=0.8pt",
 }
 _SIZES = {1: (9.0, 5.0), 2: (6.2, 4.4), 3: (3.7, 3.7)}  # of one plot's axes, in centimetres
-_LABELS = 1.7  # centimetres beside the axes
+_LABELS = 1.85  # centimetres beside the axes
 _AXIS = (
     "scale only axis, axis x line*=bottom, axis y line*=left, unbounded coords=jump, "
     r"font=\footnotesize, tick align=outside, scaled ticks=false, clip marker paths=true, "
@@ -36,7 +36,7 @@ def drawing(figure: Figure) -> str:
     ]
     legend = _legend(figure.plots[0]) if figure.shares_legend else ""
     return (
-        "\n\\smallskip\\begin{minipage}{\\linewidth}\\centering\\footnotesize\n"
+        "\n\\smallskip\\noindent\\begin{minipage}{\\linewidth}\\centering\\footnotesize\n"
         + "\\hspace{0pt}%\n".join(plots)
         + f"\n\n\\smallskip {legend}\n\n\\smallskip\\small {escape(figure.caption)}\n"
         + "\\end{minipage}\\par\\smallskip\n"

@@ -73,8 +73,8 @@ class Finder:
     def _global_data(self, function: Function) -> Roles:
         """The globals that hold its data, as in a notebook.
 
-        A function of the weights alone gets them all. Any other gets the count of samples, if
-        that was to come from data that could not be loaded.
+        A function of the weights alone gets them all. Any other gets the sizes that the script
+        measured, since its own data has them.
         """
         taken = {self.role(name) for name in arguments(function.target)}
         space = getattr(inspect.unwrap(function.target), "__globals__", {})
@@ -85,11 +85,16 @@ class Finder:
             for name in code.co_names
         }
         roles = {name: self.role(name) for name in sorted(used - {"T", "size"})}
-        if "w" in taken and not taken & {"X", "y", "dataset"}:
-            found = {n: r for n, r in roles.items() if r in ("X", "y", "n") and space}
-        else:
-            found = {n: r for n, r in roles.items() if r == "n" and n in self.submission.failures}
-        return found | ({"n": "d"} if {"m", "n"} <= found.keys() else {})
+        sizes = self.submission.sizes
+        if "n" in roles and ("m" in sizes or sizes.get("n", "").endswith("[1]")):
+            roles["n"] = "d"
+        is_alone = "w" in taken and not taken & {"X", "y", "dataset"}
+        return {
+            name: role
+            for name, role in roles.items()
+            if (is_alone and role in ("X", "y", "n")) or (name in sizes and role in ("n", "d"))
+            if space
+        }
 
     def _is_worth_trying(self, method: str) -> bool:
         is_special = method.startswith("__") and method != "__call__"
@@ -163,7 +168,7 @@ class Finder:
         stored = stored.union(*(stored_by(getattr(owner, other)) for other in _methods(owner)))
         # What the constructor is given it may transform, so that is left as it stores it.
         told = {*setup.values(), *["n", "d"] * ("X" in setup.values())}
-        attributes = {
+        attributes: dict[str, str | float] = {
             attribute: role
             for attribute in sorted(stored & read)
             if (role := self.role(attribute)) in _KEPT and role not in told

@@ -71,6 +71,13 @@ class Submission:
             s.name: self.failures[s.name] for s in _functions(body) if s.name in self.failures
         }
 
+    @cached_property
+    def sizes(self) -> dict[str, str]:
+        """The globals that its script measures from its data, each with the code that does so."""
+        assignments = [s for s in self.parsed.tree.body if isinstance(s, ast.Assign)]
+        values = {name: ast.unparse(s.value) for s in assignments for name in _bound(s)}
+        return {n: v for n, v in values.items() if re.search(r"^len\(|\.shape(\[.\])?$|\.size$", v)}
+
     @property
     def has_functions(self) -> bool:
         return bool(self.objects or re.search(r"\b(def|lambda)\b", self.parsed.text))

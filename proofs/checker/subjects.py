@@ -102,7 +102,8 @@ class Subject:
         if not any(attempt.is_explained for attempt in tried) and not self.function.is_guessed:
             callers = [attempt.caller for attempt in tried if not attempt.crash]
             tried += [self._attempt(c.function, c.layout, deeply=True) for c in callers[:12]]
-        return min(tried, key=lambda attempt: attempt.cost)
+        # Frames are tried where arrays lack a method, so their crash is the code's own.
+        return min(tried, key=lambda a: (a.cost, "pandas" not in a.caller.layout.arrays))
 
     def _may_have_one_feature(self, function: Function, layout: Layout) -> bool:
         """Except in fitting a line, `X * w` is a slip for `X @ w`, which that would hide."""
