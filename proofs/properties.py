@@ -40,6 +40,8 @@ def objective_matches_high_precision(
     J = losses.mean() + l2 / 2 * np.sum(w**2) + l1 * np.sum(np.abs(w))
     dw = X.T @ g / len(y) + l2 * w + l1 * np.sign(w)
     db = g.mean(axis=0)
+    # At a root a term is 0, but its rounding error need not be.
+    losses, g = np.abs(losses) + 0.01, np.abs(g) + 0.01
 
     assert_close(code.loss(w, b, X, y, l2, l1), J, losses)
     assert_close(stacked(*code.gradient(w, b, X, y, l2, l1)), stacked(dw, db), g)
