@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from derive.errors import Undecided
 from derive.statement.display import shown
 from derive.statement.meaning import meaning_of
 from derive.statement.reading import Statement, read_statement
 from derive.statement.samples import with_samples
+from derive.statement.syntax import names_in
 from derive.statement.tensors import Unclear
-from derive.term import Term, call
+from derive.term import Term, call, subterms
 from proofs.findings import Finding
 from proofs.prover import Verdict, judge
 from proofs.prover.clock import time_limit
 
 SECONDS = 15
+_ALGEBRA = ("sym", "num", "add", "neg", "mul", "times", "pow")
 
 
 def findings(text: str, assume: Sequence[str], _: Callable[[str], None]) -> tuple[Finding]:
@@ -32,11 +35,28 @@ def judge_statement(text: str, assume: Sequence[str] = ()) -> Finding:
             detail = f"it is true if read as {shown(other)}; add brackets to say which you mean"
             verdict = Verdict("undecided", detail)
             break
+    if verdict.status == "proved" and _fails_for_matrices(claim, statement):
+        detail = "it is true of numbers but not of matrices; for numbers, use small letters"
+        verdict = Verdict("undecided", detail)
     setting = statement.setting
     given = [*(call("==", d.head, d.body) for d in setting.definitions), *setting.assumptions]
     notes = [*map(shown, given), *(f"{name} is symmetric" for name in sorted(setting.symmetric))]
     notes += setting.ranks_for([claim]).described()
     return Finding.of(verdict.status, shown(claim), verdict.detail, notes, verdict.counterexample)
+
+
+def _fails_for_matrices(claim: Term, statement: Statement) -> bool:
+    """Nothing in `A B = B A` says whether its capitals are numbers."""
+    names, setting = set(names_in(claim)), statement.setting
+    if claim.op != "==" or setting.assumptions or setting.definitions or setting.ranks:
+        return False
+    parts = list(subterms(*claim.args))
+    if any(part.op not in _ALGEBRA for part in parts) or not all(n.value.isupper() for n in names):
+        return False
+    if any(not term.names for part in parts if part.op == "add" for term in part.args):
+        return False  # P + 1 is a number
+    setting = replace(setting, ranks={name.value: 2 for name in names})
+    return _verdict(claim, replace(statement, setting=setting)).status == "refuted"
 
 
 def _verdict(claim: Term, statement: Statement) -> Verdict:

@@ -110,7 +110,9 @@ def clauses(text: str) -> list[str]:
     Beside an `or`, an `and` binds more tightly, and so does not split.
     """
     found, depth, start = [], 0, 0
-    whole = re.compile(rf"[=<>≤≥≠∈]|\\(?:[lgn]eq?|in)(?![a-zA-Z])|\b(?:in|{ADJECTIVE})\b")
+    whole = re.compile(
+        rf"[=<>≤≥≠∈⪰≻⪯≺]|\\(?:[lgn]eq?|in|(?:succ|prec)(?:eq)?)(?![a-zA-Z])|\b(?:in|{ADJECTIVE})\b"
+    )
     separators = (",", ";") if re.search(r"\bor\b|∨|\\lor|\\vee", text) else (",", ";", "and")
     for mark in re.finditer(r"\\[,;]|[(\[{)\]}]|[,;]|\band\b", text):
         depth += (mark[0] in "([{") - (mark[0] in ")]}")

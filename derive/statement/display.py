@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from derive.printing.printer import ATOM, POWER, PRODUCT
 from derive.printing.text import Unicode
-from derive.statement.syntax import UNSTATED
+from derive.statement.syntax import UNSTATED, is_curved
 from derive.term import Term, index, rewrite, subterms, whole_number
 
 _ACCENTS = {"hat": "\u0302", "bar": "\u0304", "tilde": "\u0303", "star": "*"}
@@ -24,6 +24,8 @@ class _Syntax(Unicode):
     def show(self, term: Term) -> str:
         if term.op == ">=" and term is whole_number(term.args[1]):
             return f"{self.show(term.args[1])} is whole"
+        if is_curved(term):
+            return f" {term.value} ".join(map(self.show, term.args))
         return super().show(term)
 
     def binding(self, term: Term) -> int:

@@ -14,8 +14,10 @@ from derive.statement.ranks import Ranks
 from derive.statement.setting import Setting
 from derive.statement.syntax import (
     BIG,
+    CURVED,
     DERIVATIVES,
     ONES,
+    is_curved,
     is_name,
     loose_indices,
     names_in,
@@ -33,11 +35,25 @@ from derive.term import (
     fresh_index,
     has,
     substitute,
+    subterms,
     symbol,
 )
 
 MAX_SIZE = 20_000
 _ANY_VECTOR = "v#any"  # the v of vᵀ A v ≥ 0
+_NOT_POLYNOMIAL = ("abs", "max", "min", "sign", "sqrt", "log", "cases", "indicator")
+_MATRIX_ALGEBRA = (
+    "add",
+    "neg",
+    "mul",
+    "div",
+    "pow",
+    "transpose",
+    "diag",
+    "sym",
+    *BIG,
+    *DERIVATIVES,
+)
 
 
 @dataclass(frozen=True)
@@ -50,13 +66,21 @@ class Meaning:
 
 def meaning_of(terms: Sequence[Term], setting: Setting, ranks: Ranks) -> Meaning:
     reader = _Interpreter(setting, ranks, terms)
-    entries = [reader.value(term, Scope()).entry for term in terms]
-    assumed = [reader.value(a, Scope()).entry for a in reader.assumptions]
-    is_definite = any(_ANY_VECTOR in a.names for a in assumed) or any(
-        part.value in setting.definite and not setting.namesakes(part)
+    entries = [reader.asserted(term) for term in terms]
+    assumed = [reader.asserted(a, is_given=True) for a in reader.assumptions]
+    given = zip(reader.assumptions, assumed, strict=True)
+    definite = {n for a, entry in given if _ANY_VECTOR in entry.names for n in names_in(a)} | {
+        part
         for part in filter(is_name, reader.parts)
-    )
-    if is_definite and reader.has_inequality:
+        if part.value in setting.definite and not setting.namesakes(part)
+    }
+    # A polynomial identity that holds for definite matrices holds for all symmetric ones.
+    others = [a for a in reader.assumptions if a.op == "=="]
+    others += [t for t in reader.parts if t.op in _NOT_POLYNOMIAL]
+    others += [t.args[1] for t in reader.parts if t.op == "div"]
+    if definite and (
+        reader.has_inequality or definite.intersection(names_in(*setting.with_bodies(others)))
+    ):
         reader.doubts.append("that a matrix is positive definite is not used")
     reader.provisos += _for_every_index(reader.assumptions)
     sizes = reader.named_sizes()
@@ -81,6 +105,39 @@ def _for_every_index(assumptions: Sequence[Term]) -> list[str]:
 
 
 class _Interpreter(Calls):
+    def asserted(self, term: Term, is_given: bool = False) -> Term:
+        """A whole claim or assumption. Only there does `A ⪰ B` say that A − B is semidefinite."""
+        if term.op == "and" and any(map(self._orders_matrices, term.args)):
+            return connect("and", *(self.asserted(part, is_given) for part in term.args))
+        if not self._orders_matrices(term):
+            if term.op == "or" and any(map(self._orders_matrices, term.args)):
+                raise Unclear("an inequality between matrices is judged only on its own")
+            return self.value(term, Scope()).entry
+        is_usual = is_curved(term) or (term.op[0] == ">" and term.args[1] is ZERO)
+        may_mean_entries = not is_curved(term) and any(map(self._acts_on_entries, term.args))
+        if not is_usual and (is_given or may_mean_entries):
+            return self.value(term, Scope()).entry
+        if not is_usual or may_mean_entries:
+            self.doubts.append("it is false with ⪰; to compare entries, write their indices")
+        sides = [self.value(side, Scope()) for side in term.args]
+        gap = self.sizes.entrywise(lambda a, b: a - b, *sides)
+        v = Tensor(at(_ANY_VECTOR, axis := self._axis()), axis)
+        form = self.sizes.product([("", v.transposed), ("", gap), ("", v)]).entry
+        is_zero = call("<=", self.sizes.total(replace(v, entry=v.entry**2)).entry, 0)
+        return connect("or", *[is_zero] * (term.op in ("<", ">")), call(term.op, form, 0))
+
+    def _orders_matrices(self, term: Term) -> bool:
+        sides = [side for side in term.args if side is not ZERO]
+        is_order = term.op in CURVED.values() and bool(sides)
+        return is_order and all(len(self.value(side, Scope()).axes) == 2 for side in sides)
+
+    def _acts_on_entries(self, term: Term) -> bool:
+        return any(
+            part.value == "⊙" or (all(self.ranks.form(part)) and part.op not in _MATRIX_ALGEBRA)
+            for part in subterms(term)
+            if part.op != "apply" or self.setting.is_built_in(part.args[0])
+        )
+
     def value(self, term: Term, scope: Scope) -> Tensor:
         tensor = self._value(term, scope)
         if tensor.entry.size > MAX_SIZE:
@@ -170,11 +227,6 @@ class _Interpreter(Calls):
                 return Tensor(entry.args[0])
             case "pow" if first.row and first.column:
                 return self._matrix_power(term, first)
-            case ">=" | ">" if first.row and first.column and term.args[1] is ZERO:
-                v = Tensor(at(_ANY_VECTOR, axis := self._axis()), axis)
-                form = self.sizes.product([("", v.transposed), ("", first), ("", v)]).entry
-                is_zero = call("<=", total(replace(v, entry=v.entry**2)).entry, 0)
-                return Tensor(connect("or", *[is_zero] * (term.op == ">"), call(term.op, form, 0)))
             case "!=" if first.axes:
                 gap = self.sizes.entrywise(lambda a, b: call("pow", a - b, 2), *operands)
                 return Tensor(call(">", total(gap).entry, 0))
@@ -186,7 +238,8 @@ class _Interpreter(Calls):
                 numbers = [t for t, o in zip(term.args, operands, strict=True) if not o.axes]
                 if op != "add" and any(number.names for number in numbers):
                     self.doubts.append("one side is a number and the other a vector")
-        return self.sizes.entrywise(lambda *args: term.with_args(args), *operands)
+        plain = call(term.op, *term.args) if is_curved(term) else term
+        return self.sizes.entrywise(lambda *args: plain.with_args(args), *operands)
 
     def _matrix_power(self, term: Term, matrix: Tensor) -> Tensor:
         count = fold(term.args[1]).rational

@@ -21,16 +21,18 @@ from derive.statement.names import indices_of, with_names
 from derive.statement.operators import Operators, Tokens, closing
 from derive.statement.syntax import (
     BIG,
+    CURVED,
     DERIVATIVES,
     DOTS,
     ONES,
     UNSTATED,
     base,
     is_name,
+    root,
     without_dots,
 )
 from derive.statement.usage import KNOWN_FUNCTIONS, MAX_LENGTH, USUAL_FUNCTIONS, Usage
-from derive.term import INFINITY, ZERO, Term, call, has, is_condition, subterms, symbol
+from derive.term import INFINITY, ZERO, Term, call, has, is_condition, rewrite, subterms, symbol
 
 # The bar of a conditional probability only separates arguments.
 _GIVEN = re.compile(
@@ -39,6 +41,7 @@ _GIVEN = re.compile(
 )
 
 
+_INVERSES = {"sigma": "logit", "sigmoid": "logit", "tanh": "atanh", "sinh": "asinh", "tan": "atan"}
 _SIDE = re.compile(r""",\s*(?:dir\s*=\s*)?['"]([-+])['"]""")  # of SymPy's limit
 
 
@@ -241,6 +244,10 @@ def _is_variance(term: Term) -> bool:
     return is_square and term.args[0].value.startswith("sigma")
 
 
+def _straightened(term: Term) -> Term:
+    return Term(CURVED[term.op], term.args, term.op) if term.op in CURVED else term
+
+
 def _choice(*readings: Term) -> Term:
     return call("choice", *readings) if len(set(readings)) > 1 else readings[0]
 
@@ -265,6 +272,15 @@ class _Statement(Build):
         n, k, rest = (call("Gamma", t + 1) for t in (top.term, bottom.term, top.term - bottom.term))
         return phrase(n / (k * rest), command.value, top, bottom)
 
+    def root(self, command: lark.Token, degree: Phrase, inner: Phrase) -> Phrase:
+        if degree.term.op == "num" and degree.term.value % 2 == 1:
+            return phrase(root(inner.term, degree.term.value), command.value, inner)
+        return super().root(command, degree, inner)
+
+    def comparison(self, *parts: Any) -> Phrase:
+        made = super().comparison(*parts)
+        return replace(made, term=rewrite(made.term, _straightened))
+
     def power(self, base: Phrase, exponent: Phrase) -> Phrase:
         made = super().power(base, exponent)
         if (
@@ -280,8 +296,9 @@ class _Statement(Build):
 
     def call(self, function: Function, arguments: Phrase) -> Phrase:
         name = function.token.value[0]
-        if function.power and function.power.term.rational == -1 and name == "sigma":
-            return replace(phrase(call("logit", arguments.term), function.token), bracketed=True)
+        if function.power and function.power.term.rational == -1 and name in _INVERSES:
+            inverse = call(_INVERSES[name], arguments.term)
+            return replace(phrase(inverse, function.token), bracketed=True)
         return replace(function.of(arguments), apart=True)
 
     def operation(self, operator: lark.Token, body: Phrase) -> Phrase:

@@ -12,9 +12,11 @@ from derive.statement.syntax import (
     UNSTATED,
     Definition,
     base,
+    is_curved,
     is_name,
     key,
     loose_indices,
+    names_in,
 )
 from derive.term import Term, subterms
 
@@ -150,6 +152,10 @@ class Ranks:
             ):
                 return self.form(body)
         widest = max(map(self.form, term.args), default=COLUMN if term is ONES else SCALAR)
+        if is_curved(term):
+            for name in filter(_is_capital, names_in(term)):
+                if not any(self.form(name)):
+                    self.demand(name, MATRIX)
         if any(widest) and term.op in ("add", "=="):
             for part in term.args:
                 if not (part.value == "b" and term.op == "add"):  # the intercept in Xw + b

@@ -10,7 +10,7 @@ from derive.functions import DEFINITIONS, PRIMITIVES
 from derive.statement.conditions import Conditions
 from derive.statement.ranks import Ranks
 from derive.statement.syntax import BIG, Definition, base, is_head, is_name, key, names_in
-from derive.term import Term, subterms
+from derive.term import Term, subterms, symbol
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,9 @@ class Setting:
 
     def ranks_for(self, terms: Sequence[Term]) -> Ranks:
         everything = [*terms, *self.bearing_on(terms)]
-        return Ranks(everything, self.reached(everything), self.ranks, self.bold)
+        square = [name for name in self.symmetric | self.diagonal if name[0].isupper()]
+        ranks = {name: 2 for name in square if not self.definition(symbol(name))}
+        return Ranks(everything, self.reached(everything), {**ranks, **self.ranks}, self.bold)
 
     def reached(self, terms: Sequence[Term]) -> list[Definition]:
         bodies = self.with_bodies(terms)[len(terms) :]

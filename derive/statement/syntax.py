@@ -12,6 +12,7 @@ pick                       vector or matrix, indices
 transpose, norm1, norm2, trace, diag, softmax, total, mean
 times                                                           "·", "⊙" or "@", between factors
 choice                     readings, the likeliest first
+<, <=, >, >=               left, right                          the curved sign, if it was typed
 """
 
 from __future__ import annotations
@@ -26,6 +27,7 @@ from derive.term import Term, as_term, call, has, rewrite, substitute, subterms,
 UNSTATED, ONES, DOTS = Term("unstated"), Term("ones"), Term("dots")
 BIG = ("Sum", "Prod")
 DERIVATIVES = ("diff", "gradient", "hessian")
+CURVED = {"⪰": ">=", "≻": ">", "⪯": "<=", "≺": "<"}
 MAX_READINGS = 8
 
 Key = tuple[str, int]  # a name, and how many indices it was written with
@@ -72,6 +74,17 @@ def names_in(*terms: Term) -> Iterator[Term]:
             yield term
         else:
             yield from names_in(*(term.args[:1] if term.op in (*BIG, "pick") else term.args))
+
+
+def is_curved(term: Term) -> bool:
+    """Whether it is an inequality such as `A ⪰ B`."""
+    return term.op in CURVED.values() and term.value in CURVED
+
+
+def root(inner: Term, degree: int) -> Term:
+    """The real root of odd degree, which a negative number has too."""
+    exponent = 1 / as_term(degree)
+    return call("mul", call("sign", inner), call("pow", call("abs", inner), exponent))
 
 
 def mentioned(*terms: Term) -> tuple[Term, ...]:

@@ -12,7 +12,7 @@ from functools import partial, reduce
 from derive.errors import BadInput
 from derive.notation.lexer import Token, scan
 from derive.notation.vocabulary import FUNCTIONS, GREEK, Builder, canonical_name
-from derive.statement.syntax import UNSTATED
+from derive.statement.syntax import UNSTATED, root
 from derive.term import Term, call
 
 MAX_LENGTH = 4000
@@ -55,6 +55,7 @@ KNOWN_FUNCTIONS: dict[str, Builder] = {
     "inner": _inner,
     "dot": lambda a, b: call("mul", a, Term("times", (), "·"), b),
     "inv": lambda a: call("pow", a, -1),
+    "cbrt": lambda x: root(x, 3),
     "tan": lambda x: call("div", call("sin", x), call("cos", x)),
     "sec": lambda x: call("div", 1, call("cos", x)),
     "logsumexp": lambda z: call("log", call("total", call("exp", z))),
