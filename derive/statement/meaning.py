@@ -107,14 +107,20 @@ def _for_every_index(assumptions: Sequence[Term]) -> list[str]:
 class _Interpreter(Calls):
     def asserted(self, term: Term, is_given: bool = False) -> Term:
         """A whole claim or assumption. Only there does `A ⪰ B` say that A − B is semidefinite."""
-        if term.op == "and" and any(map(self._orders_matrices, term.args)):
-            return connect("and", *(self.asserted(part, is_given) for part in term.args))
+        if term.op == "or" and any(map(self._orders_matrices, subterms(term))):
+            raise Unclear("an inequality between matrices is judged only on its own")
+        if term.op in ("and", "or") and any(map(self._is_about_arrays, subterms(term))):
+            is_listed = len({(part.op, *part.args[:1]) for part in term.args}) == 1
+            if term.op == "or" and is_listed and term.args[0].op == "==":
+                return self.value(term, Scope()).entry  # y ∈ {0, 1} is said of each entry
+            if term.op == "or" and has(term, *CURVED.values()):
+                self.doubts.append("to compare vectors beside `or` or `iff`, write their indices")
+            return connect(term.op, *(self.asserted(part, is_given) for part in term.args))
         if not self._orders_matrices(term):
-            if term.op == "or" and any(map(self._orders_matrices, term.args)):
-                raise Unclear("an inequality between matrices is judged only on its own")
             return self.value(term, Scope()).entry
-        is_usual = is_curved(term) or (term.op[0] == ">" and term.args[1] is ZERO)
-        may_mean_entries = not is_curved(term) and any(map(self._acts_on_entries, term.args))
+        is_definite = is_curved(term) or self.setting.curved
+        is_usual = is_definite or (term.op[0] == ">" and term.args[1] is ZERO)
+        may_mean_entries = not is_definite and any(map(self._acts_on_entries, term.args))
         if not is_usual and (is_given or may_mean_entries):
             return self.value(term, Scope()).entry
         if not is_usual or may_mean_entries:
@@ -126,9 +132,12 @@ class _Interpreter(Calls):
         is_zero = call("<=", self.sizes.total(replace(v, entry=v.entry**2)).entry, 0)
         return connect("or", *[is_zero] * (term.op in ("<", ">")), call(term.op, form, 0))
 
+    def _is_about_arrays(self, term: Term) -> bool:
+        return term.op in RELATIONS and any(self.ranks.form(term))
+
     def _orders_matrices(self, term: Term) -> bool:
         sides = [side for side in term.args if side is not ZERO]
-        is_order = term.op in CURVED.values() and bool(sides)
+        is_order = term.op in CURVED.values() and bool(sides) and self._is_about_arrays(term)
         return is_order and all(len(self.value(side, Scope()).axes) == 2 for side in sides)
 
     def _acts_on_entries(self, term: Term) -> bool:
@@ -227,6 +236,8 @@ class _Interpreter(Calls):
                 return Tensor(entry.args[0])
             case "pow" if first.row and first.column:
                 return self._matrix_power(term, first)
+            case _ if is_curved(term) and any(o.axes[1:] for o in operands):
+                raise Unclear(f"cannot tell what {shown(term)} means here")
             case "!=" if first.axes:
                 gap = self.sizes.entrywise(lambda a, b: call("pow", a - b, 2), *operands)
                 return Tensor(call(">", total(gap).entry, 0))

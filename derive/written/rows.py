@@ -26,7 +26,7 @@ _SIGNS = {
     "≈": rf"≈|≃|~=|\\(?:approx|simeq){_END}",
     "∝": rf"∝|\\propto{_END}",
     "==": rf"==?:?(?!>)|≡|\\(?:equiv|eqqcolon){_END}",
-    "<": rf"<(?![=-])|\\lt{_END}",
+    "<": rf"<(?![=-])|≺|\\(?:lt|prec){_END}",
     ">": rf"(?<![=-])>|≻|\\(?:gt|succ){_END}",
 }
 RELATION = "|".join(_SIGNS.values())

@@ -35,7 +35,9 @@ class Case:
 
 class Scope:
     def __init__(self, script: Script, assume: Sequence[str]) -> None:
-        self.outer = Setting(seen=script.seen, bold=frozenset(script.usage.bold))
+        self.outer = Setting(
+            seen=script.seen, bold=frozenset(script.usage.bold), curved=script.usage.curved
+        )
         self.cases: list[Case] = []
         self.branches: list[Case] = []  # all that there have been
         self.old: set[Definition] = set()
