@@ -85,7 +85,7 @@ class Suite:
 
     @cached_property
     def ordinary(self) -> dict[Term, list[float]]:
-        """Moderate values for the label and each parameter, exact in float32, simplest first."""
+        """Moderate values for the label and each parameter, simplest first."""
         points = self.oracle.space.sample(3000, np.float32, 1)
         pools = {Y: [0.0, 1.0]}
         for variable, values in points.columns.items():
@@ -95,6 +95,9 @@ class Suite:
                 set(values.tolist()), key=lambda v: (v != usual, len(str(v)), abs(v - usual), v)
             )
             moderate = [v for v in ordered if v == 0 or scale / 8 <= abs(v) <= scale * 4]
+            if variable in self.loss.parameters:  # the default itself, which m == 0.05 needs
+                default = float(self.loss.parameters[variable])
+                moderate = [default if v == usual else v for v in moderate]
             pools[variable] = (moderate or ordered)[:24]
         return pools
 

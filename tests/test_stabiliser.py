@@ -121,6 +121,11 @@ def test_a_multi_class_loss_needs_its_chain_rule_proved(monkeypatch):
         verify("softmax")
 
 
+def test_the_properties_run_at_a_parameter_that_float32_cannot_hold():
+    module = verify("a*z^2", params={"a": 0.05}, assume="a == 0.05")
+    assert "objective_matches_high_precision" in module.properties
+
+
 def test_the_header_gives_the_worst_errors():
     module = verify("z^3")
     worst = [max(m.overall for m in module.measurements[k::2]) for k in (0, 1)]
