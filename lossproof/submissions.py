@@ -60,11 +60,12 @@ class Runner:
         """The reports, and the files that were left out."""
         jobs = [(t, t.suffix in WRITTEN) for t in targets if t.suffix not in UNREADABLE]
         jobs += [(t, True) for t in targets if t.suffix == NOTEBOOK and not t.chosen]
-        done = {}
-        for count, (target, is_text, report) in enumerate(self._in_parallel(jobs, demands), 1):
+        done, left = {}, Counter(target.name for target, _ in jobs)
+        for target, is_text, report in self._in_parallel(jobs, demands):
             done[target.name, is_text] = report
-            if progress:
-                progress(f"[{count}/{len(jobs)}] {one_line(target.name)}")
+            left[target.name] -= 1
+            if progress and not left[target.name]:
+                progress(f"[{len(left) - len(+left)}/{len(left)}] {one_line(target.name)}")
         reports: Reports = {}
         for target in targets:
             code, text = (done.get((target.name, is_text)) for is_text in (False, True))

@@ -70,6 +70,7 @@ def marked(cli, tmp_path_factory):
 def test_the_table_marks_code_and_derivations_and_names_what_it_left_out(marked):
     _, run = marked
     assert run.returncode == 1 and "[1/" in run.stderr and "\x1b" not in run.stdout + run.stderr
+    assert run.stderr.count("] bo.ipynb") == 1
     assert re.search(r"bo.ipynb +failed +60 +missing-1/n\n", run.stdout)
     assert re.search(r"gus/hw.pdf +not checked +only its source", run.stdout)
     *_, summary, left_out = run.stdout.splitlines()

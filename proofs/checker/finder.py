@@ -11,7 +11,16 @@ from typing import Any
 import numpy as np
 
 from proofs.checker import names
-from proofs.checker.functions import JOINED, Function, Roles, apply, arguments, code_of, stored_by
+from proofs.checker.functions import (
+    JOINED,
+    Function,
+    Roles,
+    apply,
+    arguments,
+    code_of,
+    reads,
+    stored_by,
+)
 from proofs.checker.source import Submission
 from proofs.checker.truth import Truth
 
@@ -183,6 +192,10 @@ class Finder:
                     attributes[argument] = role
         base = Function(name, owner, {}, method, setup, attributes, forward, is_chosen=chosen)
         # A penalty that the constructor takes belongs only to the methods that could use it.
+        is_of_weights = "X" in setup.values() and self._takes_weights_alone(wanted)
+        if is_of_weights and "x" in wanted and "x" not in self.given:
+            if (direct := replace(base, roles={"x": "w"}, required=frozenset("x"))).is_complete:
+                return [direct, *self._bindings(base, wanted)]
         if not {"w"} & {*attributes.values(), *setup.values(), *map(self.role, wanted)}:
             base = replace(
                 base, setup={n: 0.0 if r in ("l2", "l1") else r for n, r in setup.items()}
@@ -275,6 +288,8 @@ class Finder:
             for n, a in wanted.items()
             if a.default is False and names.asks_for_derivatives(n)
         }
+        roles = {n: r for n, r in roles.items() if r != "l2" or not self._is_placeholder(base, n)}
+        roles |= {n: "settings" for n in required if names.is_settings(n) and n not in self.given}
         named = replace(base, roles=roles)
         if named.is_complete:
             others = (replace(base, roles=other) for other in _other_readings(roles))
@@ -284,6 +299,18 @@ class Finder:
         guesses += self._guesses(base, kept, required)
         distinct = {tuple(sorted(guess.roles.items())): guess for guess in guesses}
         return list(distinct.values()) or [replace(named, is_guessed=True)]
+
+    def _is_placeholder(self, function: Function, strength: str) -> bool:
+        """Templates give an unpenalised function the signature of its penalised twin."""
+        is_used = reads(function.definition, strength)
+        if is_used or strength not in function.optional or strength in self.given:
+            return False
+        objects = self.submission.objects
+        takers = {n: f for n, f in objects.items() if strength in arguments(f)}
+        if any(names.is_penalised_twin(other, function.name) for other in takers):
+            return True
+        is_off = any(arguments(f)[strength].default is None for f in takers.values())
+        return is_off and not any(reads(f, strength) for f in takers.values())
 
     def _link(self, base: Function, argument: str) -> Function:
         setup = base.setup and {n: 1 if isinstance(r, str) else r for n, r in base.setup.items()}

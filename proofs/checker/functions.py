@@ -35,7 +35,13 @@ class Function:
         """For each role that it takes, the name that it uses."""
         everything = {**(self.setup or {}), **self.attributes, **self.roles}
         found = {role: name for name, role in everything.items() if isinstance(role, str)}
+        if "settings" in found and "l2" in map(names.role_of, self._strings):
+            found["l2"] = found["settings"]
         return found | ({"X": "X", "y": "y"} if found.keys() & JOINED else {})
+
+    @property
+    def _strings(self) -> list[str]:
+        return [c for code in code_of(self.definition) for c in code.co_consts if type(c) is str]
 
     @property
     def own_name(self) -> str:
@@ -143,6 +149,13 @@ def stored_by(function: Any) -> set[str]:
     """The attributes that it sets."""
     steps = (step for code in code_of(function) for step in dis.get_instructions(code))
     return {step.argval for step in steps if step.opname == "STORE_ATTR"}
+
+
+def reads(function: Any, argument: str) -> bool:
+    """True, too, if its code cannot be seen."""
+    steps = [step for code in code_of(function) for step in dis.get_instructions(code)]
+    loaded = (step.argval for step in steps if "LOAD" in step.opname)
+    return not steps or any(argument in (v if isinstance(v, tuple) else (v,)) for v in loaded)
 
 
 def code_of(function: Any) -> Iterator[CodeType]:

@@ -53,7 +53,11 @@ class _Judge:
             self._judge_group(group)
         if "gradient" not in result.parts or "training" in self.demands.required_parts:
             self._judge_training()
-        result.findings = list(_without_echoes(result.findings, list(found.values())))
+        elif all(f.kind not in ("error", "wrong-value") for f in result.findings):
+            self._judge_direction()
+        attempts = list(found.values())
+        result.findings = [_traced(f, result.findings, attempts) for f in result.findings]
+        result.findings = list(_without_echoes(result.findings, attempts))
         if refusal := self._refusal():
             is_empty = not self.submission.has_functions
             report = Report.refused(refusal, "no-functions" if is_empty else "nothing-checked")
@@ -180,6 +184,15 @@ class _Judge:
             self.result.notes += training.notes
             self.result.convention = training.facts | self.result.convention
 
+    def _judge_direction(self) -> None:
+        """A right gradient can still be followed uphill."""
+        for trainer in trainers(Finder(self.submission, self.truth, self.demands.arguments)):
+            training = Training(trainer)
+            for found in training.findings() if training.climbs() else ():
+                if found.mistake == "does-not-learn":
+                    self.result.findings.append(found)
+                    self.result.checked[training.name] = ["training"]
+
     def _link_layout(self, link: Subject) -> Facts:
         """A softmax down the columns is wrong if it makes its caller wrong."""
         for attempt in self.main:
@@ -204,6 +217,19 @@ def _importance(group: Sequence[Subject], found: Mapping[Subject, Attempt]) -> t
     parts = {part for subject in group for part in found[subject].parts}
     leader = found[group[0]].caller.function
     return bool(parts & {*CORE}), not leader.is_pointwise, len(leader.inputs), len(parts)
+
+
+def _traced(own: Finding, findings: Sequence[Finding], attempts: Sequence[Attempt]) -> Finding:
+    """An unexplained value is put down to the wrong sigmoid or softmax that it comes from."""
+    functions = {attempt.caller.function.name: attempt.caller.function for attempt in attempts}
+    caller = functions.get(own.function or "")
+    for other in findings if caller and (own.kind, own.mistake) == ("wrong-value", None) else ():
+        link = functions.get(other.function or "")
+        if caller and link and link.is_link and link.own_name in caller.calls:
+            if other.kind == own.kind and other.mistake:
+                message = f"{caller.name} is wrong: it calls {link.name}, so mend that first"
+                return replace(own, mistake=other.mistake, message=message)
+    return own
 
 
 def _without_echoes(findings: Sequence[Finding], attempts: Sequence[Attempt]) -> Iterator[Finding]:

@@ -134,6 +134,7 @@ class Layout:
             "b": b,
             "l2": problem.strength,
             "l1": problem.l1,
+            "settings": {key: problem.strength for key in strings if role_of(key) == "l2"},
             "balance": BALANCE,
             "mix": L1_RATIO,
             "threshold": 0.5,

@@ -12,15 +12,16 @@ _ROLES = {
     "w": r"(w|ws|weights?|thetas?|betas?|coefs?|coeffs?|coefficients?|params?|parameters|θ|β|wb"
     r"|model)(_?(vec|vector|in|flat|hat|init|initial|start))?|(initial|init)_(w|weights|theta)"
     r"|(w|b|beta|theta)_?1",
-    "X": rf"(x|xs|tx|features?|feats|inputs?|design|phi|samples|rows?|examples){_SPLIT}",
+    "X": rf"(x|xs|tx|features?|feats|inputs?|design|phi|samples|rows?|examples){_SPLIT}"
+    r"|exog|covariates|predictors|regressors|data_?(mat|matrix|arr)",
     "y": rf"(y|ys|t|labels?|targets?|truth|actuals?|outcomes?|obs|observed|counts){_SPLIT}"
-    r"|y_?(true|obs|one_?hot|pm1?|signed)|true_(y|labels?)|one_?hot",
+    r"|y_?(true|obs|one_?hot|pm1?|signed)|true_(y|labels?)|one_?hot|endog|responses?",
     "scores": r"zs?|logits?|scores?|margins?|eta|raw(_?(scores?|preds?|predictions?|margins?))?",
     "outputs": r"y_?(pred|hat|prob|score|predicted)\w*|pred(s|t|ictions?|icted)?|p|ps|p_?hat|h|al?"
     r"|prob(s|a|as|ability|ablities|abilities)?|outputs?|mu|activations?",
     "l2": r"(l2_?|reg_?)?(lam|lamb|lambd|lambda|lamda|lmbda|lmbd|lmb|lmda|lbd|lbda|λ|alpha|reg|l)"
     r"(_?(l?2|reg|val|param|coef|strength))?|l2(_?(penalty|strength|coef|weight))?|ridge"
-    r"|regulari[sz]ation(_\w+)?|weight_decay|wd|decay|penalty(_strength)?|strength",
+    r"|(weight_)?regulari[sz]ation(_\w+)?|weight_decay|wd|decay|penalty(_strength)?|strength",
     "l1": r"l1(_?(reg|penalty|strength|coef|lambda))?|(lam|lambda|alpha|reg)_?l?1",
     "C": r"c|(sigma|tau)_?(2|sq)|prior_var(iance)?",
     "mix": r"l1_?ratio",
@@ -40,8 +41,8 @@ _PARTS = {
     "hessian": r"hess(ian)?s?|curvature|d2\w*",
     "gradient": r"grad(ient)?s?|subgrad(ient)?|derivatives?|deriv|jac(obian)?|backward|backprop"
     r"|d(loss|cost|j|l|w|b|theta|nll|f)|nabla|prime",
-    "loss": r"loss(es)?|cost|objective|obj|fobj|nll|j|ll|(neg)?(log)?lik(elihood)?|entropy|bce|ce"
-    r"|xent|(cross|log)(entropy|loss)|logregobj|risk|deviance|propagate|mse|criterion"
+    "loss": r"loss(es)?|cost|objective|obj|fobj|nll|j|ll|(neg)?(log)?lik(e|elihood)?|entropy"
+    r"|bce|ce|xent|(cross|log)(entropy|loss)|logregobj|risk|deviance|propagate|mse|criterion"
     r"|huber|hinge|pinball|focal|mae|logcosh",
     "prediction": r"predict(ions?)?|proba?s?|probabilit(y|ies)|hypothesis|classify",
 }
@@ -74,9 +75,19 @@ def words(name: str) -> list[str]:
 def role_of(name: str) -> str | None:
     plain = name.strip("_").lower()
     role = next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, plain)), None)
-    first, *rest = words(name) or [""]
-    is_split = rest in (["tr"], ["trn"], ["te"], ["test"], ["all"], ["full"], ["np"], ["array"])
-    return role or (role_of(first) if is_split else None)
+    said = words(name)
+    if role or len(said) < 2:
+        return role
+    if said[-1] in ("tr", "trn", "te", "test", "all", "full", "np", "array", "in", "list"):
+        return role_of("_".join(said[:-1]))
+    if said[0] in ("class", "train", "training", "input"):
+        data = role_of("_".join(said[1:]))
+        return data if data in ("X", "y") else None
+    return None
+
+
+def is_settings(name: str) -> bool:
+    return bool(re.fullmatch(r"hyper_?param(eter)?s|h_?params|config|cfg|options|opts", name))
 
 
 def parts_of(name: str) -> list[str]:
@@ -176,6 +187,12 @@ def is_penalty_switch(name: str) -> bool:
     return bool(re.search(r"reg|penal|norm|kind|mode", name.lower()))
 
 
+def is_penalised_twin(name: str, plain: str) -> bool:
+    """As `compute_cost_reg` is of `compute_cost`."""
+    said, shared = set(words(name)), set(words(plain))
+    return shared < said and any(re.match(r"reg(?!r)|pen|l2|ridge", word) for word in said - shared)
+
+
 def is_only_a_part(name: str) -> bool:
     """Such as `compute_gradient`, which can hardly be anything else."""
     filler = ("compute", "calculate", "calc", "get", "my", "function", "fn", "func", "the")
@@ -259,9 +276,9 @@ def mentions_columns(text: str) -> bool:
 def speaks_of_likelihood(text: str) -> bool:
     """Whether a name or a docstring is about the log-likelihood itself, which is maximised."""
     said = " ".join(words(text))
-    return bool(re.search(r"lik(elihood)?\b|\bll\b|ascent|posterior|log prob", said)) and not (
-        re.search(r"\bneg|\bnll\b|\bminus\b|\bloss\b|\bcost\b", said)
-    )
+    return bool(
+        re.search(r"lik(elihood)?\b|log ?like\b|\bll\b|ascent|posterior|log prob", said)
+    ) and not (re.search(r"\bneg|\bnll\b|\bminus\b|\bloss\b|\bcost\b", said))
 
 
 def documented_labels(text: str) -> str | None:

@@ -194,10 +194,22 @@ def _roots(statements: Sequence[ast.stmt]) -> set[str]:
             )
     classes = {s.name for s in statements if isinstance(s, ast.ClassDef)}
     kept = {name for name in roots if name in classes or not has_another_job(name)}
-    # Training is judged only where no gradient is, and what it needs is often slow to load.
-    if not any("gradient" in parts_of(name) for name in kept):
-        kept |= {s.name for s in _functions(statements) if trains(s.name)}
-    return kept
+    trainers = {s.name for s in _functions(statements) if trains(s.name)}
+    if any("gradient" in parts_of(name) for name in kept):
+        # Training then matters less, and is not worth loading a plotting library or data for.
+        loaded = set(_needed(statements, kept))
+        trainers = {
+            n for n in trainers if all(map(_is_quick, {*_needed(statements, {n})} - loaded))
+        }
+    return kept | trainers
+
+
+def _is_quick(statement: ast.stmt) -> bool:
+    if isinstance(statement, _IMPORTS):
+        module = getattr(statement, "module", None) or statement.names[0].name
+        return module.partition(".")[0] in {*sys.stdlib_module_names, "numpy", "tqdm"}
+    calls = (node for node in ast.walk(statement) if isinstance(node, (ast.Call, *_IMPORTS)))
+    return isinstance(statement, _DEFINITIONS) or not any(calls)
 
 
 def _needed(statements: Sequence[ast.stmt], roots: set[str]) -> list[ast.stmt]:

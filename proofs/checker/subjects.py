@@ -22,7 +22,7 @@ from proofs.checker.truth import Truth
 
 # Costs, in units of one named mistake.
 _UNEXPLAINED, _MISSHAPEN, _CRASHED = 6, 8, 20
-_MANY_WAYS, _USUAL_SHAPES = 12, 4  # with more orders of arguments, only those shapes are tried
+_MANY_WAYS, _USUAL_SHAPES = 12, 4  # with more orders of arguments, only promising ones get more
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +80,7 @@ class Subject:
     def best(self, required: Mapping[str, str], intercept: str | None = None) -> Attempt:
         """Among equals the most usual wins, after one that has its intercept where asked."""
         tried: list[Attempt] = []
-        for batch in self._batches(required):
+        for batch in self._batches(required, tried):
             # Another container only helps where the usual one broke.
             if batch and batch[0][1].arrays != self.submission.containers[0]:
                 batch = [way for way in batch if self._may_need_container(*way)]
@@ -124,7 +124,9 @@ class Subject:
             cause, IndexError | TypeError if "labels" in layout.arrays else AttributeError
         )
 
-    def _batches(self, required: Mapping[str, str]) -> Iterator[list[tuple[Function, Layout]]]:
+    def _batches(
+        self, required: Mapping[str, str], tried: list[Attempt]
+    ) -> Iterator[list[tuple[Function, Layout]]]:
         ways = [way for way in self.ways if way.is_complete]
         usual, *others = self.submission.containers
         options = {
@@ -132,12 +134,14 @@ class Subject:
             for arrays in (usual, *others)
         }
         count = max(map(len, options[usual]), default=0)
-        shapes = [*range(_USUAL_SHAPES), -2, -1] if len(ways) > _MANY_WAYS else range(count)
-        for shape in shapes:
+        for shape in range(count):
+            is_rare = len(ways) > _MANY_WAYS and _USUAL_SHAPES <= shape < count - 2
+            promising = {a.caller.function for a in tried if a.is_explained}
             for arrays in (usual, *others) if shape in (0, 1, count - 2) else (usual,):
                 yield [
                     (way, layout)
                     for way, batches in zip(ways, options[arrays], strict=True)
+                    if way in promising or not is_rare
                     for layout in (batches[shape] if shape < len(batches) else ())
                     if all(
                         required.get(key, value) == value
