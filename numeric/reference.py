@@ -2,10 +2,6 @@
 
 Errors are in units of eps * (|f| + sum of |u df/du|), where u runs over the score, the parameters,
 and the label unless it is 0 or 1 in size. Accurate means at most `ACCURATE` such units.
-
-Within rounding of a double root, df/du vanishes with f, and no longer says what rounding u could
-do. So where a unit exceeds |f|, it is at least the sum of the least changes in f when each u moves
-by eps of itself, either way.
 """
 
 from __future__ import annotations
@@ -121,10 +117,6 @@ def _measure(form: Term, points: Points, given: Mapping[Term, float]) -> Truth:
     rows = np.flatnonzero(sharp | tiny)
     centres = np.where(tiny[rows], arb(0), values[rows])
     units = sum((change(v, rows, 2.0**-_STEP) * 2**_STEP for v in inputs), abs(centres)) * eps
-    if (is_noise := (units > abs(centres)) & (abs(centres) > 0)).any():
-        near = rows[is_noise]
-        bends = sum(np.minimum(change(v, near, eps), change(v, near, -eps)) for v in inputs)
-        units[is_noise] = np.maximum(units[is_noise], bends)
     high = centres.astype(float)
     low = (centres - np.where(np.isfinite(high), high, 0).astype(object)).astype(float)
     result = Truth.unknown(len(points))
