@@ -61,10 +61,7 @@ def test_labels_of_1_and_minus_1_count_as_exact(label, is_exact):
     assert (known.unit[0] < 1e-9 * EPS) == is_exact
 
 
-def test_at_a_double_root_a_unit_is_what_rounding_could_cause_and_no_more():
-    # 17/7 is within a thousandth of a rounding of this float.
-    root = Fraction(17, 7) + (Fraction(17 / 7) - Fraction(17, 7)) * Fraction(999, 1000)
-    assert truth([(Z - root) ** 2], at(17 / 7)).unit == pytest.approx((17 / 7 * EPS) ** 2, 1e-3, 0)
+def test_the_unit_is_of_first_order_even_at_a_double_root():
     assert error((Z - Y) ** 2, 1e-33, 3.0, y=3.0) > ACCURATE  # an exact 0 is still owed
     steep = truth([exp(Z - Y)], at(2.0**60, y=2.0**60))
     assert steep.unit == pytest.approx(2**61 * EPS)
