@@ -167,3 +167,8 @@ def test_a_handout_with_one_sign_changed_is_refuted_there():
     row = next(k for k, text in enumerate(rows) if text.lstrip().startswith("&= p - y"))
     rows[row] = rows[row].replace("p - y", "p + y")
     assert judged("\n".join(rows), ".tex").line == row + 1
+
+
+@pytest.mark.parametrize("line", [r"A^2 \succeq 0", r"A B + B A = 2 A B \succeq 2 A B"])
+def test_a_capital_beside_a_curved_sign_is_not_taken_for_a_number(line):
+    assert judged(f"Note that\n$${line}$$", ".md").verdict != "proved"

@@ -118,7 +118,7 @@ class _Interpreter(Calls):
             return connect(term.op, *(self.asserted(part, is_given) for part in term.args))
         if not self._orders_matrices(term):
             return self.value(term, Scope()).entry
-        is_definite = is_curved(term) or self.setting.curved
+        is_definite = is_curved(term) or bool(self.setting.curved)
         is_usual = is_definite or (term.op[0] == ">" and term.args[1] is ZERO)
         may_mean_entries = not is_definite and any(map(self._acts_on_entries, term.args))
         if not is_usual and (is_given or may_mean_entries):

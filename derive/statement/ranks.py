@@ -49,6 +49,7 @@ class Ranks:
         definitions: Iterable[Definition],
         declared: Mapping[str, int],
         bold: Iterable[str] = (),
+        curved: Iterable[str] = (),
     ) -> None:
         self.definitions = {key(d.head): d for d in definitions}
         self.declared = declared
@@ -68,10 +69,19 @@ class Ranks:
             if _letter(name) in bold and not (name.op == "sub" and _letter(name) in "ypz"):
                 if name.op == "sym" or (len(name.args) == 2 and f"{_letter(name)}_" in bold):
                     self._mark(name, MATRIX if _is_capital(name) else COLUMN)
+        self._settle(everything)
+        # A capital that is ordered by definiteness is a matrix, even if nothing else shows it.
+        if ordered := [n for n in names if _is_capital(n) and n.value in curved]:
+            for name in ordered:
+                if not any(self.form(name)):
+                    self.demand(name, MATRIX)
+            self._settle(everything)
+
+    def _settle(self, terms: Sequence[Term]) -> None:
         for _ in range(8):
             before = dict(self.ranks)
             self.forms.clear()
-            for term in everything:
+            for term in terms:
                 self.form(term)
             if before == self.ranks:
                 break

@@ -24,7 +24,7 @@ class Setting:
     ranks: Mapping[str, int] = field(default_factory=dict)  # as declared
     sizes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     bold: frozenset[str] = frozenset()
-    curved: bool = False  # a derivation has ⪰ in it, though its steps keep only ≥
+    curved: frozenset[str] = frozenset()  # capitals beside a ⪰, though the steps keep only ≥
     # How one vector's derivative in another is laid out. "transposed" makes ∂(Xw)/∂w be Xᵀ, not X,
     # and "entrywise" makes ∂σ(z)/∂z a vector.
     layout: str = "jacobian"
@@ -32,9 +32,11 @@ class Setting:
     def ranks_for(self, terms: Sequence[Term]) -> Ranks:
         everything = [*terms, *self.bearing_on(terms)]
         square = [name for name in self.symmetric | self.diagonal if name[0].isupper()]
-        square += ["I"] * self.curved
+        square += ["I"] * bool(self.curved)
         ranks = {name: 2 for name in square if not self.definition(symbol(name))}
-        return Ranks(everything, self.reached(everything), {**ranks, **self.ranks}, self.bold)
+        return Ranks(
+            everything, self.reached(everything), {**ranks, **self.ranks}, self.bold, self.curved
+        )
 
     def reached(self, terms: Sequence[Term]) -> list[Definition]:
         bodies = self.with_bodies(terms)[len(terms) :]

@@ -92,7 +92,9 @@ class Usage:
     bare: set[str] = field(default_factory=set)  # names seen with no bracket after them
     indices: set[str] = field(default_factory=lambda: set("ijk"))
     bold: set[str] = field(default_factory=set)
-    curved: bool = False  # the author writes ⪰ or its like
+    curved: set[str] = field(
+        default_factory=set
+    )  # I and the capitals beside a ⪰, if any is written
 
     @staticmethod
     def of(formulas: Sequence[str]) -> Usage:
@@ -102,7 +104,8 @@ class Usage:
             usage.tex |= bool(re.search(r"\\[a-zA-Z]", text))
             usage.starred |= bool(re.search(r"[\w)]\s*\*\s*[\w(]", text))
             usage.primes_transpose |= bool(re.search(r"X\}?(?:['′]|\^\{?\\prime)", text))
-            usage.curved |= bool(re.search(r"\\(?:succ|prec)|[⪰≽≻⪯≼≺]", text))
+            if re.search(r"\\(?:succ|prec)|[⪰≽≻⪯≼≺]", text):
+                usage.curved |= {"I", *re.findall("[A-Z]", text)}
             usage.bold.update(_bold_names(text))
             upright = r"\\(?:text\w*|mathrm|mathit|operatorname\*?)\s*\{\s*([a-zA-Z]{2,})\s*\}"
             usage.words |= {word for word in re.findall(upright, text) if word[0] != "d"}

@@ -36,7 +36,9 @@ class Case:
 class Scope:
     def __init__(self, script: Script, assume: Sequence[str]) -> None:
         self.outer = Setting(
-            seen=script.seen, bold=frozenset(script.usage.bold), curved=script.usage.curved
+            seen=script.seen,
+            bold=frozenset(script.usage.bold),
+            curved=frozenset(script.usage.curved),
         )
         self.cases: list[Case] = []
         self.branches: list[Case] = []  # all that there have been
