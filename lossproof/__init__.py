@@ -10,7 +10,7 @@ from pathlib import Path
 
 from lossproof.siblings import import_siblings
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 import_siblings()
 
