@@ -131,7 +131,9 @@ def loss(w, X, y):
     [
         ("@absent\ndef gradient(w, X, y): return w", "line 5 failed with NameError"),
         ("if __name__ == '__main__':\n def gradient(w, X, y): return w", "inside the main block"),
-        ("def gradient(X, errors): return X.T @ errors", "--argument"),
+        ("def gradient(X, cache): return X.T @ cache", "--argument"),
+        ("def gradient(X, errors): return X.T @ errors", "errors that are computed elsewhere"),
+        ("def slope_grad(errors, feature, coefficient, l2, is_constant): return 0", "errors that"),
         ("def batch_gradient(w, X, y): return X.T @ np.cos(y)", "something else"),
         ("mean = np.load('absent.npy')\ndef gradient(w, X, y): return X - mean", "absent.npy"),
         ("def gradient(df, w): return df[['age', 'fare']].values @ w", "columns of its own"),
@@ -227,6 +229,26 @@ def test_a_crash_on_data_frames_is_not_blamed_on_arrays(judged, tmp_path):
 def test_an_example_shows_only_the_arguments_that_were_passed(judged, tmp_path):
     (path := tmp_path / "homework.py").write_text("def gradient(w, data): return w * data[0, 0]")
     assert [*judged(path).findings[0].example.inputs] == ["w", "data"]
+
+
+def test_an_example_shows_a_dictionary_of_settings_whole(judged, tmp_path):
+    (path := tmp_path / "homework.py").write_text(
+        "def gradient(w, X, y, config): return config['weight_decay'] * w + X.T @ y"
+    )
+    assert [*judged(path).findings[0].example.inputs["config"]] == ["weight_decay"]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "def feature_derivative(errors, feature): return errors @ feature",
+        "def hvp(w, X, y, along): return X.T @ X @ along",
+    ],
+)
+def test_a_piece_of_a_derivative_that_was_not_checked_is_noted(judged, tmp_path, code):
+    (path := tmp_path / "homework.py").write_text(LOSS + code)
+    report = judged(path)
+    assert report.verdict == "passed" and "was not checked" in report.notes[0]
 
 
 def test_every_lesson_that_is_pointed_to_exists():

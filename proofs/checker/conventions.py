@@ -168,6 +168,13 @@ def expected_facts(model: Model, settled: Facts) -> dict[str, str]:
         facts.setdefault("reduction", "mean")
     elif model.quantity != "slopes" or _is_per_sample(model) or not own:
         facts["reduction"] = "sum"
+    is_inflated = model.quantity == "curvatures" and float(own.get("factor", 1)) > 1
+    if (
+        is_inflated
+        and model.caller.truth.has_link
+        and names.damps_hessian(model.caller.submission.code)
+    ):
+        facts |= {"factor": own["factor"], "hessian": "a stand-in: inflated by max_delta_step"}
     stated = function.stated_sign if model.part != "loss" else None
     if stated and "log-likelihood" in (stated, settled.get("sign")):
         facts["sign"] = stated

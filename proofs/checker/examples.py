@@ -69,6 +69,8 @@ def inputs(caller: Caller, problem: Problem) -> dict[str, Any]:
     unused = ("l1",) * (not problem.l1) + ("weights",) * (problem.weights is None)
     taken = caller.function.inputs
     implied = ("X", "y") if taken.keys() & JOINED else ()
+    if "settings" in taken:
+        values["l2"] = values["settings"]  # one argument has both roles
     return {
         name: plain(values[role])
         for role, name in taken.items()

@@ -113,6 +113,8 @@ class Finder:
         if name in self.given:
             return self.given[name]
         plain = name.strip("_").lower()
+        if self.truth.per_class and names.is_temperature(plain):
+            return 1.0
         known = {parameter.strip("_").lower(): parameter for parameter in self.truth.parameters}
         return f"={known[plain]}" if plain in known else names.role_of(name)
 
@@ -125,7 +127,8 @@ class Finder:
         found: dict[str, str | float] = {}
         for name, role in self._named(wanted, is_linear=True).items():
             is_count = role == "n" and wanted[name].default is not wanted[name].empty
-            if not is_count and not (name == "alpha" and role == "l2"):
+            is_start = role == "b" and names.is_a_start(name, wanted[name].default)
+            if not (is_count or is_start or (name == "alpha" and role == "l2")):
                 found[name] = "d" if role == "n" else role
         for name, argument in wanted.items():
             if name not in found and argument.default is argument.empty:
@@ -256,6 +259,9 @@ class Finder:
         return ways
 
     def _bindings(self, base: Function, wanted: Mapping[str, inspect.Parameter]) -> list[Function]:
+        if names.is_hessian_product(base.own_name):
+            base = replace(base, direction=next(filter(names.is_direction, wanted), None))
+            wanted = {name: a for name, a in wanted.items() if name != base.direction}
         required = [name for name, a in wanted.items() if a.default is a.empty]
         base = replace(
             base, optional=frozenset(wanted.keys() - required), required=frozenset(required)
@@ -318,9 +324,13 @@ class Finder:
 
     def _guesses(self, base: Function, known: Roles, required: list[str]) -> Iterator[Function]:
         unknown = [name for name in required if name not in known]
+        if any(map(names.is_errors, unknown)):  # no role fits, though the labels nearly would
+            return
         taken = {*known.values(), *base.attributes.values()}
         parameters = [f"={name}" for name in self.truth.parameters]
-        for pool in (("w", "X", "y", "b", "l2"), ("outputs", "y", "dataset")):
+        pools = (("w", "X", "y", "b", "l2"), ("outputs", "y", "dataset"))
+        # What has weights and features makes its own predictions, and is no boosting objective.
+        for pool in pools[: 1 if {"w", "X"} <= taken else 2]:
             free = [role for role in (*pool, *parameters) if role not in taken]
             for choice in permutations(free, len(unknown)) if len(unknown) <= _MAX_GUESSED else ():
                 roles = {**known, **dict(zip(unknown, choice, strict=True))}

@@ -5,10 +5,12 @@ from __future__ import annotations
 import dis
 import inspect
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from types import CodeType
 from typing import Any
+
+import numpy as np
 
 from proofs.checker import names
 
@@ -25,6 +27,7 @@ class Function:
     setup: Roles | None = None  # the arguments of the class or factory
     attributes: Roles = field(default_factory=dict)  # set on an instance, or as globals
     forward: Roles | None = None  # the arguments of a forward pass that must come first
+    direction: str | None = None  # the argument that a Hessian-vector product multiplies
     optional: frozenset[str] = frozenset()
     required: frozenset[str] = frozenset()
     is_guessed: bool = False
@@ -104,7 +107,17 @@ class Function:
     def calls(self) -> set[str]:
         return {name for code in code_of(self.definition) for name in code.co_names}
 
+    @property
+    def names_both_derivatives(self) -> bool:
+        """Among its variables, as with `grad` and `hess`."""
+        variables = (name for code in code_of(self.definition) for name in code.co_varnames)
+        return {"gradient", "hessian"} <= {p for name in variables for p in names.parts_of(name)}
+
     def __call__(self, values: Mapping[str, Any]) -> Any:
+        if self.direction:  # its products with the unit vectors are the Hessian's columns
+            product = replace(self, roles={**self.roles, self.direction: "unit"}, direction=None)
+            units = np.eye(np.size(values["w"])).reshape(-1, *np.shape(values["w"]))
+            return np.column_stack([np.ravel(product({**values, "unit": u})) for u in units])
         function = self.target
         if self.setup is not None:
             function = apply(function, self.setup, values)

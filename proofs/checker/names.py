@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 _SPLIT = r"(_?(train|batch|data|mat|matrix|vec|arr|in|val|b|i|n|aug|bias|ext|std|scaled))?"
 _ROLES = {
-    "b": r"b|bias(es)?|intercept|offset|(w|b|beta|theta)_?(0|zero)|b_in",
+    "b": r"b|bias(es)?|intercept|offset|(w|b|beta|theta|th)_?(0|zero)|b_in",
     "w": r"(w|ws|weights?|thetas?|betas?|coefs?|coeffs?|coefficients?|params?|parameters|θ|β|wb"
-    r"|model)(_?(vec|vector|in|flat|hat|init|initial|start))?|(initial|init)_(w|weights|theta)"
+    r"|model|th)(_?(vec|vector|in|flat|hat|init|initial|start))?|(initial|init)_(w|weights|theta)"
     r"|(w|b|beta|theta)_?1",
     "X": rf"(x|xs|tx|features?|feats|inputs?|design|phi|samples|rows?|examples){_SPLIT}"
     r"|exog|covariates|predictors|regressors|data_?(mat|matrix|arr)",
@@ -20,7 +20,7 @@ _ROLES = {
     "outputs": r"y_?(pred|hat|prob|score|predicted)\w*|pred(s|t|ictions?|icted)?|p|ps|p_?hat|h|al?"
     r"|prob(s|a|as|ability|ablities|abilities)?|outputs?|mu|activations?",
     "l2": r"(l2_?|reg_?)?(lam|lamb|lambd|lambda|lamda|lmbda|lmbd|lmb|lmda|lbd|lbda|λ|alpha|reg|l)"
-    r"(_?(l?2|reg|val|param|coef|strength))?|l2(_?(penalty|strength|coef|weight))?|ridge"
+    r"(_?(l?2|reg|val|param|coef|strength|factor))?|l2(_?(penalty|strength|coef|weight))?|ridge"
     r"|(weight_)?regulari[sz]ation(_\w+)?|weight_decay|wd|decay|penalty(_strength)?|strength",
     "l1": r"l1(_?(reg|penalty|strength|coef|lambda))?|(lam|lambda|alpha|reg)_?l?1",
     "C": r"c|(sigma|tau)_?(2|sq)|prior_var(iance)?",
@@ -38,7 +38,7 @@ ROLES = tuple(_ROLES)
 PARAMETER = re.compile(r"alpha|q|quantile|tau|delta|d|h|k|c|gamma|rho|power|p|\w+_power|slope")
 
 _PARTS = {
-    "hessian": r"hess(ian)?s?|curvature|d2\w*",
+    "hessian": r"hess(ian)?s?|curvature|d2\w*|hessp|hvp",
     "gradient": r"grad(ient)?s?|subgrad(ient)?|derivatives?|deriv|jac(obian)?|backward|backprop"
     r"|d(loss|cost|j|l|w|b|theta|nll|f)|nabla|prime",
     "loss": r"loss(es)?|cost|objective|obj|fobj|nll|j|ll|(neg)?(log)?lik(e|elihood)?|entropy"
@@ -53,7 +53,7 @@ _OTHER_JOBS = re.compile(
     r"main|tests?|check(er|ing)?|gradcheck|plot|show|print|report|load|read|demo|run|train(ing)?"
     r"|fit|descent|ascent|step|update|optimi[sz]e|minimi[sz]e|learn(ing)?|sgd|gd|newton|solve"
     r"|numeric(al)?|finite|approx|fd|accuracy|eval|feval|metric|init(iali[sz]e)?|history|curve"
-    r"|clip|norm|product|hvp|hessp|vector_product|cv|minibatch|stoch(astic)?|validation|search"
+    r"|clip|norm|product|cv|minibatch|stoch(astic)?|validation|search"
 )
 _LOSS_WORDS = {
     "logistic": "logistic logreg bce logloss",
@@ -96,6 +96,8 @@ def parts_of(name: str) -> list[str]:
         return ["prediction"]
     if re.search(r"log_?prob", name.lower()):
         name = re.sub(r"(?i)predict|prob\w*", "", name)
+    if name.startswith("d_") and parts_of(name[2:]) == ["loss"]:
+        return ["gradient"]
     return [
         part
         for part, pattern in _PARTS.items()
@@ -110,7 +112,34 @@ def is_link(name: str) -> bool:
 def has_another_job(name: str) -> bool:
     said = words(name)
     is_objective = {"obj", "objective", "fobj"} & set(said)
+    said = [word for word in said if word != "product" or not is_hessian_product(name)]
     return any(map(_OTHER_JOBS.fullmatch, said)) and not is_objective and not is_metric(name)
+
+
+def is_hessian_product(name: str) -> bool:
+    return bool(re.search(r"\b(hessp|hvp|hess(ian)? (vec|prod|times))", " ".join(words(name))))
+
+
+def is_direction(argument: str) -> bool:
+    return bool(re.fullmatch(r"[vpuds]|vec(tor)?|direction", argument))
+
+
+def is_errors(argument: str) -> bool:
+    return bool(re.fullmatch(r"err(ors?|s)?|resid(uals?|s)?", argument))
+
+
+def is_temperature(argument: str) -> bool:
+    return bool(re.fullmatch(r"temp(erature)?(_param(eter)?)?", argument))
+
+
+def is_a_start(argument: str, default: object) -> bool:
+    """`theta_0=None` is where training begins, and no intercept."""
+    return default is None and argument.endswith("0")
+
+
+def damps_hessian(code: str) -> bool:
+    """As the boosting libraries' own Poisson objectives do, by exp(max_delta_step)."""
+    return "delta_step" in code.lower()
 
 
 def is_metric(name: str) -> bool:
@@ -143,7 +172,7 @@ def trains(name: str) -> bool:
 
 
 def is_one_step(name: str) -> bool:
-    return bool({"step", "update"} & set(words(name)))
+    return bool({"step", "update", "iteration"} & set(words(name)))
 
 
 def may_stop_short(code: str) -> bool:

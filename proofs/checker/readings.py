@@ -18,7 +18,7 @@ from proofs.checker.formula import QUANTITIES
 from proofs.checker.functions import Function
 from proofs.checker.layouts import Layout, table
 from proofs.checker.limits import TooSlow, cpu_limit
-from proofs.checker.names import label_column, parts_of, variable_of, words
+from proofs.checker.names import label_column, parts_of, role_of, variable_of, words
 from proofs.checker.seeding import reseed
 from proofs.checker.source import MODULE, Submission, described
 from proofs.checker.truth import Array, Problem, Truth
@@ -190,7 +190,9 @@ class Caller:
             matrix = piece.reshape(size, size)
             return np.roll(matrix, -math.prod(per_class), (0, 1)) if place == 0 else matrix
         if quantity in ("dw", "db"):
-            piece = piece.T if self.layout.weights == "row" else piece
+            if self.layout.weights == "row":
+                is_flattened = per_class and piece.ndim == 1  # as for an optimiser
+                piece = (piece.reshape(*per_class, -1) if is_flattened else piece).T
             if place is None:
                 return piece.reshape((d, *per_class) if quantity == "dw" else per_class)
             whole = piece.reshape(d + 1, *per_class)
@@ -209,6 +211,8 @@ class Caller:
             for reading in product(*(list(self._sources(q, result, problem)) for q in wanted)):
                 pieces = {(index, place) for _, index, place in reading}
                 shared = sum(q == "db" and place is not None for q, _, place in reading)
+                if not shared and any(q == "dw" and place is not None for q, _, place in reading):
+                    continue  # the entry beside dw is db, which may not go unread
                 if len(pieces) == len({i for i, _ in pieces}) == len(reading) - shared:
                     found[reading] = len(pieces)
                     if wanted == ("slopes", "curvatures"):
@@ -246,7 +250,7 @@ class Caller:
             curves.append(("hessian of w",))
             if set(words(self.function.name)) & {"losses", "sample", "pointwise", "each", "per"}:
                 losses.append(("losses",))
-            if set(words(self.function.name)) & {"b", "db", "bias", "intercept"}:
+            if any("b" in (role_of(w), variable_of(w)) for w in words(self.function.name)):
                 slopes.append(("db",))
         pairs = [a + b for a, b in product(slopes, curves)] + [
             a + b for a, b in product(losses, slopes)

@@ -90,15 +90,22 @@ class Selection:
             why, part = "it may measure something else; to check it, name it as FILE:FUNCTION", None
         elif other := self._other_loss(function, claimed):
             why, part = for_another_loss(other), part if part == "gradient" else ""
+        elif names.is_hessian_product(own) and not _is_readable_product(attempt):
+            why, part = "it could not be read as the Hessian times a vector", None
         elif attempt is None or _is_a_poor_guess(attempt, claimed):
             why = "the arguments are not recognised; give each as --argument NAME=ROLE"
+            if any(map(names.is_errors, function.required)):
+                why = "it takes errors that are computed elsewhere, so read it by hand"
             fewest = 2 if names.is_only_a_part(own) else 3
             fewest -= function.setup is not None and names.is_only_a_part(own)  # it holds the rest
             is_minor = (
                 len(function.required) < fewest or part == "prediction" or own.startswith("_")
             )
             if is_minor and not function.is_chosen:
-                return False
+                is_reached = any(own in other.caller.function.calls for other in claimed)
+                if part not in CORE or len(function.required) < 2 or is_reached:
+                    return False
+                part = None
         elif crash and ("ModuleNotFound" in str(crash) or self._lacks_a_global(crash)):
             why = f"it {crash}"
         elif crash and crash.cause and self.submission.uses_frames and _takes_a_table(function):
@@ -128,6 +135,10 @@ class Selection:
         if function.is_chosen or not (self.is_loss_assumed or is_spare):
             return None
         return names.other_loss(function.name, self.truth.name)
+
+
+def _is_readable_product(attempt: Attempt | None) -> bool:
+    return bool(attempt and attempt.caller.function.direction and attempt.is_explained)
 
 
 def _is_the_objective_s(metric: Function, claimed: Sequence[Attempt]) -> bool:
@@ -191,6 +202,10 @@ def _shows_its_purpose(attempt: Attempt, claimed: Sequence[Attempt]) -> bool:
     if set(attempt.parts) & {part for other in claimed for part in other.parts}:
         is_partly_right = any(fit.is_explained and not fit.model.mistakes for fit in attempt.fits)
         return attempt.cost < 1 or (is_partly_right and is_several and not function.is_guessed)
+    if is_several and function.names_both_derivatives and not function.is_guessed:
+        is_ours = not names.other_loss(function.name, attempt.caller.truth.name)
+        if is_ours and any(fit.is_explained for fit in attempt.fits):
+            return True
     if function.is_guessed or function.is_pointwise:
         return attempt.cost < (_DOUBTFUL if is_several or not function.is_pointwise else 1)
     return attempt.is_explained or "gradient" in attempt.parts

@@ -141,7 +141,7 @@ class Subject:
                 yield [
                     (way, layout)
                     for way, batches in zip(ways, options[arrays], strict=True)
-                    if way in promising or not is_rare
+                    if way in promising or not (is_rare and tried)  # the usual may be ruled out
                     for layout in (batches[shape] if shape < len(batches) else ())
                     if all(
                         required.get(key, value) == value

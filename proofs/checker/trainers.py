@@ -69,10 +69,15 @@ class Trainer:
         has_count = any(map(names.is_iterations, settings)) or names.is_one_step(self.name)
         return has_count and any(map(names.is_rate, settings))
 
+    @property
+    def takes_strength(self) -> bool:
+        return "l2" in {*self.setup.values(), *self.roles.values()}
+
     def layouts(self) -> Iterator[Layout]:
         taken = {*self.setup.values(), *self.roles.values()}
         intercepts = ("absent", "first") if "w" in taken and "b" not in taken else ("apart",)
         ways = [(shape, "numpy") for shape in _SHAPES]
+        ways += [(("n by d", "row", "flat"), "numpy")] * ("w" in taken) * len(self.truth.per_class)
         ways += [(_SHAPES[0], "pandas")] * self.submission.uses_frames
         for shape, arrays in ways:
             for intercept in intercepts:

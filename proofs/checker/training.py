@@ -87,6 +87,7 @@ class Training:
             self.notes.append(f"{self.name} ends {place} the least unpenalised loss")
             with suppress(TooSlow):
                 yield from self._wrong_optimum(layout, run)
+                yield from self._rewarded_weights(layout, run)
 
     def _remedy(self, layout: Layout) -> str | None:
         for need, pace in _SECOND_CHANCES.items():
@@ -124,6 +125,22 @@ class Training:
             text = "training settles far from the least loss, so it follows another gradient"
             least = self._least_loss(has_intercept=True)
             yield self._wrong("wrong-optimum", text, self._loss(first), least)
+
+    def _rewarded_weights(self, layout: Layout, run: Run) -> Iterator[Finding]:
+        """Weights that grow in step with a small strength are no accident of the optimiser."""
+        if not self.trainer.takes_strength:
+            return
+        stronger = (replace(self.problem, strength=k * self.problem.strength) for k in (2, 3))
+        runs = [run, *(self.trainer.run(layout, problem) for problem in stronger)]
+        scores = [own.scores for own in runs if own.scores is not None]
+        if len(scores) < len(runs):
+            return
+        inverse = np.linalg.pinv(self.problem.X)  # the features are centred, so b drops out
+        sizes = [float(np.linalg.norm(inverse @ z)) for z in scores]
+        first, second = np.diff(sizes)
+        if first > 1e-5 * sizes[0] and 0.9 * first < second < 1.5 * first:
+            text = "a stronger penalty makes the weights larger, so it has the wrong sign"
+            yield self._wrong("penalty-sign", text, sizes[-1], f"less than {sizes[0]:.6g}")
 
     def _is_near(self, run: Run) -> bool:
         if run.scores is None:
