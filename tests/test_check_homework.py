@@ -134,6 +134,10 @@ def loss(w, X, y):
         ("def gradient(X, cache): return X.T @ cache", "--argument"),
         ("def gradient(X, errors): return X.T @ errors", "errors that are computed elsewhere"),
         ("def slope_grad(errors, feature, coefficient, l2, is_constant): return 0", "errors that"),
+        ("def feature_derivative(errors, feature): return errors @ feature", "errors that"),
+        ("def minibatch_grad(w, X, y, rows): return X[rows].T @ y[rows]", "minibatch_grad was"),
+        ("class Layer:\n def backward(self): return self.cache", "Layer.backward was"),
+        ("class Objective:\n def calc_ders_range(self, a, b, c): return []", "calc_ders_range was"),
         ("def batch_gradient(w, X, y): return X.T @ np.cos(y)", "something else"),
         ("mean = np.load('absent.npy')\ndef gradient(w, X, y): return X - mean", "absent.npy"),
         ("def gradient(df, w): return df[['age', 'fare']].values @ w", "columns of its own"),
@@ -241,7 +245,7 @@ def test_an_example_shows_a_dictionary_of_settings_whole(judged, tmp_path):
 @pytest.mark.parametrize(
     "code",
     [
-        "def feature_derivative(errors, feature): return errors @ feature",
+        "def fisher_information(X, cache): return X.T @ cache @ X",
         "def hvp(w, X, y, along): return X.T @ X @ along",
     ],
 )
@@ -249,6 +253,11 @@ def test_a_piece_of_a_derivative_that_was_not_checked_is_noted(judged, tmp_path,
     (path := tmp_path / "homework.py").write_text(LOSS + code)
     report = judged(path)
     assert report.verdict == "passed" and "was not checked" in report.notes[0]
+
+
+def test_the_derivative_of_a_link_is_not_missed_as_a_gradient(judged, tmp_path):
+    (path := tmp_path / "homework.py").write_text(f"{LOSS}def sigmoid_prime(p): return p - p * p")
+    assert judged(path).outcome == "passed"
 
 
 def test_every_lesson_that_is_pointed_to_exists():

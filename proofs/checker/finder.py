@@ -172,7 +172,7 @@ class Finder:
         read, settings = self._reached(owner, method), arguments(owner)
         forward = self._forward(owner, read)
         if forward is not None:
-            read |= self._reached(owner, "forward")
+            read |= self._reached(owner, forward[0])
         if "alpha" in read & settings.keys() and not {"l2", "C"} & set(setup.values()):
             if not str(setup.get("alpha")).startswith("="):
                 setup["alpha"] = self.given.get("alpha", "l2")
@@ -189,7 +189,7 @@ class Finder:
         if "m" in stored and "n" in attributes:
             attributes["n"] = "d"
         is_linear = "w" in attributes.values()
-        for argument, role in (forward or {}).items():
+        for argument, role in forward[1].items() if forward else ():
             if role in (("X", "y") if is_linear else ("scores", "outputs", "y")):
                 if role not in {*attributes.values(), *map(self.role, wanted)}:
                     attributes[argument] = role
@@ -205,12 +205,13 @@ class Finder:
             )
         return self._bindings(base, wanted)
 
-    def _forward(self, owner: type, read: set[str]) -> Roles | None:
-        """The arguments of the forward pass, if a method reads what that keeps."""
-        forward = getattr(owner, "forward", None)
-        if not callable(forward) or "forward" in read or not stored_by(forward) & read:
-            return None
-        return {name: role for name in arguments(forward) if (role := self.role(name))}
+    def _forward(self, owner: type, read: set[str]) -> tuple[str, Roles] | None:
+        """The forward pass and its arguments, if a method reads what that keeps."""
+        for method in ("forward", "__call__"):
+            if method in _methods(owner) and method not in read:
+                if stored_by(forward := getattr(owner, method)) & read:
+                    return method, {n: role for n in arguments(forward) if (role := self.role(n))}
+        return None
 
     def _takes_weights_alone(self, wanted: Mapping[str, inspect.Parameter]) -> bool:
         """In optimisation they are called x."""

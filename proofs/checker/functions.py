@@ -26,7 +26,7 @@ class Function:
     method: str | None = None
     setup: Roles | None = None  # the arguments of the class or factory
     attributes: Roles = field(default_factory=dict)  # set on an instance, or as globals
-    forward: Roles | None = None  # the arguments of a forward pass that must come first
+    forward: tuple[str, Roles] | None = None  # a pass that must come first, and its arguments
     direction: str | None = None  # the argument that a Hessian-vector product multiplies
     optional: frozenset[str] = frozenset()
     required: frozenset[str] = frozenset()
@@ -127,7 +127,8 @@ class Function:
             for name, role in self.attributes.items():
                 setattr(function, name, values.get(role, role))  # type: ignore[arg-type]
             if self.forward is not None:
-                apply(function.forward, self.forward, values)
+                first, roles = self.forward
+                apply(getattr(function, first), roles, values)
             result = apply(getattr(function, self.method), self.roles, values)
             if result is None and "gradient" in self.claims:  # it keeps them, as `self.dw`
                 kept = sorted(stored_by(self.definition) - self.attributes.keys())

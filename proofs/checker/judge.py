@@ -55,6 +55,7 @@ class _Judge:
             self._judge_training()
         elif all(f.kind not in ("error", "wrong-value") for f in result.findings):
             self._judge_direction()
+        self._add_unverified()
         attempts = list(found.values())
         result.findings = [_traced(f, result.findings, attempts) for f in result.findings]
         result.findings = list(_without_echoes(result.findings, attempts))
@@ -70,6 +71,23 @@ class _Judge:
         result.findings.sort(key=lambda f: (KINDS.index(f.kind), f.mistake is None))
         result.findings = [with_lesson(f, self.truth.name) for f in result.findings]
         return result
+
+    def _add_unverified(self) -> None:
+        """A right loss must not pass for a gradient that was never compared with anything."""
+        parts, known = self.result.parts, {obstacle.name: obstacle for obstacle in self.obstacles}
+        if self.submission.is_chosen or not self.result.has_core:
+            return
+        for name in self.submission.routines:
+            part = names.derivative_in(name.rpartition(".")[2])
+            if not part or {part, "training"} & {*parts} or name in self.result.checked:
+                continue
+            noun = "Hessian" if part == "hessian" else part
+            why = f"its {noun} could not be compared with the true one, so read it by hand"
+            if name in known:
+                why = known[name].why
+                self.obstacles.remove(known[name])
+            is_missed = part == "gradient" or (name in known and known[name].part)
+            self.obstacles.append(Obstacle(name, why, part if is_missed else None))
 
     def _refusal(self) -> str | None:
         """Why there can be no verdict. What was not reached must not be passed, nor marked down."""

@@ -250,7 +250,8 @@ class Caller:
             curves.append(("hessian of w",))
             if set(words(self.function.name)) & {"losses", "sample", "pointwise", "each", "per"}:
                 losses.append(("losses",))
-            if any("b" in (role_of(w), variable_of(w)) for w in words(self.function.name)):
+            said, b = words(self.function.name), self.function.inputs.get("b", "b").lower()
+            if {b, f"d{b}"} & {*said} or any("b" in (role_of(w), variable_of(w)) for w in said):
                 slopes.append(("db",))
         pairs = [a + b for a, b in product(slopes, curves)] + [
             a + b for a, b in product(losses, slopes)

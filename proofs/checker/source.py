@@ -95,6 +95,14 @@ class Submission:
         usual = ["lists", "numpy"] if is_plain else ["numpy", "integer labels", "lists"]
         return usual + ["pandas", "pandas throughout"] * self.uses_frames
 
+    @property
+    def routines(self) -> list[str]:
+        """The names of its functions and methods, with those that were not worth loading."""
+        statements = list(_flattened(self.parsed.tree.body))
+        classes = [s for s in statements if isinstance(s, ast.ClassDef)]
+        methods = [f"{c.name}.{f.name}" for c in classes for f in _functions(c.body)]
+        return [*dict.fromkeys([f.name for f in _functions(statements)] + methods)]
+
     @cached_property
     def uses_frames(self) -> bool:
         return bool(_USES_FRAMES.search(self.code) and find_spec("pandas"))
