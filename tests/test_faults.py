@@ -127,7 +127,8 @@ def test_a_library_that_cannot_be_loaded_for_lack_of_memory_is_not_called_a_faul
 
 
 @pytest.mark.slow
-def test_too_little_memory_is_named(tmp_path):
+def test_too_little_memory_is_named(tmp_path, tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("LOSSPROOF_CACHE", str(tmp_path_factory.mktemp("empty")))  # so that JAX runs
     result = limited("AS", 900 << 20, "build", "gamma", "-o", tmp_path / "out")
     assert result.returncode in (2, 3)
     assert "memory" in result.stderr.splitlines()[-1]

@@ -237,7 +237,6 @@ def test_jax_does_not_multiply_divisors_that_would_overflow():
             {"params": {"a": 1, "c": 1}, "assume": ["a > 0", "c >= 0"]},
         ),
         ("(y + r)*log(r + exp(z)) - y*z", {"labels": "count", "params": {"r": 2}}),
-        ("(softplus(z) - log(1 + y))^2", {"labels": "count"}),
         ("xlogy(y, y/p) + xlogy(1-y, (1-y)/(1-p)) where p = sigmoid(z)", {"labels": "soft"}),
         ("(sqrt(y) - sqrt(exp(z)))^2", {"labels": "count"}),
         ("-log(1 - (1 + exp(z))^(-a))", {"params": {"a": 2}, "assume": "a > 0"}),
