@@ -51,7 +51,7 @@ LOSSES = {
         lambda jax, z, y: (jax.nn.sigmoid(z) - y) ** 2,
         {"labels": "binary"},
     ),
-    # Nothing was tuned to the rest. They are timed only when asked for.
+    # The rest are timed only when asked for.
     "probit": Loss("probit", "binary", None, _probit),
     "gamma": Loss(
         "gamma", "positive", "HalfGammaLoss", lambda jax, z, y: z + y * jax.numpy.exp(-z)
