@@ -15,9 +15,9 @@ from derive.errors import BadInput
 from derive.formats.course import Chapter, book, chapter_page, contents_page
 from derive.variants import check_notation, relabelled
 from lossproof import worker
-from lossproof.files import write_files
+from lossproof.files import key_path, write_files
 from lossproof.lesson_sources import Source, found
-from lossproof.teaching import SUFFIXES, Files, Taught, format_of, key_path, taught
+from lossproof.teaching import SUFFIXES, Files, Taught, format_of, taught
 from proofs.lessons import course
 from proofs.lessons.writing import Lesson
 

@@ -13,7 +13,7 @@ from derive.document import Box, Document, Section, Step
 from derive.errors import BadInput
 from derive.request import Request
 from lossproof import worker
-from lossproof.files import write_files
+from lossproof.files import key_path, write_files
 from lossproof.requests import LossOptions, as_request
 
 TIME_LIMIT = 120
@@ -56,7 +56,7 @@ class Derivation:
         format = format or formats.format_for(path.suffix)
         files = {path: formats.render(self.document, format, fragment)}
         if self.key and not (path.is_dir() or path.is_char_device()):
-            files[path.with_stem(f"{path.stem}-key")] = formats.render(self.key, format, fragment)
+            files[key_path(path)] = formats.render(self.key, format, fragment)
         write_files(files, force=force)
         return list(files)
 

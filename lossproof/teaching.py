@@ -18,7 +18,7 @@ from derive.request import Request
 from derive.variants import in_notation
 from derive.variants import worksheet as as_worksheet
 from lossproof import worker
-from lossproof.files import write_files
+from lossproof.files import key_path, write_files
 from lossproof.lesson_sources import module_of
 from lossproof.modules import verifying
 from proofs.lessons import course
@@ -166,10 +166,6 @@ class Taught(Shown):
         from lossproof.lesson_properties import tested, tested_on_broken_code
 
         return (tested_on_broken_code if broken else tested)(self.lesson)
-
-
-def key_path(path: Path) -> Path:
-    return path.with_stem(f"{path.stem}-key")
 
 
 def _fragment(document: Document, format: str) -> str:
