@@ -156,7 +156,7 @@ def test_a_student_s_functions_may_be_in_several_files(tmp_path):
     [
         ([("x.T @ dout", "2 * x.T @ dout")], {}, "does not pass: affine_backward is wrong"),
         ([("def sgd_step(w, dw,", "def sgd_step(w, dw, box,"), ("* dw", "* dw / box.size()[1]")],
-         {}, "no inputs were found that suit sgd_step. Call it"),
+         {}, r"suit sgd_step \(at best, it raises TypeError.*\). Call it"),
         ([], {"points": {"gradient": 40}}, "no test is called 'gradient'; choose from affine_"),
     ],
 )  # fmt: skip
@@ -311,3 +311,44 @@ def test_a_finding_is_at_the_line_that_ran_and_a_blank_mark_keeps_the_other_test
     (row,) = csv.DictReader(result.to_csv().splitlines())
     tested = [row[f"{name} is right"] for name in ("batchnorm_forward", "batchnorm_backward")]
     assert (row["mark"], *tested, row["dropout_forward is right"]) == ("", "0", "1", "")
+
+
+LAYERS_WITHOUT_SHAPES = """
+import numpy as np
+def rms_forward(x, gamma):
+    r = np.sqrt((x**2).mean(axis=1, keepdims=True) + 1e-6)
+    return x / r * gamma, (x, gamma, r)
+def rms_backward(dout, cache):
+    x, gamma, r = cache
+    g = dout * gamma
+    dgamma = (dout * x / r).sum(0)
+    return g / r - x * (g * x).mean(axis=1, keepdims=True) / r**3, dgamma
+def prelu_forward(x, a):
+    return np.where(x > 0, x, a * x), (x, a)
+def prelu_backward(dout, cache):
+    x, a = cache
+    return dout * np.where(x > 0, 1, a), (dout * np.minimum(x, 0)).reshape(-1, a.size).sum(0)
+def shift_forward(u, c):
+    return np.tanh(u + c), np.tanh(u + c)
+def shift_backward(g, cache):
+    return g * (1 - cache**2), (g * (1 - cache**2)).sum(0, keepdims=True)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("right", "wrong"), [(".sum(0", ".mean(0"), (".mean(0", ".sum(0")])
+def test_a_mean_for_a_sum_is_charged_where_no_shape_is_written(tmp_path, right, wrong):
+    solution = LAYERS_WITHOUT_SHAPES.replace(".sum(0", right)
+    (tmp_path / "solution.py").write_text(solution)
+    (tmp_path / "hw.py").write_text(solution.replace(right, wrong))
+    result = lossproof.check(tmp_path / "hw.py", like=tmp_path / "solution.py")
+    charged = {finding.function for finding in result.findings}
+    assert charged == {"rms_backward", "prelu_backward", "shift_backward"}
+
+
+@pytest.mark.slow
+def test_nobody_is_marked_on_guessed_inputs_that_leave_a_sum_one_term(tmp_path):
+    solution = tmp_path / "solution.py"
+    solution.write_text("def pool(x):\n    return (x**2).sum(axis=0).reshape(x.shape)\n")
+    with pytest.raises(lossproof.BadInput, match=r"pool \(.*a mean would pass for a sum"):
+        lossproof.check(solution, like=solution)

@@ -22,7 +22,12 @@ from proofs.checker.consistency.partners import (
     with_other_labels,
 )
 from proofs.checker.consistency.preconditions import under_preconditions
-from proofs.checker.consistency.special_inputs import hides, is_for_one, is_smaller
+from proofs.checker.consistency.special_inputs import (
+    hides,
+    is_for_one,
+    is_smaller,
+    on_several_samples,
+)
 from proofs.checker.consistency.trials import IMPLIED, Autodiff, Trial, returned
 from proofs.checker.discover import names
 from proofs.checker.inputs.experiment import Experiment, Failure, Run
@@ -54,6 +59,7 @@ class Examination:
             best = self._appeal(best)
         elif best and best.is_agreement:
             best = self._cross_examined(best)
+            best = on_several_samples(best) if best.is_agreement else best
         judgement = best and judged(best)
         if best and judgement and judgement.agrees:
             judgement = on_other_inputs(judgement, best.trial, self.partners)

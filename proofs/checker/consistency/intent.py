@@ -255,7 +255,9 @@ def is_miswired(trial: Trial, link: Link) -> bool:
 def _is_offered_beside_its_value(comparison: Comparison, diagnosis: Diagnosis) -> bool:
     trial, link, routine = comparison.trial, diagnosis.link, comparison.trial.routine
     if diagnosis.mistake.name and link.ratio != 0 and not (link.is_scalar or routine.moves_weights):
-        if len(routine.required) > 1 or routine.maker:
+        has_labels = "y" in map(trial.role_of, trial.experiment.specs)
+        # Two arrays from unlabelled inputs are as likely an output and its cache.
+        if (len(routine.required) > 1 or routine.maker) and (has_labels or not trial.is_booster):
             return True
     says_so = (
         names.differentiated(trial.name_of(link.claim)) is not None

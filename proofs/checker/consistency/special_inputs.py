@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
+from itertools import combinations
 
 import numpy as np
 
-from proofs.checker.consistency.comparison import CAREFULLY, Comparison, compare
+from proofs.checker.consistency.comparison import CAREFULLY, GLANCE, Comparison, compare
 from proofs.checker.consistency.derivative_mistakes import Diagnosis
 from proofs.checker.consistency.trials import Trial
 from proofs.checker.inputs.experiment import Experiment, Failure
-from proofs.checker.inputs.specs import Array
+from proofs.checker.inputs.specs import Array, Path, Specs
 
+_MOST_ARRAYS = 5
 _NEED_A_DOMAIN = {"log", "log2", "sqrt"}
 _CLIP = {"clip", "clamp", "maximum", "minimum", "where", "max", "min", "nan_to_num", "abs"}
 
@@ -37,6 +40,60 @@ def _is_a_special_case(agreement: Comparison, disagreement: Comparison) -> bool:
     """Whether the search went far from the inputs that the code suggests, to smaller ones."""
     special, usual = (c.trial.experiment.strangeness for c in (agreement, disagreement))
     return usual <= 1 and special > usual + 1 and is_smaller(agreement, disagreement)
+
+
+def on_several_samples(agreement: Comparison) -> Comparison:
+    """The same comparison on a batch, if a layer that agrees on one sample is written for one.
+
+    The batch goes to as few inputs as leave each gradient shaped like its variable, so that the
+    others are shared by the samples. Only there does a sum over the samples differ from a mean.
+    """
+    trial = agreement.trial
+    specs = trial.experiment.specs.items() if trial.upstreams else ()
+    arrays = {p: s for p, s in specs if isinstance(s, Array) and s.shape and p[0] <= trial.forward}
+    paths = sorted(arrays, key=lambda path: trial.role_of(path) != "X")[:_MOST_ARRAYS]
+    shape = arrays[paths[0]].shape if paths else ()
+    is_flat = len(shape) == 1
+    size = min({*range(4, 99)} - {size for array in arrays.values() for size in array.shape})
+    for axis in [0] if is_flat else [k for k in (0, 1) if shape[k : k + 1] == (1,)]:
+        alike = [p for p in paths[1:] if is_flat or arrays[p].shape[axis : axis + 1] == (1,)]
+        # Flat inputs that all take the batch share nothing, so their rank stays a free choice.
+        most = len(alike) + (not is_flat or len(trial.variables(0)) > len(paths))
+        for others in (some for count in range(most) for some in combinations(alike, count)):
+            change: Specs = {}
+            for path in (paths[0], *others):
+                old = arrays[path].shape
+                new = (*old[:axis], size, *old[axis + (not is_flat) :])
+                change[path] = replace(arrays[path], shape=new)
+            if found := _changed(agreement, change):
+                return _changed(found, _shaped_like_gradients(found)) or found
+    return agreement
+
+
+def _changed(comparison: Comparison, change: Specs) -> Comparison | None:
+    """On other shapes, if each gradient is there too, and is right or off by a factor."""
+
+    def pairs(own: Comparison) -> set[tuple[Path, Path]]:
+        return {(link.claim, link.variable) for link in own.agreed + own.opposed}
+
+    trial = comparison.trial
+    other = Trial(trial.experiment.changed(change), trial.forward, trial.roles)
+    with suppress(Failure):
+        if change and pairs(comparison) <= pairs(compare(other, *GLANCE)):
+            found = compare(other, *CAREFULLY)
+            is_explained = found.rank.agreed and found.rank.explained
+            return found if found.is_agreement or is_explained else None
+    return None
+
+
+def _shaped_like_gradients(comparison: Comparison) -> Specs:
+    """A row whose gradient is flat was meant to be flat."""
+    specs, change = comparison.trial.experiment.specs, Specs()
+    for link in comparison.agreed:
+        spec, shape = specs.get(link.variable), link.claims[link.seeds[0]].shape
+        if isinstance(spec, Array) and spec.shape == (1, *shape):
+            change[link.variable] = replace(spec, shape=shape)
+    return change
 
 
 def is_smaller(first: Comparison, second: Comparison) -> bool:

@@ -55,25 +55,21 @@ def candidates(experiment: Experiment, run: Run, path: Path) -> list[tuple[float
                 for other in experiment.routines[step + 1 : index]
             )
             is_whole = len(source) == 1 and isinstance(value, tuple)
+            is_extra = source[1:] not in ((), (0,))
             cost = _distance(name, called) + is_whole / 2
+            is_cache = names.any_role_of(name) == "cache"
             if array is None:
-                is_cache = names.any_role_of(name) == "cache" or _is_unpacked(routine, name)
+                is_cache = is_cache or _is_unpacked(routine, name)
                 found.append((min(cost, 0.5 + is_whole / 4 if is_cache else 9), Result(source)))
                 continue
             is_output = names.any_role_of(name) in ("outputs", "scores")
-            found.append((min(cost, 1 if is_output else 9) + (not array.ndim), Result(source)))
-            is_cached = source[1:] not in ((), (0,)) and any(
-                np.array_equal(array, v) for v in run.values.values()
-            )
+            cost = min(cost, 1 if is_output or (is_cache and is_extra) else 9)
+            found.append((cost + (not array.ndim), Result(source)))
+            is_cached = is_extra and any(np.array_equal(array, v) for v in run.values.values())
             if array.dtype.kind == "f" and not (is_later or is_cached):
                 stem = names.differentiated(name)
                 cost = UNRELATED if stem is None else 0 if stem == called.lower() else 0.6
-                found.append(
-                    (
-                        cost + (source[1:] not in ((), (0,))) / 4 - (position == 0) / 8,
-                        Upstream(source),
-                    )
-                )
+                found.append((cost + is_extra / 4 - (position == 0) / 8, Upstream(source)))
     return sorted(found, key=lambda candidate: candidate[0])
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from proofs.checker.consistency.intent import AVERAGES
 from proofs.checker.consistency.judgement import Judgement
 from proofs.checker.consistency.partners import Forward, Partners
 from proofs.checker.consistency.survey import Survey
@@ -32,6 +33,7 @@ from proofs.checker.inputs.specs import (
     as_array,
     described,
 )
+from proofs.checker.load.exceptions import explained
 from proofs.checker.load.submission import Submission
 from proofs.checker.solution.questions import name_of
 from proofs.checker.solution.variations import matched, narrowed, opened, runs, told_apart
@@ -92,6 +94,15 @@ class Inputs:
                 yield narrowed(
                     experiment if self.is_attested(experiment) else told_apart(experiment)
                 )
+
+    def obstacle(self, routine: Routine) -> str:
+        """Why it has no experiments."""
+        judgement, search = self.survey.judgements.get(routine), self.partners.searched(routine)
+        if judgement and judgement.doubt:
+            return judgement.doubt.removesuffix(", so read it by hand").partition("; give --")[0]
+        if search and search.furthest and not search.runs:
+            return f"at best, it {explained(search.furthest.error, routine.submission)}"
+        return "it ran only where a row was broadcast against a column"
 
     def _after(self, trial: Trial, routine: Routine) -> Iterator[tuple[Experiment, Run]]:
         """Such as an update, which needs the gradients first."""
@@ -187,11 +198,15 @@ class _Survey(Survey):
     def trials(self) -> dict[Routine, Trial]:
         """Those in which a derivative agrees, which shows that the inputs are as meant.
 
-        Agreement for a single sample alone does not, and there a mean would pass for a sum.
+        Agreement for a single sample alone does not. A layer that averages its weights' gradients
+        shows it all the same.
         """
-        found = ((routine, own.comparison) for routine, own in self.judgements.items())
-        agreeing = {routine: own for routine, own in found if own and own.is_agreement}
-        return {routine: own.trial for routine, own in agreeing.items() if not own.is_for_one}
+        return {
+            routine: found.trial
+            for routine, own in self.judgements.items()
+            if (found := own.comparison) and not found.is_for_one
+            if found.is_agreement or (found.rank.agreed and AVERAGES in (own.doubt or ""))
+        }
 
 
 def _inner_calls(survey: _Survey) -> Calls:

@@ -112,6 +112,8 @@ class Asker:
         returned = {} if is_self else dict(leaves(run.results[-1], (last,)))
         shown = [p for p in returned if not any(p[1 : 1 + len(c)] == c for c in caches)] or returned
         labels = {path: _label(routine, path[1:], len(returned)) for path in shown}
+        if len({*labels.values()}) < len(labels):
+            labels = {path: "result" + "".join(f"[{k!r}]" for k in path[1:]) for path in shown}
         before, after = (_arguments(own, last) | own.state() for own in (idle, run))
         changed = [p for p, a in after.items() if not np.array_equal(a, before.get(p))]  # type: ignore[arg-type]
         for path in changed:

@@ -21,6 +21,7 @@ _MOST = 400  # slips that are tried on one output
 _ACTIVATIONS = ("1 / (1 + {np}.exp(-({})))", "{np}.tanh({})", "{np}.maximum({}, 0)")
 _REDUCTIONS = {"sum": "mean", "mean": "sum"}
 Forms = Iterator[str]  # each is the code that would stand in the node's place
+Slips = dict[Callable[[ast.AST], Forms], Mistake]
 _text = ast.unparse
 
 
@@ -134,7 +135,7 @@ def _turned(node: ast.AST) -> Forms:
 
 
 # Where two give the same numbers, the earlier is named. No wording quotes the solution.
-SLIPS: dict[Callable[[ast.AST], Forms], Mistake] = {
+SLIPS: Slips = {
     _repeated_indices: Mistake("repeated-indices", "adds only once where an index is repeated"),
     _overwritten: Mistake("overwritten", "keeps only the last term of a total over a loop"),
     _not_carried: Mistake("not-carried", "starts each pass of a loop from the first value again"),
@@ -151,9 +152,14 @@ SLIPS: dict[Callable[[ast.AST], Forms], Mistake] = {
 }
 
 
-def slip_that(is_reproduced: Callable[[], bool], routine: Routine) -> Mistake | None:
-    """The first under which the routine gives the student's values. Its code is put back."""
-    for function, code, mistake in islice(_slipped(routine), _MOST):
+SUM_FOR_MEAN: Slips = {_other_reduction: SLIPS[_other_reduction]}
+
+
+def slip_that(
+    is_reproduced: Callable[[], bool], routine: Routine, slips: Slips = SLIPS
+) -> Mistake | None:
+    """The first under which the routine gives the values in question. Its code is put back."""
+    for function, code, mistake in islice(_slipped(routine, slips), _MOST):
         original, function.__code__ = function.__code__, code
         try:
             if is_reproduced():
@@ -163,11 +169,11 @@ def slip_that(is_reproduced: Callable[[], bool], routine: Routine) -> Mistake | 
     return None
 
 
-def _slipped(routine: Routine) -> Iterator[tuple[FunctionType, CodeType, Mistake]]:
+def _slipped(routine: Routine, slips: Slips) -> Iterator[tuple[FunctionType, CodeType, Mistake]]:
     for function in (own for own in routine.reached if not own.__code__.co_freevars):
         tree = definition(function, routine.submission)
         nodes = [n for s in tree.body for n in ast.walk(s)] if isinstance(tree.body, list) else []
-        for forms, mistake in SLIPS.items():
+        for forms, mistake in slips.items():
             for node, form in ((own, form) for own in nodes for form in forms(own)):
                 with suppress(SyntaxError, ValueError):  # such as a difference that is assigned to
                     slipped = adapted(ast.parse(_with(tree, node, form)).body[0])

@@ -5,16 +5,19 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from typing import Any
+
+import numpy as np
 
 from derive.errors import BadInput
 from proofs.checker.consistency.links import measured
 from proofs.checker.consistency.trials import Autodiff
 from proofs.checker.demands import Demands
 from proofs.checker.discover import names
-from proofs.checker.inputs.experiment import Experiment
+from proofs.checker.inputs.experiment import Experiment, Failure
 from proofs.checker.inputs.routines import Routine
 from proofs.checker.inputs.specs import (
     Array,
@@ -30,6 +33,7 @@ from proofs.checker.solution.geometry import Geometry
 from proofs.checker.solution.inputs import Inputs
 from proofs.checker.solution.key import Call, Case, Key, Question
 from proofs.checker.solution.questions import Asker, name_of
+from proofs.checker.solution.slips import SUM_FOR_MEAN, slip_that
 from proofs.checker.solution.variations import filled, options, settled
 
 _TOOLS = re.compile(
@@ -60,19 +64,23 @@ def key_of(
     wanted = [routine for routine in wanted if has_answer(routine.node, regions)] or wanted
     wanted = [routine for routine in wanted if routine.name not in waived]
     needs: dict[Routine, set[Routine]] = {}
+    unsettled: dict[str, str] = {}
     for routine in wanted:
-        if found := _best(routine, inputs, asker, key, seeds):
-            experiment, key.questions[routine.name], missed = found
-            needs[routine] = {r for r in wanted if routine.calls(r) or r in experiment.routines}
-            remarks.append(_remark(key.questions[routine.name], experiment.specs))
-            remarks[-1] += (
-                f"; {submission.parsed.place(min(missed))} is never reached" if missed else ""
-            )
-    if unsettled := [routine.name for routine in wanted if routine not in needs]:
+        if isinstance(found := _best(routine, inputs, asker, key, seeds), str):
+            unsettled[routine.name] = found
+            continue
+        experiment, key.questions[routine.name], missed = found
+        needs[routine] = {r for r in wanted if routine.calls(r) or r in experiment.routines}
+        remarks.append(_remark(key.questions[routine.name], experiment.specs))
+        remarks[-1] += (
+            f"; {submission.parsed.place(min(missed))} is never reached" if missed else ""
+        )
+    if unsettled:
         raise BadInput(
-            f"no inputs were found that suit {', '.join(unsettled)}. Call it in the solution's "
-            "main block or in a test there, or give --shape NAME=n,d or --argument NAME=VALUE; or "
-            f"name the others, as FILE:{','.join(r.name for r in needs) or 'FUNCTION,...'}"
+            f"no inputs were found that suit {', '.join(f'{n} ({w})' for n, w in unsettled.items())}. "
+            "Call it in the solution's main block or in a test there, or give --shape NAME=n,d or "
+            "--argument NAME=VALUE; or name the others, as "
+            f"FILE:{','.join(r.name for r in needs) or 'FUNCTION,...'}"
         )
     if not wanted:
         raise BadInput("it has no function to mark")
@@ -102,21 +110,41 @@ def _closure(routine: Routine, needs: dict[Routine, set[Routine]]) -> list[Routi
 
 def _best(
     routine: Routine, inputs: Inputs, asker: Asker, key: Key, seeds: Sequence[int]
-) -> tuple[Experiment, list[Question], set[int]] | None:
-    """The first inputs that reach the most of its lines, and the lines that they miss.
+) -> tuple[Experiment, list[Question], set[int]] | str:
+    """The first inputs that reach the most of its lines, and the lines that they miss; or why none.
 
     Code can run on inputs that it is not for, as a loop over no layers does.
     """
     work = (ast.Assign, ast.AugAssign, ast.AnnAssign)
     lines = {node.lineno for node in ast.walk(routine.node) if isinstance(node, work)}
-    best = None
+    best, why = None, ""
     for experiment in map(filled, islice(inputs.experiments(routine), _MOST_EXPERIMENTS)):
-        if asked := [*_questions(experiment, inputs, asker, key, seeds)]:
+        if not (asked := [*_questions(experiment, inputs, asker, key, seeds)]):
+            why = why or "it gave no finite numbers"
+        elif _hides_a_mean(routine, asked, asker):
+            why = "it ran only on a single sample or unit, where a mean would pass for a sum"
+        else:
             missed = lines.difference(*(asker.replay.reached(q.case, q.values) for q in asked))
             best = (experiment, asked, missed) if not best or len(missed) < len(best[2]) else best
             if not missed or routine in inputs.trials:
                 break
-    return best if best and 2 * len(best[2]) <= len(lines) else None
+    if best:
+        return best if 2 * len(best[2]) <= len(lines) else "most of its lines were never reached"
+    return why or inputs.obstacle(routine)
+
+
+def _hides_a_mean(routine: Routine, asked: Sequence[Question], asker: Asker) -> bool:
+    """Whether guessed inputs with an axis of length 1 leave one of its sums a single term."""
+
+    def is_unchanged() -> bool:
+        with suppress(Failure):
+            answers = ((q, asker.replay.outputs(q.case, q.values, [*q.expected])) for q in asked)
+            return all(np.array_equal(own[p], q.expected[p]) for q, own in answers for p in own)
+        return False
+
+    has_one = any(1 in array.shape for array in asked[0].values.values())
+    is_guessed = not asked[0].case.is_attested
+    return has_one and is_guessed and bool(slip_that(is_unchanged, routine, SUM_FOR_MEAN))
 
 
 def _questions(
