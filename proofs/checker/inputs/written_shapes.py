@@ -23,7 +23,8 @@ def entry_in_doc(routine: Routine, name: str) -> str:
         rf"(?m)^[\s\-*>#]*(?::\w+ )?`*{re.escape(name)}`*\s*(?::|--?|(?=\())(.*(?:\n(?!\s*[-:]|"
         rf"\s*\w+\s*(?::|--|\()).*)?)"
     )
-    inline = rf"(?<![\w.'])`*{re.escape(name)}`*\s*(?::|is|(?:of|has|with) shape)?\s+([(\[][\w ,+*]+[)\]])"
+    shape = r"\s*(?::|is|(?:of|has|with) shape)?\s+([(\[][\w ,+*]+[)\]])"
+    inline = rf"(?<![\w.'])`*{re.escape(name)}`*{shape}"  # several may share a line
     found = re.search(entry, routine.doc) or re.search(inline, routine.doc)
     return found[1] if found else ""
 

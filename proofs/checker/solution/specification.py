@@ -64,10 +64,10 @@ def key_of(
     wanted = [routine for routine in wanted if has_answer(routine.node, regions)] or wanted
     wanted = [routine for routine in wanted if routine.name not in waived]
     needs: dict[Routine, set[Routine]] = {}
-    unsettled: dict[str, str] = {}
+    unsettled = []
     for routine in wanted:
         if isinstance(found := _best(routine, inputs, asker, key, seeds), str):
-            unsettled[routine.name] = found
+            unsettled.append(f"{routine.name} ({found})")
             continue
         experiment, key.questions[routine.name], missed = found
         needs[routine] = {r for r in wanted if routine.calls(r) or r in experiment.routines}
@@ -77,10 +77,9 @@ def key_of(
         )
     if unsettled:
         raise BadInput(
-            f"no inputs were found that suit {', '.join(f'{n} ({w})' for n, w in unsettled.items())}. "
-            "Call it in the solution's main block or in a test there, or give --shape NAME=n,d or "
-            "--argument NAME=VALUE; or name the others, as "
-            f"FILE:{','.join(r.name for r in needs) or 'FUNCTION,...'}"
+            f"no inputs were found that suit {', '.join(unsettled)}. Call it in the solution's "
+            "main block or in a test there, or give --shape NAME=n,d or --argument NAME=VALUE; or "
+            f"name the others, as FILE:{','.join(r.name for r in needs) or 'FUNCTION,...'}"
         )
     if not wanted:
         raise BadInput("it has no function to mark")
