@@ -249,7 +249,7 @@ class _Arbiter:
         if loss := loss_inside(comparison, self.asked):
             self.is_recognised = True
             result.notes.append(f"{partner} is the {loss} loss of its scores, up to a factor")
-        elif said := names.other_loss(partner, ""):
+        if said := loss or names.other_loss(partner, ""):
             if couples_samples(comparison):
                 why = f"its samples affect one another, as they do not in the {said} loss"
                 result.unchecked[partner] = f"{why}, so read it by hand"
@@ -277,6 +277,9 @@ class _Arbiter:
                 if lacked and self.submission.is_undefined(lacked[1]):
                     text = f"{name} cannot be defined: {result.unchecked.pop(name)}"
                     result.findings.append(Finding("error", "crash", text, function=name))
+        if supplied := ", ".join(self.submission.parsed.supplied):
+            why = f"it has none, so it runs only inside a program that imports {supplied}"
+            result.unchecked["its imports"] = why
         handled = {*result.checked, *result.unchecked, *self.evidence.confirmed}
         for name, attempt in self.main.attempts.items():
             if (

@@ -380,3 +380,26 @@ def test_a_time_limit_never_stops_python_while_it_holds_the_import_lock():
         stop(0, frame("<frozen importlib._bootstrap>"))
         with pytest.raises(TooSlow):
             stop(0, frame("homework.py"))
+
+
+COSH = """
+def loss(w, X, y): return np.sum(np.cosh(residual(w, X, y)))
+def gradient(w, X, y): return X.T @ np.sinh(residual(w, X, y))
+"""
+
+
+@pytest.mark.parametrize(
+    ("helper", "verdict"),
+    [
+        ("print 'ready'\ndef residual(w, X, y): return X.dot(w) - y", "passed"),
+        ("data = open('absent.csv')\ndef residual(w, X, y): return X @ w - y", "passed"),
+        ("def residual(w, X, y): return 2 * X @ w - y", "failed"),
+        ("from absent import residual", "not checked"),
+        ("import absent\ndef residual(w, X, y): return absent.dot(X, w) - y", "not checked"),
+    ],
+)
+def test_a_neighbour_is_run_as_leniently_as_the_file(tmp_path, helper, verdict):
+    (tmp_path / "course").mkdir()
+    (tmp_path / "course/tools.py").write_text(helper)
+    (tmp_path / "course/hw.py").write_text(f"{IMPORTS}from course.tools import *{COSH}")
+    assert lossproof.check(tmp_path / "course/hw.py").verdict == verdict

@@ -12,7 +12,7 @@ from proofs.checker.call.layouts import Layout
 from proofs.checker.checks.trainers import Run, Trainer
 from proofs.checker.diagnose.reference_loss import Array, Probe, ReferenceLoss
 from proofs.checker.discover import names
-from proofs.checker.load.submission import described
+from proofs.checker.load.execution import described
 from proofs.checker.load.time_limits import TooSlow
 from proofs.checker.report.findings import Example, Finding
 

@@ -4,7 +4,7 @@ differences   numerical derivatives, with an estimate of their error
 trials        a forward computation, beside what is offered as its derivatives
 links, comparison
               which output is the derivative in which input, and which is not
-mistakes, altered_forward
+derivative_mistakes, altered_forward, rewriting
               name the change that reproduces a wrong derivative
 intent, judgement
               decide whether a disagreement is a fault, a lawful form or only a doubt

@@ -17,13 +17,11 @@ from typing import Any
 
 import numpy as np
 
+from proofs.checker.consistency.rewriting import HOOK, rewritten
 from proofs.checker.consistency.trials import Trial
-from proofs.checker.inputs.routines import definition
 from proofs.checker.inputs.specs import as_array
 from proofs.checker.load.assignments import variables_in
-from proofs.checker.load.stand_ins import adapted
 
-_TAP = "_lossproof_tap"
 _SECONDS = 1.0
 
 
@@ -107,7 +105,7 @@ class _Taps(ast.NodeTransformer):
         self.sites.append((ast.unparse(original)[:60], original.lineno * self.is_in_the_file))
         number = ast.Constant(len(self.sites) - 1)
         return ast.copy_location(
-            ast.Call(ast.Name(_TAP, ast.Load()), [number, node, *argument], []), node
+            ast.Call(ast.Name(HOOK, ast.Load()), [number, node, *argument], []), node
         )
 
     def visit(self, node: Any) -> Any:
@@ -146,28 +144,17 @@ class _Forgetful(dict[Any, Any]):
 @contextmanager
 def _tapped(trial: Trial) -> Iterator[_Taps]:
     taps, routines = _Taps(), trial.experiment.routines[: trial.forward + 1]
-    functions = {
-        f: f.__code__ for routine in routines if not routine.is_class for f in routine.reached
-    }
-    submission = trial.routine.submission
-    changes = trial.changes
+    functions = [f for routine in routines if not routine.is_class for f in routine.reached]
+    submission, changes = trial.routine.submission, trial.changes
+
+    def tapped(statement: ast.stmt, code: CodeType) -> ast.stmt:
+        taps.variables = {*code.co_varnames} - {"self", "ctx"}
+        taps.is_in_the_file = code.co_filename == submission.path
+        return taps.visit(statement)
+
     try:
         trial.changes = _Forgetful()
-        for function, code in functions.items():
-            node = copy.deepcopy(definition(function, submission))
-            if isinstance(node, ast.FunctionDef) and not code.co_freevars:
-                taps.variables = {*code.co_varnames} - {"self", "ctx"}
-                taps.is_in_the_file = code.co_filename == submission.path
-                node.body = [taps.visit(statement) for statement in node.body]
-                module = ast.fix_missing_locations(ast.Module([adapted(node)], []))
-                constants = compile(module, code.co_filename, "exec").co_consts
-                function.__code__ = next(
-                    c for c in constants if isinstance(c, CodeType) and c.co_name == node.name
-                )
-                function.__globals__[_TAP] = taps
-        yield taps
+        with rewritten(functions, submission, tapped, taps):
+            yield taps
     finally:
         trial.changes = changes
-        for function, code in functions.items():
-            function.__code__ = code
-            function.__globals__.pop(_TAP, None)

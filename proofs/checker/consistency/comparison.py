@@ -255,8 +255,11 @@ def _read(trial: Trial, sizes: dict[Path, int], links: Sequence[Link]) -> Compar
             for k in links
             if k.claim == link.claim and k.variable != link.variable and k.agrees and not k.is_flat
         )
-        if (other := next(others, None)) and any(
-            k.is_named and k.variable == other.variable for k in links
+        other = next(others, None)  # which is rightly named if layers share their names
+        if (
+            other
+            and not other.is_named
+            and any(k.is_named and k.variable == other.variable for k in links)
         ):
             link.mistaken_for = other.variable
     swapped = {link.claim for link in links if link.mistaken_for}
@@ -334,6 +337,7 @@ def _feeds_output(trial: Trial, link: Link) -> bool:
         trial.routine is not trial.partner
         or link.output == WEIGHTED
         or link.claim[0] != trial.forward
+        or link.claim[2:]  # in a table of gradients, each may have its variable's name
     ):
         return False
     output, _ = returned(trial.routine, link.output[1:])

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ast
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple
@@ -13,6 +15,7 @@ import numpy as np
 from proofs.checker.consistency.altered_forward import alterations
 from proofs.checker.consistency.differences import entrywise
 from proofs.checker.consistency.links import TOLERANCE, Link, measured
+from proofs.checker.consistency.rewriting import adding_at_every_index
 from proofs.checker.consistency.trials import Trial
 from proofs.checker.inputs.experiment import Failure, Values
 from proofs.checker.inputs.specs import Number, Path
@@ -129,6 +132,8 @@ class Diagnosis:
                 "transposed",
                 "has the right entries in the wrong places, as when a block is transposed",
             )
+        if self.is_deep and self._drops_repeated_indices:
+            yield Mistake("repeated-indices", "adds only once where an index is repeated")
         is_telling = self.is_deep and (got.any() or self.trial.routine is not self.trial.partner)
         for name, text in (
             alterations(self.trial, self.seed, self._is_reproduced) if is_telling else ()
@@ -147,6 +152,15 @@ class Diagnosis:
                 "penalty-scale",
                 f"is off by {ratio:.3g} times {{variable}}, as with a wrong penalty",
             )
+
+    @property
+    def _drops_repeated_indices(self) -> bool:
+        if not any(isinstance(node, ast.AugAssign) for node in self.trial.routine.nodes):
+            return False
+        with adding_at_every_index(self.trial.routine), suppress(Failure):
+            claim = self.link.offered(self.trial.claims(self.seed, self.values), self.values)
+            return not self.is_matrix and is_close(claim.ravel()[self.entries], self.both[1])
+        return False
 
     def _is_reproduced(self, seed: int) -> bool:
         return measured(self.trial, self.link, seed).agrees

@@ -95,7 +95,9 @@ class Examination:
     def _comparisons(self) -> Iterator[Comparison]:
         """The best with itself and with each routine that it may belong to, the likeliest first."""
         routine = self.routine
-        others = self.partners.likely(routine)[: 8 if self.is_likely else 4]
+        likely = self.partners.likely(routine)
+        others = likely[: 8 if self.is_likely else 4]
+        others += [r for r in likely[8:] if self.claims and routine.calls(r)]
         if not self.claims or self.is_a_value:
             yield from self._with_itself
         if not self.claims and (routine.library == "jax" or self._is_a_forward_pass):
@@ -154,9 +156,8 @@ class Examination:
         if not forward.runs:
             self._searches += filter(None, [forward.search] * (place == 0))
             return
-        chains = (
-            list(self._chains(partner, forward)) if place < (3 if self.is_likely else 1) else []
-        )
+        is_near = place < (3 if self.is_likely else 1) or (self.claims and routine.calls(partner))
+        chains = list(self._chains(partner, forward)) if is_near else []
         takes_labels = "y" in map(partners.hints(routine).role, routine.required)
         for chain in [*chains, forward] if takes_labels else [forward, *chains]:
             yield from self._search(partners.joined(chain, routine), chain.runs[0][0].last, tries)
@@ -303,6 +304,8 @@ def _gives_several(experiment: Experiment, run: Run) -> bool:
     """A number and more, or two arrays of a size, as a gradient and a Hessian are."""
     sizes = [array.size for _, array in returned(run, experiment.last)]
     if any(array.size == 1 for _, array in returned(run, experiment.last, depth=1)):
-        kept = (names.differentiated(name[1:]) for name in experiment.routines[-1].stored)
+        held = (path[-1] for path, array in run.state().items() if path[3:] and array.any())
+        stored = (*experiment.routines[-1].stored, *(key for key in held if isinstance(key, str)))
+        kept = (names.differentiated(name.lstrip(".")) for name in stored)
         return len(sizes) > 1 or any(stem is not None for stem in kept)
     return len(sizes) == 2 and sizes[1] in (sizes[0], sizes[0] ** 2)

@@ -31,6 +31,8 @@ def lawful_form(comparison: Comparison, diagnosis: Diagnosis, part: str) -> str 
     if _is_for_each_sample(comparison, diagnosis):
         return "the gradient of each sample's own loss, which the weights' gradients average"
     got, true = diagnosis.both
+    if part == "hessian" and _is_the_inverse(diagnosis):
+        return "the inverse of the Hessian, as Newton's method needs it"
     if trial.is_booster and part == "hessian":
         if diagnosis.is_diagonal and 0.99 < (multiple(got, diagnosis.diagonal) or 0) < 2.01:
             return (
@@ -60,6 +62,14 @@ def lawful_form(comparison: Comparison, diagnosis: Diagnosis, part: str) -> str 
                     f"{trial.name_of(path)}, which that lacks"
                 )
     return None
+
+
+def _is_the_inverse(diagnosis: Diagnosis) -> bool:
+    size = diagnosis.x.size
+    if not diagnosis.is_matrix or diagnosis.both[0].size != size**2:
+        return False
+    got, true = (matrix.reshape(size, size) for matrix in diagnosis.both)
+    return is_close(got @ true, np.eye(size))
 
 
 def _is_flattened_by_column(diagnosis: Diagnosis) -> bool:
@@ -214,7 +224,14 @@ def _is_suited(comparison: Comparison, diagnosis: Diagnosis) -> bool:
     """Whether the inputs are near what the code suggests, or a known mistake bears them out."""
     trial, link, mistake = comparison.trial, diagnosis.link, diagnosis.mistake.name
     strangeness = trial.experiment.strangeness
-    if trial.is_blind and (strangeness > _STRANGE / 3 or mistake in (None, "always-zero")):
+    is_a_multiple = link.is_named and link.ratio and not link.is_scalar  # that is no accident
+    if (
+        trial.is_blind
+        and not is_a_multiple
+        and (strangeness > _STRANGE / 3 or mistake in (None, "always-zero"))
+    ):
+        return False
+    if _only_clears(comparison, diagnosis):
         return False
     wants_upstream = any(names.differentiated(n) is not None for n in trial.routine.required[:1])
     is_borne_out = comparison.rank.agreed or (link.ratio and mistake != "always-zero")
@@ -232,6 +249,13 @@ def _is_suited(comparison: Comparison, diagnosis: Diagnosis) -> bool:
         strangeness <= _STRANGE if comparison.rank.agreed else strangeness <= 1 and is_its_variable
     )
     return bool(mistake) or (is_plain and not comparison.misshapen)
+
+
+def _only_clears(comparison: Comparison, diagnosis: Diagnosis) -> bool:
+    """Whether it sets gradients to 0 and says nothing of computing them, as a reset does."""
+    trial = comparison.trial
+    says_so = names.claims_a_derivative(trial.routine.own_name) or trial.routine is trial.partner
+    return not (says_so or comparison.rank.agreed or diagnosis.both[0].any())
 
 
 def is_miswired(trial: Trial, link: Link) -> bool:
@@ -316,6 +340,8 @@ def is_likely(comparison: Comparison, diagnosis: Diagnosis) -> bool:
     routine, partner, name = trial.routine, trial.partner, trial.routine.own_name
     if comparison.rank.agreed or names.claims_a_derivative(name):
         return True
+    if _only_clears(comparison, diagnosis):
+        return False
     if trial.experiment.strangeness > _STRANGE or not (routine.has_arithmetic and takes_all(trial)):
         return False
     is_telling = len(routine.required) > 1 or (link.ratio and routine is not partner)

@@ -22,7 +22,8 @@ def instability(comparison: Comparison, is_a_known_loss: bool) -> list[Finding]:
     """For a loss, a booster's derivatives or an activation that exponentiates."""
     trial, output = plain_output(comparison)
     partner, is_booster = trial.partner, comparison.trial.is_booster
-    has_exp = trial.experiment.library != "jax" and bool(partner.words & _EXPONENTIATE)
+    forward = trial.experiment.routines[: trial.forward + 1]
+    has_exp = any(routine.words & _EXPONENTIATE for routine in forward)
     is_a_number = output and trial.outputs(trial.point(0), 0)[output].size == 1
     is_simple = not comparison.trial.upstreams or len(partner.required) == 1 or is_a_number
     if not (output and (is_a_known_loss or is_booster or (has_exp and is_simple))):

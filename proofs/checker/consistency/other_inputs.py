@@ -147,7 +147,9 @@ def _options(trial: Trial, partners: Partners) -> Iterator[Variation]:
                 continue
             if owner.is_maker or owner is routine:
                 options = [*partners.hints(routine).choices(name), *hints.choices(name)]
-                options += [constant(not parameter.default)] * isinstance(parameter.default, bool)
+                now = getattr(experiment.specs.get(path), "value", None)
+                now = now if parameter.default is parameter.empty else parameter.default
+                options += [constant(not now)] * isinstance(now, bool)
                 for option in dict.fromkeys(o for o in options if isinstance(o, Constant)):
                     yield Variation({path: option}, f"when {name} is {option.value!r}")
             elif parameter.default is None and name in routine.parameters:

@@ -92,7 +92,10 @@ class Partners:
             result = run.results[-1]
             results = len(result) if isinstance(result, tuple | list) else 1
             is_whole = results >= chain[-1].most_results
-            if arrays and not is_whole:  # a flag, or a label that is None, cut its work short
+            is_whole = is_whole and not all(a.size > 1 and np.all(a == 1) for a in arrays)
+            if (
+                arrays and not is_whole
+            ):  # a flag or a label of None cut it short, or it has one class
                 partial += [(experiment, run)] * all(np.isfinite(array).all() for array in arrays)
                 search.rank = (-1,)
                 if search.runs > 60:
@@ -231,7 +234,19 @@ class Partners:
                     longer, experiment.last + 1, dict(fitting_layouts(experiment)[0])
                 )
                 fresh |= _namesakes(experiment, routine)
-                yield longer.changed(fresh).changed(self._wires(longer, run, is_by_position))
+                wired = longer.changed(fresh).changed(self._wires(longer, run, is_by_position))
+                yield from [wired, *self._with_labels_like_outputs(wired, run)]
+
+    def _with_labels_like_outputs(self, experiment: Experiment, run: Run) -> Iterator[Experiment]:
+        """A model that fixes its own number of outputs fixes the shape of the labels."""
+        hints, last = self.hints(experiment.routines[-1]), experiment.last
+        _, output = next(returned(run, run.experiment.last, 1), (None, np.zeros(())))
+        for name in experiment.routines[-1].required if output.ndim == 2 else ():
+            spec = experiment.specs.get((last, name))
+            if isinstance(spec, Array) and hints.role(name) == "y" and not hints.is_settled(name):
+                axes = {"one-hot": 1, "column one-hot": 0}
+                kinds = (k for k, axis in axes.items() if np.allclose(output.sum(axis), 1))
+                yield experiment.changed({(last, name): Array(output.shape, next(kinds, "binary"))})
 
     def _wires(self, experiment: Experiment, run: Run, is_by_position: bool) -> Specs:
         routine, index = experiment.routines[-1], experiment.last

@@ -18,7 +18,8 @@ from proofs.checker.consistency.trials import Trial
 from proofs.checker.demands import Demands
 from proofs.checker.inputs.experiment import Failure, profiled
 from proofs.checker.inputs.routines import Routine, routines
-from proofs.checker.load.submission import Submission, described
+from proofs.checker.load.execution import described
+from proofs.checker.load.submission import Submission
 from proofs.checker.load.time_limits import OUT_OF_TIME, SECONDS
 
 _SHARE_OF_EACH = 0.4  # of the survey's time, that one routine may take

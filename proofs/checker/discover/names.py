@@ -161,7 +161,7 @@ def is_metric(name: str) -> bool:
 
 def other_loss(name: str, loss: str) -> str | None:
     """The catalogue loss that a name speaks of, unless it may be speaking of this one."""
-    said = set(words(name))
+    said = {*words(name), *words(re.sub(r"(?<=[A-Z])(?=[A-Z][a-z])", "_", name))}
     named = [key for key, known in _LOSS_WORDS.items() if set(known.split()) & said]
     if "entropy" in said and not named:
         named = ["logistic", "softmax"]

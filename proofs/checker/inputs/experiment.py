@@ -155,8 +155,12 @@ class Run:
             if not path[1].startswith("."):
                 given[path[1]] = self.arguments[path] = self._built(path)
         function = step.routine.target
-        if step.receiver is not None:
+        if step.receiver is not None and not step.routine.is_unbound:
             function = getattr(self.results[step.receiver], step.routine.own_name)
+        set_up = step.routine.set_up
+        later = {n: given[n] for n in set_up.parameters if n in given} if set_up else {}
+        for name in later.keys() - step.routine.own_parameters.keys():
+            del given[name]
         ordered = []  # by position where possible, since `jax.grad` takes no keywords
         for name, parameter in step.routine.parameters.items():
             if name not in given or parameter.kind == parameter.KEYWORD_ONLY:
@@ -165,6 +169,8 @@ class Run:
         result = (
             invoke(lambda: function(*ordered, **given)) if invoke else function(*ordered, **given)
         )
+        if set_up:
+            getattr(result, set_up.own_name)(**later)
         self.results.append(result)
         if step.routine.is_maker:
             self.prepare(result, index)

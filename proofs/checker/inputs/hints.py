@@ -39,6 +39,7 @@ LAYOUTS = (
     _layout((D, N), (K, D), (K, 1), Array((K, N), "column one-hot"), (K, N)),
     _layout((D, N), (D, 1), (), Array((1, N), "binary"), (1, N)),
     _layout((N, D), (K, D), (K,), Array((N,), "index", K), (N, K)),
+    _layout((N, D), (D, 1), (), Array((N,), "binary"), (N, 1)),
     _layout((D,), (K, D), (K,), Array((), "index", K), (K,)),
     _layout((D, 1), (K, D), (K, 1), Array((K, 1), "column one-hot"), (K, 1)),
     _layout(_IMAGE, _FILTER, (4,), Array((2, 6, 6), "index", D), _IMAGE),
@@ -91,7 +92,8 @@ class Hints:
         if self.is_settled(name) or isinstance(default, bool):
             return self.is_settled(name) or (not default and names.asks_for_derivatives(name))
         if default is None:
-            return self.role(name) in ("X", "y", "l2", "l1") and not self._is_count(name)
+            roles = ("X", "y", "l2", "l1", *"b" * (not names.is_a_start(name, default)))
+            return self.role(name) in roles and not self._is_count(name)
         if isinstance(default, int) and self._is_count(name):
             return default > 16 or self.role(name) == "iterations"
         return isinstance(default, int | float) or "float32" in str(default)
@@ -152,6 +154,8 @@ class Hints:
             return self._of_shape(name, tuple(shape))
         if default is False or "float32" in str(default):
             return constant(default is False or _float64(default))
+        if self._annotation(name) in ("bool", "<class 'bool'>"):
+            return constant(False)
         if self._keys(name) or (
             path[1].startswith(".") and self._is_subscripted(name) and role in (None, "cache")
         ):
@@ -183,11 +187,22 @@ class Hints:
         if len(path) > 2 and role in (None, "scores") and not self._is_subscripted(name):
             return Number()
         if role is None and self._is_index(name):
-            return Array((), "index", D)
+            return Array(self._index_shape(name, layout), "index", D)
+        if role is None and usage.is_looked_up(self.routine, name) and self._has_batches(layout):
+            return layout["w"]
         if role in (None, "scores") and self._is_a_layer_s_input(name):
             return layout["X"]
         is_array = role in layout or self._attributes(name) or not self._is_among_arrays(name)
         return layout.get(role or "", layout["scores"]) if is_array else Number()
+
+    def _has_batches(self, layout: Mapping[str, Array]) -> bool:
+        return layout in (LAYOUTS[2], LAYOUTS[7])  # the other layouts try a single index
+
+    def _index_shape(self, name: str, layout: Mapping[str, Array]) -> tuple[int, ...]:
+        """One index; or one for each sample, and perhaps several in the last, as negatives are."""
+        indices = [own for own in self.routine.required if self._is_index(own)]
+        has_several = layout["y"].kind == "one-hot" and indices[1:] and indices[-1] == name
+        return (N, 4)[: 1 + bool(has_several)] if self._has_batches(layout) else ()
 
     @cached_property
     def _depth(self) -> int:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import islice
-from types import CodeType
+from types import CellType, CodeType, FunctionType
 from typing import Any
 
 import numpy as np
@@ -31,8 +31,10 @@ from proofs.checker.inputs.specs import (
     Spec,
     Specs,
     Upstream,
+    as_array,
     constant,
 )
+from proofs.checker.inputs.written_shapes import D, H, K
 from proofs.checker.load.assignments import variables_in
 from proofs.checker.load.stand_ins import Nothing
 from proofs.checker.load.submission import is_installed
@@ -56,7 +58,9 @@ def own_frames(failure: Failure) -> list[tuple[Any, int]]:
 def _blamed(routine: Routine, code: CodeType, instruction: int) -> set[str]:
     """The variables in the expression that failed."""
     line, last, column, end = next(islice(code.co_positions(), instruction // 2, None))
-    function = next((f for f in routine.reached if f.__code__ is code), routine.function)
+    function = next((f for f in routine.reached if f.__code__ is code), None) or FunctionType(
+        code, {}, closure=tuple(CellType() for _ in code.co_freevars)
+    )
     nodes = [n for n in ast.walk(definition(function, routine.submission)) if hasattr(n, "lineno")]
     exact = [
         n
@@ -66,7 +70,25 @@ def _blamed(routine: Routine, code: CodeType, instruction: int) -> set[str]:
     ]
     simple = (ast.Assign, ast.AugAssign, ast.Return, ast.Expr, ast.Assert, ast.Compare, ast.Call)
     whole = [n for n in nodes if isinstance(n, simple) and n.lineno <= line <= n.end_lineno]  # type: ignore[operator]
-    return set().union(*map(variables_in, exact or whole))
+    headers = [n.iter for n in nodes if isinstance(n, ast.For) and n.lineno == line]
+    return set().union(*map(variables_in, exact or headers or whole))
+
+
+def _culprits(failure: Failure, frame: Any, variables: set[str]) -> set[Path]:
+    """The inputs whose very values those variables hold, whatever they were handed through."""
+    holder = frame.f_locals.get("self")
+    held = (
+        getattr(holder, "__dict__", {}).get(name[1:])
+        if name[0] == "."
+        else frame.f_locals.get(name)
+        for name in variables
+    )
+    arrays = [array for array in map(as_array, held) if array is not None]
+    return {
+        path
+        for path, value in failure.run.values.items()
+        if value.dtype.kind == "f" and any(np.array_equal(value, array) for array in arrays)
+    }
 
 
 class Moves:
@@ -86,14 +108,19 @@ class Moves:
         self.routine, self._hints = experiment.steps[self.index].routine, hints
         self.blamed: set[str] = set()
         self.inner: set[str] = set()
+        self.culprits: set[Path] = set()
         if self.failure and (frames := own_frames(self.failure)):
             self.blamed = _blamed(self.routine, frames[0][0].f_code, frames[0][1])
             self.inner = _blamed(self.routine, frames[-1][0].f_code, frames[-1][1])
+            self.culprits = _culprits(self.failure, frames[-1][0], self.inner)
+            if frames[-1][0].f_locals.get("self") is not frames[0][0].f_locals.get("self"):
+                self.inner = {name for name in self.inner if name[0] != "."}  # another object's
         said = str(self.failure.error)[:400] if self.failure else ""
         self._is_of_shapes = bool(
             re.search("shape|broadcast|aligned|mismatch|size|dimension|axis", said)
         )
         self._is_of_integers = bool(re.search(r"integer|[Ll]ong|int64", said))
+        self._is_of_lists = bool(re.search(r"not iterable|no len|'append'|concatenate list", said))
         self.sources = self.routine.sources(self.blamed) | self.inner
 
     def hints(self, path: Path) -> Hints:
@@ -130,6 +157,8 @@ class Moves:
         """From the expression that failed."""
         if not self.failure:
             return 0.5
+        if path in self.culprits:
+            return 0
         own = {key.lstrip(".") for key in path[1:] if isinstance(key, str)}
         is_here = path[0] == self.index
         last = next(key for key in reversed(path) if isinstance(key, str)).lstrip(".")
@@ -148,8 +177,11 @@ class Moves:
             if self.failure:
                 yield from ((2 + i / 4, {path: o}) for i, o in enumerate(hints.options(path)[:6]))
             return
+        is_a_setting = isinstance(spec, Number) or self._is_a_constructor_s(path)
         if isinstance(spec, Number) and self._is_of_integers:
             yield 0.2, {path: constant(2)}
+        if is_a_setting and path in self.culprits:
+            yield from ((place / 16, {path: o}) for place, o in enumerate(self._sizes(path)))
         if isinstance(spec, Array):
             for cost, array in _variants(spec, self.specs):
                 is_reshaped, is_integer = array.shape != spec.shape, array.kind.startswith("index")
@@ -188,6 +220,20 @@ class Moves:
             for place, made in enumerate(self.made()):
                 cost = (0.2 if isinstance(spec, Container) else 2) + place / 8
                 yield cost, {(*path, *inner): own for inner, own in made.items()}
+
+    def _is_a_constructor_s(self, path: Path) -> bool:
+        return path[0] != GLOBALS and self.experiment.steps[path[0]].routine.is_maker
+
+    def _sizes(self, path: Path) -> list[Spec]:
+        """The sizes of layers, where the error asks for an integer or for a list."""
+        outputs = fitting_layouts(self.experiment)[0]["scores"].shape
+        last = K if K in outputs else 1
+        if self._is_of_lists:
+            return [constant(sizes) for sizes in ([H, last], [D, H, last], [H, 4])]
+        if not self._is_of_integers or not self._is_a_constructor_s(path):
+            return []
+        taken = [getattr(spec, "value", None) for spec in self.specs.values()]
+        return [constant(size) for size in sorted((D, last, H), key=taken.count)]
 
     @cached_property
     def _is_finite(self) -> bool:

@@ -13,12 +13,13 @@ from functools import cached_property, lru_cache, partial, wraps
 from types import CodeType, FunctionType, SimpleNamespace
 from typing import Any
 
-from proofs.checker.discover.names import claims_a_derivative
-from proofs.checker.load.assignments import assignments, moves, stored_names, variables_in
+from proofs.checker.discover.names import claims_a_derivative, claims_a_value
+from proofs.checker.load.assignments import assignments, moves, scatter, stored_names, variables_in
 from proofs.checker.load.submission import Submission, is_installed
 
 Definition = ast.FunctionDef | ast.Lambda
 _ARITHMETIC = (ast.BinOp, ast.AugAssign, ast.UnaryOp, ast.Compare)
+_DRAW_WEIGHTS = {"zeros", "ones", "random", "randn", "rand", "normal", "uniform"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +46,38 @@ class Routine:
         return inspect.isclass(self.target)
 
     @cached_property
+    def set_up(self) -> Routine | None:
+        """The method that a class's users must call to make its weights, as Keras has `build`."""
+        methods = [*_methods(self)] if self.is_class and self.is_maker else []
+        passes = [
+            m for m in methods if claims_a_value(m.own_name) or claims_a_derivative(m.own_name)
+        ]
+        given = {
+            name
+            for function in self._reached
+            if passes
+            for targets, value in assignments(definition(function, self.submission))
+            if not _is_placeholder(value)
+            for name in stored_names(targets[0])
+        }
+        read = {name for m in passes for node in m.nodes for name in _read_attribute(node)}
+        lacking = read - given - {name for method in passes for name in method.stored}
+        makers = [
+            method
+            for method in methods
+            if method.words & _DRAW_WEIGHTS and lacking & _made_by(method)
+            if not (any(moves(method.node)) or any(map(method.calls, passes)))
+        ]
+        public = [m for m in makers if not any(other.calls(m) for other in methods)]
+        chosen = public or [method for method in makers if not method.parameters]
+        return chosen[0] if len(chosen) == 1 else None
+
+    @cached_property
     def parameters(self) -> dict[str, inspect.Parameter]:
+        return self.own_parameters | (self.set_up.parameters if self.set_up else {})
+
+    @cached_property
+    def own_parameters(self) -> dict[str, inspect.Parameter]:
         if self.is_class and not (self.function and is_own(self.function)):
             if not hasattr(self.target, "__dataclass_fields__"):
                 return {}
@@ -53,9 +85,18 @@ class Routine:
             found = list(inspect.signature(self.target).parameters.values())
         except (TypeError, ValueError):
             return {}
-        if self.maker and self.maker.is_class:
+        if self.maker and self.maker.is_class and not self.is_unbound:
             found = found[isinstance(self._as_stored, FunctionType) :]
         return {p.name: p for p in found if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+
+    @cached_property
+    def is_unbound(self) -> bool:
+        """Whether it is a plain function that a class merely holds, and is called through that."""
+        if not (self.maker and self.maker.is_class and isinstance(self.target, FunctionType)):
+            return False
+        return (
+            "." not in self.target.__qualname__ and "self" not in self.target.__code__.co_varnames
+        )
 
     @property
     def _as_stored(self) -> Any:
@@ -80,6 +121,10 @@ class Routine:
     @cached_property
     def reached(self) -> list[FunctionType]:
         """Its function, and those of the author's that it may call, the nearest first."""
+        return self._reached + (self.set_up.reached if self.set_up else [])
+
+    @cached_property
+    def _reached(self) -> list[FunctionType]:
         owner = self.maker.target if self.maker else self.target if self.is_class else None
         found = [self.function] if self.function else []
         if self.maker and not self.maker.is_class:  # its neighbours inside the same function
@@ -150,6 +195,7 @@ class Routine:
         gives = isinstance(self.node, ast.Lambda) or any(
             (isinstance(n, ast.Return) and n.value)
             or isinstance(n, ast.AugAssign)
+            or scatter(n)
             or (isinstance(n, ast.Attribute | ast.Subscript) and isinstance(n.ctx, ast.Store))
             or (isinstance(n, ast.Expr) and ast.unparse(n).startswith("self."))
             for n in own
@@ -259,6 +305,17 @@ class Routine:
         return assigned
 
 
+def _read_attribute(node: ast.AST) -> set[str]:
+    is_read = isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load)
+    return variables_in(node) if is_read else set()
+
+
+def _made_by(method: Routine) -> set[str]:
+    """The attributes that it assigns whole, by itself or through others."""
+    nodes = (n for n in method.nodes if isinstance(n, ast.Attribute) and type(n.ctx) is ast.Store)
+    return set().union(*map(variables_in, nodes))
+
+
 def _is_placeholder(node: ast.AST) -> bool:
     if isinstance(node, ast.Tuple):
         return all(map(_is_placeholder, node.elts))
@@ -352,8 +409,9 @@ def _applied(function: Any) -> Any:
     @wraps(function.forward)
     def apply(*arguments: Any, **named: Any) -> Any:
         bound = apply.__signature__.bind(*arguments, **named)  # type: ignore[attr-defined]
+        count = max(map([*apply.__signature__.parameters].index, bound.arguments), default=-1) + 1  # type: ignore[attr-defined]
         bound.apply_defaults()
-        return function.apply(*bound.args)
+        return function.apply(*bound.args[:count])  # its backward pass answers for each one given
 
     signature = inspect.signature(function.forward)
     parameters = [*signature.parameters.values()]["setup_context" not in vars(function) :]

@@ -42,6 +42,12 @@ def is_an_index(routine: Routine, name: str) -> bool:
     return name in keys or any(getattr(n, "id", None) in routine.aliases(name) for n in inside)
 
 
+def is_looked_up(routine: Routine, name: str) -> bool:
+    """Whether it is a table, whose rows another argument picks."""
+    items = _items_of(ast.walk(routine.node), name)
+    return any(getattr(item.slice, "id", None) in routine.parameters for item in items)
+
+
 def is_subscripted(routine: Routine, name: str) -> bool:
     return bool(_items_of(ast.walk(routine.node), name))
 

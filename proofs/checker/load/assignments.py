@@ -11,6 +11,8 @@ def moves(node: ast.AST) -> Iterator[tuple[set[str], ast.expr]]:
     for inner in ast.walk(node):
         if isinstance(inner, ast.AugAssign) and isinstance(inner.op, ast.Add | ast.Sub):
             yield {*stored_names(inner.target)}, inner.value
+        elif isinstance(inner, ast.Expr) and (scattered := scatter(inner.value)):
+            yield {*stored_names(scattered[0])}, scattered[-1]
         elif isinstance(inner, ast.Assign | ast.Return):
             for value in getattr(inner.value, "elts", [inner.value]):
                 if isinstance(value, ast.BinOp) and isinstance(value.op, ast.Add | ast.Sub):
@@ -35,6 +37,14 @@ def moves(node: ast.AST) -> Iterator[tuple[set[str], ast.expr]]:
                         yield moved, value.right
 
 
+def scatter(node: ast.AST) -> list[ast.expr]:
+    """The array, the indices and the terms of an `np.add.at` or an `np.subtract.at`."""
+    match node:
+        case ast.Call(ast.Attribute(ast.Attribute(attr="add" | "subtract"), "at"), arguments):
+            return arguments * (len(arguments) == 3)
+    return []
+
+
 def assignments(node: ast.AST) -> Iterator[tuple[list[ast.expr], ast.expr]]:
     """The targets and the value of everything that changes a variable."""
     for inner in ast.walk(node):
@@ -44,6 +54,8 @@ def assignments(node: ast.AST) -> Iterator[tuple[list[ast.expr], ast.expr]]:
             yield [inner.target], inner.value
         elif isinstance(inner, ast.For | ast.comprehension):
             yield [inner.target], inner.iter
+        elif scattered := scatter(inner):
+            yield scattered[:1], scattered[-1]
         elif isinstance(inner, ast.Call) and getattr(inner.func, "attr", "") == "append":
             yield [inner.func.value], ast.Tuple(inner.args)  # type: ignore[attr-defined]
 

@@ -6,7 +6,8 @@ import ast
 import traceback
 from types import ModuleType
 
-from proofs.checker.load.submission import MODULE, Submission, described
+from proofs.checker.load.execution import described
+from proofs.checker.load.submission import MODULE, Submission
 
 
 def line_of(error: BaseException) -> int | None:
@@ -33,7 +34,9 @@ def is_unavoidable(error: BaseException, submission: Submission) -> bool:
             error, submission
         )  # or else an option had a value that no branch expects
     if isinstance(error, NameError):
-        return submission.is_undefined(error.name or "") and line_of(error) is not None
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        is_here = frame.f_globals.get("__name__") == MODULE  # a neighbour's import may have failed
+        return is_here and submission.is_undefined(error.name or "")
     if isinstance(error, AttributeError) and isinstance(error.obj, ModuleType):
         return error.obj.__name__ == "math"  # a library may have had the name in another version
     if isinstance(error, AttributeError) and isinstance(error.obj, super):

@@ -12,21 +12,28 @@ from typing import Any
 import numpy as np
 
 from proofs.checker.load import python_2
-from proofs.checker.load.statements import IMPORTS, bound
+from proofs.checker.load.statements import IMPORTS, bound, used
+from proofs.checker.load.syntax import Parsed
 
 _DRAWING = ("matplotlib", "mpl_toolkits", "pylab", "seaborn", "plotly", "IPython", "wandb")
+_USUAL_IMPORTS = {
+    "np": "import numpy as np",
+    "math": "import math",
+    "torch": "import torch",
+    "nn": "from torch import nn",
+    "F": "from torch.nn import functional as F",
+}
 _AN_ARRAY = np.zeros(())
 # Methods of pandas before 1.0, and of Python 2's dictionaries.
 _RENAMED = {"as_matrix": "to_numpy", "iteritems": "items", "itervalues": "values"}
 OLD_NUMPY = {
-    **{"float": float, "int": int, "float_": np.float64, "Inf": np.inf, "infty": np.inf},
-    **{
-        "NaN": np.nan,
-        "mat": np.asmatrix,
-        "product": np.prod,
-        "math": math,
-        "asscalar": lambda a: a.item(),
-    },
+    **{"float": float, "int": int, "object": object, "str": str, "complex": complex},
+    **{"float_": np.float64, "longfloat": np.longdouble, "NaN": np.nan, "NAN": np.nan},
+    **dict.fromkeys(("Inf", "Infinity", "infty", "PINF"), np.inf),
+    **{"NINF": -np.inf, "mat": np.asmatrix, "math": math, "row_stack": np.vstack},
+    **{"product": np.prod, "cumproduct": np.cumprod, "round_": np.round},
+    **{"alltrue": np.all, "sometrue": np.any, "asscalar": lambda a: a.item()},
+    "asfarray": lambda a, dtype=float: np.asarray(a, dtype),
 }
 
 
@@ -83,10 +90,30 @@ class Nothing:
     __getitem__ = __setitem__ = __call__
 
 
+class Base:
+    """In place of a base class that could not be imported."""
+
+    def __init__(self, *_: Any, **__: Any) -> None:
+        pass
+
+
+def lacking_base(base: ast.expr) -> ast.expr:
+    return _Adapter().own("Base", base)
+
+
 BUILT_IN = {  # into Python 2, and into Jupyter
     **{"xrange": range, "reduce": reduce, "long": int, "unicode": str, "basestring": str},
     "display": Nothing(),
 }
+
+
+def add_usual_imports(parsed: Parsed) -> None:
+    """For a file with no import at all, which may be an excerpt from a longer program."""
+    body = parsed.tree.body
+    if not any(isinstance(node, IMPORTS) for node in ast.walk(parsed.tree)):
+        lacking = used(parsed.tree) - {name for statement in body for name in bound(statement)}
+        parsed.supplied = [name for name in _USUAL_IMPORTS if name in lacking]
+        body[:0] = ast.parse(";".join(map(_USUAL_IMPORTS.__getitem__, parsed.supplied))).body
 
 
 def drawing_names(statement: ast.stmt) -> dict[str, Nothing]:
@@ -112,7 +139,7 @@ def as_number(value: Any, holder: Any = _AN_ARRAY) -> Any:
 
 
 class _Adapter(ast.NodeTransformer):
-    def _own(self, expression: str, place: ast.AST, module: str = __name__) -> ast.expr:
+    def own(self, expression: str, place: ast.AST, module: str = __name__) -> ast.expr:
         """An expression in a module's names, which need no import in the author's."""
         node = ast.parse(f"__import__({module!r}, fromlist='_').{expression}", mode="eval").body
         for part in ast.walk(node):
@@ -121,23 +148,29 @@ class _Adapter(ast.NodeTransformer):
 
     def _number(self, value: ast.expr, *holder: ast.expr) -> ast.expr:
         return ast.copy_location(
-            ast.Call(self._own("as_number", value), [value, *holder], []), value
+            ast.Call(self.own("as_number", value), [value, *holder], []), value
         )
 
     def visit_Constant(self, node: ast.Constant) -> ast.AST:
         node.value = "cpu" if node.value in ("cuda", "cuda:0") else node.value
         return node
 
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        # That class is for stopping a program, as the time limits do, and is not caught as a crash.
+        node.id = "Exception" if node.id == "BaseException" else node.id
+        return node
+
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
         self.generic_visit(node)
         if not hasattr(node, "is_classic"):
             return node
-        divide = self._own("classic_quotient", node, python_2.__name__)
+        divide = self.own("classic_quotient", node, python_2.__name__)
         return ast.copy_location(ast.Call(divide, [node.left, node.right], []), node)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        node.attr = "saved_tensors" if node.attr == "saved_variables" else node.attr  # PyTorch 0.3
         is_old = node.attr in OLD_NUMPY and getattr(node.value, "id", "") in ("np", "numpy")
-        return self._own(f"OLD_NUMPY[{node.attr!r}]", node) if is_old else self.generic_visit(node)
+        return self.own(f"OLD_NUMPY[{node.attr!r}]", node) if is_old else self.generic_visit(node)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)

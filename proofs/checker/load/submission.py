@@ -1,7 +1,6 @@
 """Loads the definitions in a file or a notebook, and leaves its script unrun."""
 
 from __future__ import annotations
-import __future__
 
 import ast
 import builtins
@@ -12,12 +11,11 @@ import sys
 import sysconfig
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib import import_module
 from importlib.util import find_spec
-from itertools import pairwise
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -25,7 +23,8 @@ from typing import Any
 import numpy as np
 
 from derive.errors import BadInput
-from proofs.checker.load import python_2, script_loops, stand_ins
+from proofs.checker.load import neighbours, script_loops, stand_ins
+from proofs.checker.load.execution import compiled, described, run
 from proofs.checker.load.own_modules import make_importable
 from proofs.checker.load.statements import (
     DEFINITIONS,
@@ -41,10 +40,9 @@ from proofs.checker.load.statements import (
     worth_running,
 )
 from proofs.checker.load.syntax import Parsed, parse
-from proofs.checker.load.time_limits import CALL_SHARE, SECONDS, TooSlow, cpu_limit
+from proofs.checker.load.time_limits import CALL_SHARE, SECONDS
 
 MODULE = "submission"
-_LAZY_ANNOTATIONS = __future__.annotations.compiler_flag
 _USES_FRAMES = re.compile(
     r"pandas|\.(values\b(?!\()|i?loc\b|to_numpy|iterrows|itertuples|columns|apply\(|drop\()"
 )
@@ -58,7 +56,8 @@ _SMALL = 5000  # entries in a global array that may be a model's weights
 @cache
 def is_installed(filename: str) -> bool:
     """Whether code from this file is a library's, and not the author's."""
-    return filename.startswith(_INSTALLED) or "site-packages" in filename
+    is_compiled = filename.endswith((".pyx", ".pxd"))  # Cython's frames give no full path
+    return filename.startswith(_INSTALLED) or "site-packages" in filename or is_compiled
 
 
 @dataclass
@@ -116,7 +115,7 @@ class Submission:
         defined = {name for s in statements if isinstance(s, DEFINITIONS) for name in bound(s)}
         calling = [s for s in statements if isinstance(s, DEFINITIONS) or used(s) & defined]
         kept = {*calling, *needed(statements, set().union(*map(used, calling)))}
-        return [_compiled(s, self.path, self.parsed) for s in statements if s in kept]
+        return [compiled(s, self.path, self.parsed) for s in statements if s in kept]
 
     @cached_property
     def factories(self) -> dict[str, tuple[Any, list[FunctionType]]]:
@@ -129,7 +128,7 @@ class Submission:
         for name, outer in outers:
             if name.partition(".")[0] in self.objects and (made := factory(outer)):
                 with suppress(Exception):
-                    code = _compiled(made[0], self.path, self.parsed)
+                    code = compiled(made[0], self.path, self.parsed)
                     exec(code, self.space, local := dict[str, Any]())
                     inner = [self._likeness(node) for node in made[1]]
                     found[name] = local[outer.name], inner
@@ -144,7 +143,7 @@ class Submission:
         bare = copy.copy(node)
         bare.decorator_list, bare.args = [], arguments
         exec(
-            _compiled(ast.fix_missing_locations(bare), self.path, self.parsed),
+            compiled(ast.fix_missing_locations(bare), self.path, self.parsed),
             self.space,
             local := dict[str, Any](),
         )
@@ -226,16 +225,18 @@ def load(
         return Submission(_pick(vars(module), chosen, {}), True, call_seconds)
     parsed = parse(path)
     if with_script and not chosen:
+        stand_ins.add_usual_imports(parsed)
         script_loops.add_functions(parsed.tree)
     make_importable(parsed.written, target)
     module = sys.modules[MODULE] = ModuleType(MODULE)
-    module.__file__, module.__package__ = target, _package(path, parsed, root)
-    _read_old_neighbours(path.parent, parsed, {path.stem})
-    vars(module).update(python_2.LIST_BUILT_INS if parsed.is_python_2 else {})
+    module.__file__, elsewhere = target, dict[str, str]()
+    module.__package__ = neighbours.package_of(path, root, call_seconds / 2, elsewhere)
     statements = list(flattened(parsed.tree.body))
     wanted = {name.partition(".")[0] for name in chosen} or roots(statements)
     kept = needed(statements, wanted) if chosen else worth_running(statements, wanted)
-    failures = _run(kept, vars(module), parsed, call_seconds / 2)
+    failures = run(kept, vars(module), parsed, call_seconds / 2, stand_ins.USUAL)
+    if any("*" in bound(statement) for statement in statements):
+        failures = {n: why for n, why in elsewhere.items() if n not in vars(module)} | failures
     left_out = (name for s in statements if isinstance(s, IMPORTS) for name in bound(s))
     failures = {
         n: "it was not imported" for n in left_out if n not in vars(module) and n != "*"
@@ -244,41 +245,6 @@ def load(
     names = chosen or [n for s in statements for n in bound(s) if n in defined]
     objects = _pick(vars(module), names, failures)
     return Submission(objects, bool(chosen), call_seconds, target, parsed, failures, vars(module))
-
-
-def _read_old_neighbours(folder: Path, parsed: Parsed, seen: set[str]) -> None:
-    """Makes importable the modules beside a file that are in Python 2, if it imports them."""
-    for name in parsed.imports:
-        if name not in seen:
-            seen.add(name)
-            with suppress(BadInput):
-                neighbour = parse(path := folder / f"{name}.py")
-                if neighbour.is_python_2:
-                    make_importable({name: neighbour.tree.body}, str(path))
-                _read_old_neighbours(folder, neighbour, seen)
-
-
-def _package(path: Path, parsed: Parsed, root: str | None) -> str:
-    """Makes its neighbours importable, and the packages that it says it is in. Names its own."""
-    folders = [f for f in path.parents if root is None or f.is_relative_to(root)]
-    imports = [node for node in ast.walk(parsed.tree) if isinstance(node, IMPORTS)]
-    # These go last, so that a neighbour cannot stand in for a library.
-    sys.path += [str(folder) for folder in folders[:1]]
-    sys.path += [str(f) for inner, f in pairwise(folders[:4]) if inner.name in parsed.imports]
-    level = max((getattr(node, "level", 0) for node in imports), default=0)
-    if not 0 < level <= len(folders):
-        return ""
-    names = [f"{MODULE}_package", *(f.name.replace(".", "_") for f in folders[: level - 1][::-1])]
-    for depth, folder in enumerate(folders[:level][::-1], 1):
-        name = ".".join(names[:depth])
-        package = sys.modules[name] = ModuleType(name)
-        package.__path__ = [str(folder)]
-    return name
-
-
-def described(error: BaseException) -> str:
-    text = " ".join(str(error).split())[:200].rstrip(".")
-    return f"{type(error).__name__}: {text}" if text else type(error).__name__
 
 
 def chosen_in(submission: Submission, names: Sequence[str]) -> dict[str, Any]:
@@ -295,48 +261,3 @@ def _pick(space: Mapping[str, Any], names: Sequence[str], failures: Mapping[str,
                 f"{name} is not defined" + f": {failures.get(owner)}" * (owner in failures)
             )
     return {name: space[name.partition(".")[0]] for name in names}
-
-
-def _compiled(statement: ast.stmt, filename: str, parsed: Parsed) -> CodeType:
-    # Numba cannot compile the calls that adapting puts in.
-    module = ast.Module(
-        [statement if "numba" in parsed.imports else stand_ins.adapted(statement)], []
-    )
-    return compile(module, filename, "exec", _LAZY_ANNOTATIONS)
-
-
-def _run(
-    statements: Sequence[ast.stmt], space: dict[str, Any], parsed: Parsed, seconds: float
-) -> dict[str, str]:
-    failures: dict[str, str] = {}
-    for statement in statements:
-        if drawing := stand_ins.drawing_names(statement):
-            space |= drawing
-            continue
-        earlier = {name: space[name] for name in bound(statement) if callable(space.get(name))}
-        is_import = any(isinstance(node, IMPORTS) for node in ast.walk(statement))
-        if isinstance(statement, ast.ClassDef):  # a course's base class is seldom handed in
-            lacked = {name for base in statement.bases for name in used(base)} - space.keys()
-            lacked &= lacked - vars(builtins).keys() if "*" in failures else failures.keys()
-            statement.bases = [base for base in statement.bases if not used(base) & lacked]
-        for node in (n for n in ast.walk(statement) if isinstance(n, DEFINITIONS)):  # nor its tags
-            node.decorator_list = [
-                d
-                for d in node.decorator_list
-                if not (isinstance(d, ast.Call) and used(d) & failures.keys() - space.keys())
-            ]
-        try:
-            with nullcontext() if is_import else cpu_limit(seconds):
-                exec(_compiled(statement, space["__file__"], parsed), space)
-        except (Exception, SystemExit, TooSlow) as error:
-            reason = f"{parsed.place(statement.lineno)} failed with {described(error)}"
-            failures |= dict.fromkeys(bound(statement), reason)
-            for name in bound(statement) if isinstance(statement, IMPORTS) else ():
-                space |= {
-                    n: f for n, f in stand_ins.USUAL.items() if name in (n, "*") and n not in space
-                }
-        # A script may reuse a function's name for its result, as in `cost = cost(w, X, y)`.
-        space |= {name: f for name, f in earlier.items() if not callable(space.get(name))}
-    for name, usual in stand_ins.BUILT_IN.items():
-        space.setdefault(name, usual)
-    return {name: reason for name, reason in failures.items() if name not in space}

@@ -32,6 +32,7 @@ class Parsed:
     starts: list[int] = field(default_factory=list)  # for each cell, the lines before it
     broken: dict[str, str] = field(default_factory=dict)  # what those cells define, and why not
     written: dict[str, list[ast.stmt]] = field(default_factory=dict)  # modules, by `%%writefile`
+    supplied: list[str] = field(default_factory=list)  # the libraries that an excerpt only uses
     is_python_2: bool = False
 
     @property

@@ -1,0 +1,6 @@
+def loss(w, X, y):
+    return np.sum(np.cosh(X @ w - y))
+
+
+def gradient(w, X, y):
+    return X.T @ np.sinh(X @ w - y)
