@@ -12,6 +12,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+import lossproof
 from derive.losses.spec_options import as_request
 from lossproof._api.verified_modules import verified_module
 from proofs.checker.consistency.differences import derivatives

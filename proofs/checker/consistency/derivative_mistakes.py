@@ -132,7 +132,7 @@ class Diagnosis:
                 "transposed",
                 "has the right entries in the wrong places, as when a block is transposed",
             )
-        if self.is_deep and self._drops_repeated_indices:
+        if self._drops_repeated_indices:
             yield Mistake("repeated-indices", "adds only once where an index is repeated")
         is_telling = self.is_deep and (got.any() or self.trial.routine is not self.trial.partner)
         for name, text in (

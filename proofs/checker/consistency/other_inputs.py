@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -44,7 +45,7 @@ def on_other_inputs(judgement: Judgement, trial: Trial, partners: Partners) -> J
     """The judgement of what agrees in `trial`, with what its variations add."""
     derivatives = len(judgement.comparison.agreed) if judgement.comparison else 0
     variations = *_ranges(trial), *_options(trial, partners), *_batches(trial), *_sizes(trial)
-    for variation in (*_fractions(trial), *variations, *_units(trial)):
+    for variation in (*_fractions(trial), *_repeats(trial), *variations, *_units(trial)):
         other = type(trial)(trial.experiment.changed(variation.change), trial.forward, trial.roles)
         with suppress(Failure):
             if variation.suits is Suits.PERHAPS:
@@ -165,6 +166,14 @@ def _fractions(trial: Trial) -> Iterator[Variation]:
         is_an_integer = isinstance(spec, Array) and spec.kind.startswith("index") and not spec.shape
         if is_an_integer and trial.role_of(path) != "y":
             yield Variation({path: Number()}, f"where {trial.name_of(path)} is a fraction")
+
+
+def _repeats(trial: Trial) -> Iterator[Variation]:
+    """Indices that recur, where the search drew each once."""
+    for path, spec in trial.experiment.specs.items():
+        if isinstance(spec, Array) and 2 < math.prod(spec.shape) <= spec.bound:
+            if spec.kind.startswith("index") and trial.role_of(path) != "y":
+                yield Variation({path: replace(spec, bound=2)}, f"where {path[-1]} has repeats")
 
 
 def _batches(trial: Trial) -> Iterator[Variation]:
