@@ -21,7 +21,7 @@ from proofs.checker.consistency.callers import compensation
 from proofs.checker.consistency.intent import AVERAGES
 from proofs.checker.consistency.judgement import Judgement, located
 from proofs.checker.consistency.large_scores import instability
-from proofs.checker.consistency.recognition import couples_samples, loss_inside
+from proofs.checker.consistency.recognition import couples_samples, ignores_a_label, loss_inside
 from proofs.checker.consistency.survey import Survey
 from proofs.checker.consistency.twins import disagreeing_twins, look_alikes
 from proofs.checker.demands import Demands
@@ -253,6 +253,9 @@ class _Arbiter:
             if couples_samples(comparison):
                 why = f"its samples affect one another, as they do not in the {said} loss"
                 result.unchecked[partner] = f"{why}, so read it by hand"
+        if not loss and ignores_a_label(comparison):
+            why = "the labels of some samples have no effect on it, so read it by hand"
+            result.unchecked[partner] = why
         if not any(finding.function == partner for finding in result.findings):
             result.findings += instability(comparison, is_a_known_loss=bool(loss))
 

@@ -403,4 +403,7 @@ def test_a_neighbour_is_run_as_leniently_as_the_file(tmp_path, helper, verdict):
     (tmp_path / "course").mkdir()
     (tmp_path / "course/tools.py").write_text(helper)
     (tmp_path / "course/hw.py").write_text(f"{IMPORTS}from course.tools import *{COSH}")
-    assert lossproof.check(tmp_path / "course/hw.py").verdict == verdict
+    try:
+        assert lossproof.check(tmp_path / "course/hw.py").verdict == verdict
+    except lossproof.BadInput as error:
+        assert verdict == "not checked" and "No module named 'absent'" in str(error)

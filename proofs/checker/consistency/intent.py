@@ -13,7 +13,16 @@ from proofs.checker.consistency.trials import IMPLIED, WEIGHTED, Autodiff, Trial
 from proofs.checker.diagnose.stand_in_hessians import wrecking
 from proofs.checker.discover import names
 from proofs.checker.inputs.experiment import STATE, Failure
-from proofs.checker.inputs.specs import Array, Constant, Container, Number, Result, Same, Upstream
+from proofs.checker.inputs.specs import (
+    Array,
+    Constant,
+    Container,
+    Number,
+    Path,
+    Result,
+    Same,
+    Upstream,
+)
 
 AVERAGES = "the layer may be meant to average over the samples, in place of the loss"
 _STRANGE = 4  # beyond this, inputs are too far from what the code suggests to be known to suit it
@@ -48,7 +57,9 @@ def lawful_form(comparison: Comparison, diagnosis: Diagnosis, part: str) -> str 
     if trial.is_booster and trial.routine is not trial.partner:
         return f"not the gradient of {trial.partner.name}, which may measure something else"
     specs = trial.experiment.specs
-    for path in (p for p, s in specs.items() if p[0] > trial.forward and isinstance(s, Number)):
+    # A loss outside the model's class is not given the constructor's settings either.
+    hidden = (p for p in specs if p[0] > trial.forward or _is_the_model_s(trial, p))
+    for path in (p for p in hidden if isinstance(specs[p], Number)):
         bare, due = diagnosis.at(diagnosis.values | {path: np.asarray(0.0)})
         weights = diagnosis.x.ravel()[diagnosis.entries]
         if (
@@ -62,6 +73,10 @@ def lawful_form(comparison: Comparison, diagnosis: Diagnosis, part: str) -> str 
                     f"{trial.name_of(path)}, which that lacks"
                 )
     return None
+
+
+def _is_the_model_s(trial: Trial, path: Path) -> bool:
+    return path[0] >= 0 and trial.experiment.routines[path[0]].is_maker and not trial.partner.maker
 
 
 def _is_the_inverse(diagnosis: Diagnosis) -> bool:

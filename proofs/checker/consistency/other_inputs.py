@@ -16,6 +16,7 @@ from proofs.checker.consistency.judgement import Judgement, judged
 from proofs.checker.consistency.partners import Partners
 from proofs.checker.consistency.purpose import has_rules
 from proofs.checker.consistency.trials import Autodiff, Trial
+from proofs.checker.discover import names
 from proofs.checker.inputs.experiment import STATE, Failure
 from proofs.checker.inputs.specs import Array, Constant, Number, Same, Specs, constant
 from proofs.checker.inputs.written_shapes import K, N
@@ -153,6 +154,11 @@ def _options(trial: Trial, partners: Partners) -> Iterator[Variation]:
                 options += [constant(not now)] * isinstance(now, bool)
                 for option in dict.fromkeys(o for o in options if isinstance(o, Constant)):
                     yield Variation({path: option}, f"when {name} is {option.value!r}")
+                is_unused = parameter.default is None and path not in experiment.specs
+                if is_unused and names.is_a_weighting(name) and not _only_detaches(trial):
+                    for size in (N, K):  # one for each sample, or for each class
+                        weights = Array((size,), "probability")
+                        yield Variation({path: weights}, f"when {name} is given")
             elif parameter.default is None and name in routine.parameters:
                 if path not in experiment.specs:
                     weights = Array((N,), "probability")  # as for the samples
@@ -205,6 +211,10 @@ def _sizes(trial: Trial) -> Iterator[Variation]:
             for value in {0, 1, 2} - {spec.value}:
                 when = f"when {trial.name_of(path)} is {value}"
                 yield Variation({path: constant(value)}, when, Suits.PERHAPS)
+    for path, spec in arrays.items() if trial.experiment.strangeness else ():
+        for axis in (k for k, size in enumerate(spec.shape) if size == 1 and len(spec.shape) == 3):
+            longer = replace(spec, shape=(*spec.shape[:axis], 4, *spec.shape[axis + 1 :]))
+            yield Variation({path: longer}, f"when {trial.name_of(path)} has shape {longer.shape}")
     is_a_layer = trial.routine.maker and len(trial.partner.required) == 2
     if is_a_layer and len(arrays) == 2 and all(s.shape in ((N,), (N, 1)) for s in arrays.values()):
         wider: Specs = {path: replace(spec, shape=(N, K)) for path, spec in arrays.items()}

@@ -134,7 +134,8 @@ def is_abstract(routine: Routine, everything: Sequence[Routine]) -> bool:
         return False
     stubs = (r for r in everything if r.maker is routine.maker and r.is_stub)
     needs_one = routine.is_stub or any(map(routine.calls, stubs))
-    return inspect.isabstract(owner) or (needs_one and has_heirs(routine, everything))
+    is_a_base = has_heirs(routine, everything) or "base" in names.words(owner.__name__)
+    return inspect.isabstract(owner) or (needs_one and is_a_base)
 
 
 def is_unfinished(routine: Routine, everything: Sequence[Routine]) -> bool:
@@ -145,6 +146,9 @@ def is_unfinished(routine: Routine, everything: Sequence[Routine]) -> bool:
         return False
     raises = any(isinstance(node, ast.Raise) for node in ast.walk(routine.node))
     is_a_part = claims_a_derivative(routine) or claims_a_value(routine) or name in ("fit", "train")
+    siblings = (r for r in everything if maker and r.maker is maker and r.computes)
+    if not (routine.parameters or raises) and any(map(claims_a_derivative, siblings)):
+        return False  # such as the reset of a layer that has no weights
     return is_a_part or (len(routine.required) > 1 and (raises or not maker))
 
 

@@ -14,7 +14,7 @@ from proofs.checker.consistency.comparison import Comparison
 from proofs.checker.consistency.trials import IMPLIED, WEIGHTED, Autodiff, Trial, usual_losses
 from proofs.checker.diagnose.reference_loss import ReferenceLoss
 from proofs.checker.inputs.experiment import Experiment, Failure, Values, leaves, profiled
-from proofs.checker.inputs.specs import Number, Path
+from proofs.checker.inputs.specs import Array, Number, Path
 from proofs.checker.load.guard import harmless
 from proofs.checker.load.submission import is_installed
 
@@ -151,6 +151,30 @@ def couples_samples(comparison: Comparison) -> bool:
         return abs(loss(0, 1) - loss(0) - loss(1) + loss()) > 1e-9 * abs(loss()) and isinstance(
             comparison.trial, Autodiff
         )
+    return False
+
+
+def ignores_a_label(comparison: Comparison) -> bool:
+    """Whether a loss reads some of its labels, and not that of a sample whose inputs it reads."""
+    trial, output = plain_output(comparison)
+    specs = trial.experiment.specs.items()
+    labels = next((p for p, s in specs if isinstance(s, Array) and s.kind == "index"), None)
+    if not (output and labels) or comparison.trial.upstreams or trial.point(0)[labels].size < 3:
+        return False
+
+    def matters(path: Path, row: int, seed: int) -> bool:
+        values = trial.point(seed)
+        array = values[path].copy()
+        array[row] = (array[row] + 1) % (array.max() + 1) if path == labels else 0.5 * array[row]
+        before, after = (trial.outputs(v, seed)[output] for v in (values, values | {path: array}))
+        return not np.array_equal(before, after)
+
+    count = len(trial.point(0)[labels])
+    rows = [p for p, array in trial.variables(0).items() if array.shape[:1] == (count,)]
+    with suppress(Failure, KeyError):
+        is_read = any(matters(labels, count // 2, seed) for seed in range(4))
+        is_used = rows and matters(rows[0], count // 2, 0)
+        return bool(is_used and not is_read and (matters(labels, 0, 0) or matters(labels, -1, 0)))
     return False
 
 

@@ -95,7 +95,10 @@ def _difference(experiment: Experiment, other: Routine) -> str | None:
             [next(a.item() for _, a in returned(run, 0, 1) if a.size == 1) for run in runs]
         )
 
-    bare, ratios = both(0, False), [np.divide(*both(seed, False)) for seed in range(3)]
+    pairs = np.array([both(seed, False) for seed in range(3)])
+    bare, ratios, gaps = pairs[0], np.divide(*pairs.T), np.subtract(*pairs.T)
+    if np.ptp(gaps) < 1e-6 * min(abs(gaps[0]), np.ptp(pairs[:, 0])) and not np.isclose(*bare):
+        return f"they always differ by {abs(gaps[0]):.4g}"
     if not np.allclose(ratios, ratios[0], rtol=1e-4, atol=0):
         return None
     sizes = {

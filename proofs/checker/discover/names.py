@@ -224,6 +224,11 @@ def is_balance(name: str) -> bool:
     return bool(re.fullmatch(r"alpha|(scale_)?pos(itive)?_weight|imbalance_alpha", name))
 
 
+def is_a_weighting(name: str) -> bool:
+    """Of an optional argument, whether it may weigh the samples or the classes."""
+    return any(re.fullmatch(r"s?w|weight(s|ing)?", word) for word in words(name))
+
+
 def asks_for_derivatives(name: str) -> bool:
     return bool(
         re.fullmatch(r"((return|with|compute|need|eval)_)?(grad(ient)?s?|hess(ian)?)", name)
@@ -380,6 +385,10 @@ def layer_of(name: str) -> int | None:
     """The number in a name such as `W2`."""
     found = re.fullmatch(r"(?i)(w|b|theta|weights?|bias)_?([1-9])", name)
     return int(found[2]) if found else None
+
+
+def is_a_size(name: str) -> bool:
+    return bool(re.fullmatch(r"(n|num)_\w+|\w+_(size|dim|features|channels|units)", name))
 
 
 def is_plural_of_sizes(name: str) -> bool:

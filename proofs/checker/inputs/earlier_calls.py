@@ -66,7 +66,8 @@ def candidates(experiment: Experiment, run: Run, path: Path) -> list[tuple[float
             cost = min(cost, 1 if is_output or (is_cache and is_extra) else 9)
             found.append((cost + (not array.ndim), Result(source)))
             is_cached = is_extra and any(np.array_equal(array, v) for v in run.values.values())
-            if array.dtype.kind == "f" and not (is_later or is_cached):
+            is_data = names.any_role_of(name) == "y"
+            if array.dtype.kind == "f" and not (is_later or is_cached or is_data):
                 stem = names.differentiated(name)
                 cost = UNRELATED if stem is None else 0 if stem == called.lower() else 0.6
                 found.append((cost + is_extra / 4 - (position == 0) / 8, Upstream(source)))

@@ -162,7 +162,9 @@ class Hints:
             return Container("dict")
         if role in ("w", "b") and self._depth and usage.is_listed(self.routine, name):
             return Container("list")
-        if self._attributes(name) & {"get_label", "label", "get_weight"}:
+        if self._attributes(name) & {"get_label", "label", "get_weight"} or (
+            role == "dataset" and "get_label" in self.routine.words
+        ):
             return Container("dataset")
         if "shape" in names.words(name):
             return constant(layout["X"].shape[1:] or (D,))
@@ -296,9 +298,12 @@ class Hints:
         return map(constant, sorted(others, key=unlikeness))
 
     def _choices(self, name: str) -> list[Spec]:
-        """The strings that it is compared with."""
+        """The strings that it is compared with, and the keys of a table that it picks from."""
         found = []
         for node in self.routine.nodes:
+            if isinstance(node, ast.Subscript) and getattr(node.slice, "id", None) == name:
+                table = self.routine.submission.space.get(ast.unparse(node.value))
+                found += [*table] if isinstance(table, dict) else []
             if isinstance(node, ast.Compare):
                 texts = [n.value for n in ast.walk(node) if isinstance(n, ast.Constant)]
                 variables = {v.lstrip(".") for v in variables_in(node)}
@@ -311,7 +316,8 @@ class Hints:
         parameter = self.routine.parameters.get(name)
         if parameter and isinstance(parameter.default, float):
             return False
-        if self.role(name) in _COUNTS or names.is_plural_of_sizes(name):
+        is_a_size = self.routine.is_maker and names.is_a_size(name)
+        if self.role(name) in _COUNTS or names.is_plural_of_sizes(name) or is_a_size:
             return not self._attributes(name) and not self._is_subscripted(name)
         is_annotated = self._annotation(name) == "int" and parameter and parameter.default != 0
         return bool(

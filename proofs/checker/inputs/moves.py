@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import islice
-from types import CellType, CodeType, FunctionType
+from types import CellType, CodeType, FunctionType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,7 @@ from proofs.checker.load.submission import is_installed
 
 Move = tuple[float, Specs]  # how unlikely a change is, and the change
 _LARGEST = 20_000  # entries in an array
+_RECORD = Container("record")
 _OF_FRAMES = ("values", "iloc", "loc", "to_numpy", "columns", "index", "iterrows")
 
 
@@ -253,6 +254,8 @@ class Moves:
         if isinstance(error, KeyError) and error.args and isinstance(error.args[0], str | int):
             tables = [p for p, spec in self.specs.items() if spec == Container("dict")]
             wanted += [(self._distance(p), (*p, error.args[0])) for p in tables]
+        elif isinstance(error, AttributeError) and isinstance(error.obj, SimpleNamespace):
+            wanted += [(0, (*p, error.name)) for p, s in self.specs.items() if s == _RECORD]
         elif isinstance(error, NameError) and error.name in self.routine.submission.variables:
             wanted.append((0, (GLOBALS, error.name)))
         elif isinstance(error, NameError) and error.name in self.routine.submission.failures:
@@ -300,8 +303,16 @@ class Moves:
         if lacked in _OF_FRAMES:
             frames: Specs = {path: replace(spec, is_frame=True) for path, spec in arrays.items()}
             yield from ((suspicion[path], {path: frame}) for path, frame in frames.items())
+        elif not hasattr(np.ndarray, lacked) and self._is_read(lacked):
+            for path in (path for path in self.culprits & suspicion.keys() if len(path) == 2):
+                yield 0.1, {path: _RECORD} | self.hints(path).guess((*path, lacked), LAYOUTS[1])
         for place, value in enumerate(objects_with(submission, lacked)[:4]):
             yield from ((far + place / 4, {path: value}) for path, far in suspicion.items())
+
+    def _is_read(self, attribute: str) -> bool:
+        """Whether it is used as a setting in a record is, and is never called."""
+        calls = (node.func for node in self.routine.nodes if isinstance(node, ast.Call))
+        return attribute != "__call__" and all(getattr(f, "attr", "") != attribute for f in calls)
 
     def _one_hot_labels(self, suspicion: Mapping[Path, float]) -> Iterator[Move]:
         """Labels that do not broadcast with a matrix of outputs may have to be shaped like it."""

@@ -196,6 +196,7 @@ class Routine:
             (isinstance(n, ast.Return) and n.value)
             or isinstance(n, ast.AugAssign)
             or scatter(n)
+            or (isinstance(n, ast.Attribute) and n.attr == self.own_name)  # it asks its parts
             or (isinstance(n, ast.Attribute | ast.Subscript) and isinstance(n.ctx, ast.Store))
             or (isinstance(n, ast.Expr) and ast.unparse(n).startswith("self."))
             for n in own

@@ -24,8 +24,8 @@ _USUAL_IMPORTS = {
     "F": "from torch.nn import functional as F",
 }
 _AN_ARRAY = np.zeros(())
-# Methods of pandas before 1.0, and of Python 2's dictionaries.
-_RENAMED = {"as_matrix": "to_numpy", "iteritems": "items", "itervalues": "values"}
+# Methods of pandas before 1.0, of Python 2's dictionaries, and of tensors on a GPU.
+_RENAMED = {"cuda": "cpu", "as_matrix": "to_numpy", "iteritems": "items", "itervalues": "values"}
 OLD_NUMPY = {
     **{"float": float, "int": int, "object": object, "str": str, "complex": complex},
     **{"float_": np.float64, "longfloat": np.longdouble, "NaN": np.nan, "NAN": np.nan},
