@@ -181,4 +181,6 @@ def may_fit(routine: Routine) -> bool:
 
 
 def is_trainer(routine: Routine) -> bool:
-    return training_loop(routine) is not None and not takes_a_derivative(routine)
+    return training_loop(routine) is not None and not (
+        takes_a_derivative(routine) or has_rules(routine)
+    )
