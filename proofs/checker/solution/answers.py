@@ -13,7 +13,7 @@ import numpy as np
 from proofs.checker.inputs.experiment import Values
 from proofs.checker.inputs.specs import Array, Path, Upstream, draw
 from proofs.checker.load.plain_data import decoded
-from proofs.checker.solution.key import Key, Question, is_same
+from proofs.checker.solution.key import GIVEN, GUESSED, Key, Question
 from proofs.checker.solution.live import Help
 from proofs.checker.solution.questions import Asker
 
@@ -39,15 +39,14 @@ class Answer:
 
     @property
     def is_declined(self) -> bool:
-        """Whether it gave no values, for sizes that it was free to refuse."""
-        return self.question.case.is_optional and not self.outputs
+        """Whether it gave no values, or overflowed, on an input that it was free to refuse."""
+        standing, arrays = self.question.case.standing, self.outputs.values()
+        overflows = any(array is not None and not np.isfinite(array).all() for array in arrays)
+        return (standing != GIVEN and not arrays) or (standing == GUESSED and overflows)
 
     @property
     def wrong(self) -> list[Path]:
-        expected = self.question.expected
-        largest = max(abs(array.astype(float)).max() for array in expected.values())
-        got = {path: self.outputs.get(path) for path in expected}
-        return [p for p, a in got.items() if a is None or not is_same(a, expected[p], largest)]
+        return self.question.wrong_in(self.outputs)
 
 
 @dataclass(frozen=True)
@@ -75,9 +74,9 @@ class Sitting:
         return answer
 
     def answers(self, name: str, helpers: Helpers) -> tuple[list[Answer], Answer | None]:
-        """Those that are right, up to the first that is not."""
-        right = list[Answer]()
-        for question in (q for q in self.key.questions[name] if not q.is_extreme):
+        """Those that are right, up to the first that is not. The surest inputs come first."""
+        right, asked = list[Answer](), (q for q in self.key.questions[name] if not q.is_extreme)
+        for question in sorted(asked, key=lambda question: question.case.standing):
             answer = self.answer(question, helpers)
             if answer.wrong and not answer.is_declined:
                 return right, answer

@@ -7,7 +7,7 @@ import math
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from proofs.checker.consistency.survey import Survey
 from proofs.checker.consistency.trials import Trial
 from proofs.checker.demands import Demands
 from proofs.checker.discover import names
-from proofs.checker.inputs.earlier_calls import label
+from proofs.checker.inputs.earlier_calls import label, returned
 from proofs.checker.inputs.experiment import Experiment, Run, leaves
 from proofs.checker.inputs.hints import LAYOUTS, K
 from proofs.checker.inputs.recorded import Calls
@@ -31,10 +31,12 @@ from proofs.checker.inputs.specs import (
     Result,
     Specs,
     as_array,
+    constant,
     described,
 )
 from proofs.checker.load.exceptions import explained
 from proofs.checker.load.submission import Submission
+from proofs.checker.solution.plain_shapes import plainly_shaped, takes_sequences
 from proofs.checker.solution.questions import name_of
 from proofs.checker.solution.variations import matched, narrowed, opened, runs, told_apart
 
@@ -52,7 +54,9 @@ class Inputs:
         found: dict[str, list[Path]] = {}
         for routine in self.survey.routines:
             items = [(k,) for k in range(1, routine.most_results)]
-            found[routine.name] = [k for k in items if _is_cache(label(routine, k))]
+            found[routine.name] = [
+                k for k in items if _is_cache(label(routine, k)) or _is_saved(routine, k)
+            ]
         for trial in self.trials.values():
             experiment = trial.experiment
             run = experiment.run(trial.point(0))
@@ -124,19 +128,22 @@ class Inputs:
         return narrowed(told_apart(experiment))
 
     def other_calls(self, experiment: Experiment) -> Iterator[tuple[str, Specs]]:
-        """The solution's own calls with other integer settings, and which those are."""
+        """The solution's own calls with other integers or further arguments, and which those are."""
         first = next(i for i, routine in enumerate(experiment.routines) if not routine.is_maker)
-        seen = {""}
+        now = experiment.specs
         for call in self.partners.calls_of(experiment.routines[first]):
             specs = opened({(first, *path): spec for path, spec in call.items()})
-            specs = {path: spec for path, spec in specs.items() if path in experiment.specs}
+            specs = {p: s for p, s in specs.items() if s != constant(None)}
+            absent = {p[:2] for p in specs if now.get(p[:2], constant(None)) == constant(None)}
+            defaults = experiment.routines[first].parameters
+            added = [p for p in sorted(absent) if getattr(defaults.get(p[1]), "default", 0) is None]
             integers = {p: s for p, s in specs.items() if type(getattr(s, "value", None)) is int}
-            others = {p: vars(s)["value"] for p, s in integers.items() if s != experiment.specs[p]}
-            if (
-                text := " and ".join(f"{name_of(p)} is {n}" for p, n in others.items())
-            ) not in seen:
-                seen.add(text)
-                yield text, {p: s for p, s in specs.items() if isinstance(s, Array)} | integers
+            others = [p for p, s in integers.items() if s != now.get(p, s)]
+            said = [f"{name_of(p)} is {vars(specs[p])['value']}" for p in others]
+            if said := said + [f"{name_of(path)} is given" for path in added]:
+                arrays = {p: s for p, s in specs.items() if isinstance(s, Array) and p in now}
+                new = {p: s for p, s in specs.items() if p[:2] in added or p in others}
+                yield " and ".join(said), arrays | new
 
     def is_attested(self, experiment: Experiment) -> bool:
         """Whether a call, a docstring or the teacher gives the shapes."""
@@ -175,7 +182,12 @@ class _OwnCallsFirst(Partners):
             given = {path[1:]: spec for path, spec in start.specs.items() if path[0] == start.last}
             return any(own and own.items() <= given.items() for own in calls)
 
-        return iter(sorted(map(matched, super().starts(routine)), key=is_recorded, reverse=True))
+        usual = [*map(matched, super().starts(routine))]
+        plain = plainly_shaped(usual[0], self.hints(routine))
+        yield from filter(is_recorded, usual)
+        yield from plain if takes_sequences(routine) else ()
+        yield from filterfalse(is_recorded, usual)
+        yield from plain
 
 
 class _Survey(Survey):
@@ -254,6 +266,19 @@ def _first(search: Search) -> Iterator[tuple[Experiment, Run]]:
 
 def _is_cache(name: str) -> bool:
     return names.any_role_of(name) == "cache"
+
+
+def _is_saved(routine: Routine, keys: Path) -> bool:
+    """Whether an item of a result is a bundle that hands an argument on as it came."""
+    node = returned(routine, keys)[0]
+    bound = (n for n in ast.walk(routine.node) if isinstance(n, ast.Name))
+    kept = routine.parameters.keys() - {n.id for n in bound if isinstance(n.ctx, ast.Store)}
+    match node:
+        case ast.Tuple(items) | ast.List(items) | ast.Dict(values=items):
+            return any(getattr(item, "id", None) in kept for item in items)
+        case ast.Call(ast.Name("dict"), keywords=keywords):
+            return any(getattr(keyword.value, "id", None) in kept for keyword in keywords)
+    return False
 
 
 def _is_spread(run: Run) -> bool:

@@ -13,6 +13,10 @@ from proofs.checker.inputs.specs import Path
 from proofs.checker.load.plain_data import decoded, encoded
 
 ARGUMENT, GRADIENT = "argument", "gradient"  # start the paths of outputs that are not returned
+# The standing of an input: how sure it is that the assignment allows it.
+GIVEN = 0  # the usual inputs, the solution's own calls, and each value of a switch
+OPTIONAL = 1  # code may refuse it, but not give wrong values
+GUESSED = 2  # and here only the values of a known slip are surely wrong
 TOLERANCE = (
     1e-4  # of an output's largest entry: float32, or an epsilon in a logarithm, is within it
 )
@@ -38,7 +42,9 @@ class Case:
     is_autodiff: bool = False
     setting: str = ""  # what tells it from the function's other cases
     is_attested: bool = False  # a call, a docstring or the teacher gave the shapes
-    is_optional: bool = False  # nothing asks for its sizes, so code may refuse them
+    standing: int = GIVEN
+    is_needed: bool = False  # no earlier case exercises some line or argument
+    planted: dict[Path, int] = field(default_factory=dict)  # a value that some labels are to have
     is_other_rank: bool = False  # vectors for matrices, or the reverse, as either may be meant
 
 
@@ -58,6 +64,12 @@ class Question:
     def function(self) -> str:
         return self.case.calls[-1].name
 
+    def wrong_in(self, outputs: Values) -> list[Path]:
+        expected = self.expected
+        largest = max(abs(array.astype(float)).max() for array in expected.values())
+        got = {path: outputs.get(path) for path in expected}
+        return [p for p, a in got.items() if a is None or not is_same(a, expected[p], largest)]
+
     def link(self, path: Path, claim: Any) -> Link:
         """The hypothesis that those numbers are the derivative that is due at the path."""
         output, variable, form, scale = self.case.links[path]
@@ -71,6 +83,9 @@ class Key:
     needs: dict[str, list[str]] = field(
         default_factory=dict
     )  # the helpers of each, in the solution
+
+    # The items of a dictionary in which each carries its state from one call to the next.
+    carried: dict[str, list[str]] = field(default_factory=dict)
 
     def to_data(self) -> dict[str, Any]:
         return {"functions": [*self.questions], "key": encoded(self, -20)}

@@ -16,7 +16,7 @@ from proofs.checker.load.plain_data import decoded, encoded
 from proofs.checker.load.seeds import random_state, reseed, set_random_state
 from proofs.checker.load.submission import MODULE
 from proofs.checker.load.time_limits import TooSlow, cpu_limit
-from proofs.checker.solution.key import Key, Question, is_same
+from proofs.checker.solution.key import GIVEN, Key, Question, is_same
 from proofs.checker.solution.questions import Asker
 from proofs.checker.solution.replay import as_tensors, outputs_in
 
@@ -71,8 +71,8 @@ class Help:
 
 def smaller(asker: Asker, key: Key, question: Question) -> Iterator[Question]:
     """The same question in sizes and numbers that can be worked by hand."""
-    if (case := question.case).is_optional:
-        return  # its sizes are the point
+    if (case := question.case).standing != GIVEN:
+        return  # its sizes may be the point
     specs = asker.replay.experiment(case).specs
     sizes = sorted({n for array in question.values.values() for n in array.shape if n > 1})
     distinct = {size: 2 + place % 2 for place, size in enumerate(sizes[::-1])}

@@ -10,6 +10,7 @@ from proofs.checker.inputs.experiment import STATE
 from proofs.checker.report.findings import KINDS, Report
 from proofs.checker.solution.answers import Answer, Helpers, Sitting
 from proofs.checker.solution.faults import fault, finding, named, shapes, small_faults
+from proofs.checker.solution.key import GUESSED
 
 Outcome = tuple[list[Answer], Answer | None]  # the right answers, up to the first that is not
 
@@ -50,6 +51,14 @@ class Marker:
             return False
         elif wrong:
             result.findings.append(fault(self.sitting, wrong))
+        elif refused := next(
+            (a for a in right if a.is_declined and a.question.case.is_needed), None
+        ):
+            result.unchecked[name] = (
+                f"it gives no result when {refused.question.case.setting}, though the solution does; "
+                "that is a fault only if the assignment asks for it"
+            )
+            return False
         else:  # callers inherit a small fault, so each kind is reported once
             declined = [answer for answer in right if answer.is_declined]
             result.notes += [
@@ -138,8 +147,11 @@ class Marker:
             return answer.doubt
         is_all_cache = () in self.key.caches.get(question.function, ())
         for path in (path for path in answer.wrong if answer.outputs[path] is None):
-            if is_all_cache or path[0] == STATE or any(str(key).startswith(".") for key in path):
+            is_kept = path[0] == STATE or any(str(key).startswith(".") for key in path)
+            if is_all_cache or is_kept or path[-1] in self.key.carried.get(question.function, ()):
                 return f"it does not keep {question.labels[path]} where the solution does"
+        if case.standing == GUESSED and not self._is_explained(answer):
+            return f"it differs from the solution only when {case.setting}, which may be allowed"
         pairs = [(answer.outputs[path], question.expected[path]) for path in answer.wrong]
         is_shaped = all(got is not None and got.shape == right.shape for got, right in pairs)
         is_slight = is_shaped and all(is_close(1.0 * got, 1.0 * right) for got, right in pairs)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,6 +17,7 @@ from proofs.checker.inputs.earlier_calls import kept_results, label
 from proofs.checker.inputs.experiment import STATE, Experiment, Failure, Run, Values, leaves
 from proofs.checker.inputs.routines import Routine
 from proofs.checker.inputs.specs import (
+    CONTINUOUS,
     GLOBALS,
     Array,
     Path,
@@ -31,6 +33,7 @@ from proofs.checker.solution.key import ARGUMENT, GRADIENT, Case, Question
 from proofs.checker.solution.replay import Replay
 
 _FAR = 1000  # times the usual inputs, to try stability
+_STOPS = {"detach", "no_grad", "stop_gradient"}
 
 
 class Asker:
@@ -77,6 +80,9 @@ class Asker:
         values = {
             p: a for p, a in point.items() if p[0] != STATE or a.ndim or float(f"{a:.6g}") != a
         }
+        for path, special in case.planted.items():
+            values[path] = values[path].copy()
+            values[path].flat[1::3] = special
         for path, spec in experiment.specs.items():
             if isinstance(spec, Upstream):
                 run = experiment.run(values, path[0] - 1, seed)
@@ -111,6 +117,10 @@ class Asker:
         )
         returned = {} if is_self else dict(leaves(run.results[-1], (last,)))
         shown = [p for p in returned if not any(p[1 : 1 + len(c)] == c for c in caches)] or returned
+        # Right code need not write the defaults of its settings into a dictionary.
+        whole = {path[-1] for path, array in returned.items() if array.ndim}
+        settings = {*carried_items(routine)[1]} - whole
+        shown = [path for path in shown if path[-1] not in settings] or shown
         labels = {path: _label(routine, path[1:], len(returned)) for path in shown}
         if len({*labels.values()}) < len(labels):
             labels = {path: "result" + "".join(f"[{k!r}]" for k in path[1:]) for path in shown}
@@ -124,12 +134,17 @@ class Asker:
             )
             # What a call with a result does to an array that it is handed is no part of its job.
             is_scratch = path[0] == ARGUMENT and len(path) == 3 and returned
+            is_scratch = is_scratch or (path[0] == ARGUMENT and path[-1] in settings)
             if (is_a_gradient or is_kept) and not (is_returned or is_scratch):
                 labels[path] = name_of(path)
         for path in kept_results(run, last)[: not labels]:
             labels[STATE, *path] = name_of(path)
         if case.is_autodiff:
-            gradients = Autodiff(experiment, last).claims(0, values)
+            gradients = [*Autodiff(experiment, last).claims(0, values)]
+            if routine.words & _STOPS:  # that no gradient reaches an argument is then the point
+                arrays = (p for p, s in experiment.specs.items() if isinstance(s, Array))
+                real = (p for p in arrays if vars(experiment.specs[p])["kind"] in CONTINUOUS)
+                gradients += [(GRADIENT, path) for path in real if path[0] == last]
             labels |= {
                 path: f"the gradient in {trial.name_of(path[1])}"
                 for path in gradients
@@ -167,6 +182,26 @@ def _arguments(run: Run, step: int) -> Values:
         for path, value in own.items()
         for inner, array in leaves(value, (ARGUMENT, *path))
     }
+
+
+def optional_items(routine: Routine, name: str) -> dict[Any, ast.expr]:
+    """The keys that a dictionary among its arguments may lack, with what stands in for each."""
+    found = {}
+    for node in routine.nodes:
+        match node:
+            case ast.Call(
+                ast.Attribute(ast.Name(table), "get" | "setdefault"), [ast.Constant(key), usual]
+            ) if table in routine.aliases(name):
+                found[key] = usual
+    return found
+
+
+def carried_items(routine: Routine) -> tuple[list[Any], list[Any]]:
+    """Of those keys, the ones that it assigns, which are its state; and the rest, its settings."""
+    keys = [key for name in routine.parameters for key in optional_items(routine, name)]
+    items = (n for n in routine.nodes if isinstance(n, ast.Subscript))
+    stored = {getattr(n.slice, "value", None) for n in items if isinstance(n.ctx, ast.Store)}
+    return [key for key in keys if key in stored], [key for key in keys if key not in stored]
 
 
 def _is_a_buffer(path: Path, experiment: Experiment, values: Values) -> bool:

@@ -6,7 +6,7 @@ import inspect
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from importlib import import_module
 from types import FunctionType
@@ -40,6 +40,16 @@ from proofs.checker.solution.key import ARGUMENT, GRADIENT, Call, Case
 
 Exchange = Callable[[Any], Any]  # sends plain data to the marker, and gives its next message
 _ABSENT = object()
+
+
+@dataclass(eq=False)
+class _Gradients(Autodiff):
+    """In the arguments that a question asks about, whatever their roles."""
+
+    wanted: Values = field(default_factory=dict)
+
+    def variables(self, seed: int) -> Values:
+        return self.wanted
 
 
 class Replay:
@@ -84,10 +94,14 @@ class Replay:
         except AttributeError as error:
             raise LookupError(error.name) from None
         run = experiment.run(values)
-        gradients = (
-            Autodiff(experiment, experiment.last).claims(0, values) if case.is_autodiff else {}
+        wanted = {path[1]: values[path[1]] for path in paths if path[0] == GRADIENT}
+        found = (
+            _Gradients(experiment, experiment.last, wanted=wanted).claims(0, values)
+            if wanted
+            else {}
         )
-        return {p: gradients.get(p) if p[0] == GRADIENT else _output(run, p) for p in paths}
+        gradients = {(GRADIENT, path): np.zeros(x.shape) for path, x in wanted.items()} | found
+        return {p: gradients[p] if p[0] == GRADIENT else _output(run, p) for p in paths}
 
     def answer(self, case: Case, values: Values, paths: Sequence[Path]) -> dict[str, Any]:
         """As plain data: the outputs, an error of the code's, or a doubt whose fault it is."""

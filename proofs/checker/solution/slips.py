@@ -1,4 +1,6 @@
-"""Makes one usual slip in the solution's code at a time, to find the one that a student made.
+"""Makes one usual slip in the solution's code at a time, which gives a mutant of it.
+
+Mutants name the slip that a student made, and show whether the questions would notice one.
 
 To add one, write a function that yields the slipped forms of a node, and give it a row in `SLIPS`.
 """
@@ -7,9 +9,10 @@ from __future__ import annotations
 
 import ast
 import copy
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from itertools import islice
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import islice, pairwise
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -20,8 +23,12 @@ from proofs.checker.load.stand_ins import adapted
 _MOST = 400  # slips that are tried on one output
 _ACTIVATIONS = ("1 / (1 + {np}.exp(-({})))", "{np}.tanh({})", "{np}.maximum({}, 0)")
 _REDUCTIONS = {"sum": "mean", "mean": "sum"}
+_EXTREMES = {"argmax": "argmin", "argmin": "argmax"}
+_BOUNDS = {"min", "max", "minimum", "maximum", "clip", "clamp", "relu", "abs"}
+_STRICTNESS = {ast.Lt: ast.LtE, ast.LtE: ast.Lt, ast.Gt: ast.GtE, ast.GtE: ast.Gt}
 Forms = Iterator[str]  # each is the code that would stand in the node's place
-Slips = dict[Callable[[ast.AST], Forms], Mistake]
+Slip = Callable[[ast.AST], Forms]
+Slips = Collection[Slip]
 _text = ast.unparse
 
 
@@ -134,8 +141,105 @@ def _turned(node: ast.AST) -> Forms:
             yield from (_with(node, own, f"({_text(own)}).T") for own in (left, right))
 
 
+def _one_case(node: ast.AST) -> Forms:
+    """A test that always goes one way."""
+    match node:
+        case ast.If(test) | ast.IfExp(test):
+            yield from (_with(node, test, fixed) for fixed in ("True", "False"))
+        case ast.Compare(ops=[op]) if not isinstance(op, ast.Is | ast.IsNot):
+            yield from (f"({_text(node)}) {fixed}" for fixed in ("| True", "& False"))
+
+
+def _zero_for_none(node: ast.AST) -> Forms:
+    match node:
+        case ast.Compare(value, [ast.Is() | ast.IsNot() as op], [ast.Constant(None)]):
+            yield f"{'not ' * isinstance(op, ast.Is)}({_text(value)})"
+
+
+def _other_strictness(node: ast.AST) -> Forms:
+    match node:
+        case ast.Compare(left, [op], right) if type(op) in _STRICTNESS:
+            yield _text(ast.Compare(left, [_STRICTNESS[type(op)]()], right))
+
+
+def _unbounded(node: ast.AST) -> Forms:
+    """One side of a maximum, a minimum or a clip, whichever is due."""
+    match node:
+        case ast.Call(ast.Name(name) | ast.Attribute(attr=name) as function, given) if (
+            name in _BOUNDS and (given[1:] or name not in ("min", "max"))
+        ):
+            owner = [getattr(function, "value", function)] * (name in ("clip", "clamp", "relu"))
+            yield from map(_text, given + owner)
+
+
+def _other_extreme(node: ast.AST) -> Forms:
+    match node:
+        case ast.Attribute(owner, name) if name in _EXTREMES:
+            yield f"({_text(owner)}).{_EXTREMES[name]}"
+
+
+def _not_reshaped(node: ast.AST) -> Forms:
+    match node:
+        case ast.Call(ast.Attribute(owner, "reshape" | "view" | "flatten" | "ravel"), given):
+            yield _text(given[0] if _text(owner) in ("np", "jnp", "torch") and given else owner)
+
+
+def _not_detached(node: ast.AST) -> Forms:
+    match node:
+        case ast.Call(ast.Attribute(owner, "detach"), []):
+            yield _text(owner)
+        case ast.Call(ast.Attribute(attr="stop_gradient"), [value]):
+            yield _text(value)
+        case ast.With([item], body) if "no_grad" in _text(item):
+            yield "\n".join(map(_text, body))
+
+
+def _misplaced_guard(node: ast.AST) -> Forms:
+    match node:
+        case ast.BinOp(ast.Call(ast.Attribute(attr="sqrt") as root, [value]), ast.Add(), guard):
+            yield f"{_text(root)}({_text(value)} + {_text(guard)})"
+        case ast.Call(ast.Attribute(attr="sqrt") as root, [ast.BinOp(value, ast.Add(), guard)]):
+            yield f"{_text(root)}({_text(value)}) + {_text(guard)}"
+
+
+def _at_its_default(node: ast.AST) -> Forms:
+    match node:
+        case ast.FunctionDef(args=ast.arguments(args=names, defaults=defaults)):
+            for name, default in zip(names[::-1], defaults[::-1], strict=False):
+                held = copy.copy(node)
+                held.body = [*ast.parse(f"{name.arg} = {_text(default)}").body, *node.body]
+                yield _text(held)
+        case ast.Call(ast.Attribute(table, "get" | "setdefault"), [key, default]):
+            yield _text(default)
+            yield f"{_text(table)}.update({{{_text(key)}: {_text(default)}}})"
+
+
+def _other_size(node: ast.AST) -> Forms:
+    """The same axis of another argument, or a neighbour in a shape that was unpacked."""
+    if not isinstance(node, ast.FunctionDef):
+        return
+    for own in ast.walk(node):
+        match own:
+            case ast.Subscript(ast.Attribute(ast.Name(name) as array, "shape")):
+                others = (other.arg for other in node.args.args if other.arg not in (name, "self"))
+                yield from (_with(node, array, other) for other in others)
+            case ast.Assign([ast.Tuple(sizes)], value) if ".shape" in _text(value):
+                for first, second in pairwise(sizes):
+                    for old, new in ((first, second), (second, first)):
+                        yield _with(node, own, f"{_text(own)}\n{_text(old)} = {_text(new)}")
+
+
+def _other_guard(node: ast.AST) -> Forms:
+    """No mistake: a number that stands for infinity, or for next to nothing, may be any such."""
+    match node:
+        case ast.Constant(float(size)) if size >= 1e4:
+            yield "float('inf')"
+        case ast.Constant(float(size)) if 0 < size <= 1e-5:
+            yield repr(size / 100)
+
+
 # Where two give the same numbers, the earlier is named. No wording quotes the solution.
-SLIPS: Slips = {
+SLIPS: dict[Slip, Mistake] = {
     _repeated_indices: Mistake("repeated-indices", "adds only once where an index is repeated"),
     _overwritten: Mistake("overwritten", "keeps only the last term of a total over a loop"),
     _not_carried: Mistake("not-carried", "starts each pass of a loop from the first value again"),
@@ -149,37 +253,69 @@ SLIPS: Slips = {
     _other_power: Mistake("exponent", "leaves out a power or a root"),
     _other_axis: Mistake("wrong-axis", "is taken over the wrong axis"),
     _turned: Mistake("transposed", "has a matrix the wrong way round"),
+    _misplaced_guard: Mistake("misplaced-bracket", "adds a term on the wrong side of a root"),
+    _at_its_default: Mistake("parameter", "ignores an optional argument or a setting"),
+    _one_case: Mistake("wrong-branch", "treats two cases alike"),
+    _zero_for_none: Mistake("wrong-branch", "treats 0 as if nothing were given"),
+    _other_strictness: Mistake("wrong-branch", "is wrong where the sides of a test are equal"),
+    _unbounded: Mistake("wrong-branch", "leaves out one side of a maximum or a minimum"),
+    _other_extreme: Mistake("wrong-order", "takes the least for the greatest, or the reverse"),
+    _not_detached: Mistake("chain-rule", "flows through something that should be held constant"),
+    _other_size: Mistake("wrong-divisor", "takes one size for another"),
 }
 
+# The mutants that tell whether inputs are adequate, by the kind of input that may expose them.
+SUM_FOR_MEAN: Slips = (_other_reduction,)
+OF_CASES: Slips = (_one_case, _unbounded)
+OF_SIZES: Slips = (_other_size,)
+OF_LAYOUT: Slips = (_not_reshaped,)
+PROBES: Slips = (*OF_CASES, *SUM_FOR_MEAN, _other_extreme, *OF_LAYOUT, *OF_SIZES, _without_a_factor)
+HARMLESS: Slips = (_other_guard,)
 
-SUM_FOR_MEAN: Slips = {_other_reduction: SLIPS[_other_reduction]}
 
+@dataclass(frozen=True, eq=False)
+class Mutant:
+    function: FunctionType
+    code: CodeType
+    slip: Slip
+    line: int
 
-def slip_that(
-    is_reproduced: Callable[[], bool], routine: Routine, slips: Slips = SLIPS
-) -> Mistake | None:
-    """The first under which the routine gives the values in question. Its code is put back."""
-    for function, code, mistake in islice(_slipped(routine, slips), _MOST):
-        original, function.__code__ = function.__code__, code
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        original, self.function.__code__ = self.function.__code__, self.code
         try:
-            if is_reproduced():
-                return mistake
+            yield
         finally:
-            function.__code__ = original
+            self.function.__code__ = original
+
+
+def slip_that(is_reproduced: Callable[[], bool], routine: Routine) -> Mistake | None:
+    """The first under which the routine gives the values in question."""
+    for mutant in islice(mutants(routine, SLIPS), _MOST):
+        with mutant.applied():
+            if is_reproduced():
+                return SLIPS[mutant.slip]
     return None
 
 
-def _slipped(routine: Routine, slips: Slips) -> Iterator[tuple[FunctionType, CodeType, Mistake]]:
-    for function in (own for own in routine.reached if not own.__code__.co_freevars):
+def mutants(
+    routine: Routine, slips: Slips, among: Collection[object] | None = None
+) -> Iterator[Mutant]:
+    """Of its own function and those that it may call, or of those of them that are `among` some."""
+    functions = (own for own in routine.reached if among is None or own in among)
+    for function in (own for own in functions if not own.__code__.co_freevars):
         tree = definition(function, routine.submission)
-        nodes = [n for s in tree.body for n in ast.walk(s)] if isinstance(tree.body, list) else []
-        for forms, mistake in slips.items():
-            for node, form in ((own, form) for own in nodes for form in forms(own)):
+        if not isinstance(tree, ast.FunctionDef):
+            continue
+        nodes: list[Any] = [tree, *(n for statement in tree.body for n in ast.walk(statement))]
+        for slip in slips:
+            for node, form in ((own, form) for own in nodes for form in slip(own)):
                 with suppress(SyntaxError, ValueError):  # such as a difference that is assigned to
-                    slipped = adapted(ast.parse(_with(tree, node, form)).body[0])
-                    module = compile(ast.Module([slipped], []), "<slip>", "exec")
-                    codes = (c for c in module.co_consts if isinstance(c, CodeType))
-                    yield function, [*codes][-1], mistake
+                    text = form if node is tree else _with(tree, node, form)
+                    module = ast.Module([adapted(ast.parse(text).body[0])], [])
+                    constants = compile(module, "<slip>", "exec").co_consts
+                    code = [own for own in constants if isinstance(own, CodeType)][-1]
+                    yield Mutant(function, code, slip, node.lineno)
 
 
 def _with(tree: ast.AST, old: ast.AST, form: str) -> str:

@@ -2,44 +2,41 @@
 
 from __future__ import annotations
 
-import ast
 import re
+import time
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
-import numpy as np
-
 from derive.errors import BadInput
-from proofs.checker.consistency.links import measured
 from proofs.checker.consistency.trials import Autodiff
 from proofs.checker.demands import Demands
 from proofs.checker.discover import names
-from proofs.checker.inputs.experiment import Experiment, Failure
+from proofs.checker.inputs.experiment import Experiment
 from proofs.checker.inputs.routines import Routine
 from proofs.checker.inputs.specs import (
     Array,
     Constant,
+    Path,
     Result,
     Specs,
     Upstream,
 )
 from proofs.checker.load.plain_data import encoded
 from proofs.checker.load.submission import Submission
+from proofs.checker.solution.adequacy import Adequacy
 from proofs.checker.solution.answer_regions import answer_regions, has_answer, unpaired
-from proofs.checker.solution.geometry import Geometry
+from proofs.checker.solution.further_inputs import Variation
 from proofs.checker.solution.inputs import Inputs
 from proofs.checker.solution.key import Call, Case, Key, Question
-from proofs.checker.solution.questions import Asker, name_of
-from proofs.checker.solution.slips import SUM_FOR_MEAN, slip_that
-from proofs.checker.solution.variations import filled, options, settled
+from proofs.checker.solution.questions import Asker, carried_items, name_of
+from proofs.checker.solution.variations import filled, runs, settled, with_integers
 
 _TOOLS = re.compile(
     r"tests?|check\w*|gradcheck|numeric\w*|plot|show|print|load|read|save|main|demo"
 )
-_MOST_EXPERIMENTS, _MOST_SETTINGS = 30, 8
+_MOST_EXPERIMENTS, _SECONDS = 30, 5  # for one function, to look for better inputs than the first
 
 
 def key_of(
@@ -64,22 +61,29 @@ def key_of(
     wanted = [routine for routine in wanted if has_answer(routine.node, regions)] or wanted
     wanted = [routine for routine in wanted if routine.name not in waived]
     needs: dict[Routine, set[Routine]] = {}
-    unsettled = []
+    setter, unsettled, gaps = _Setter(inputs, asker, key.caches, seeds, wanted), [], []
     for routine in wanted:
-        if isinstance(found := _best(routine, inputs, asker, key, seeds), str):
+        if isinstance(found := setter.best(routine), str):
             unsettled.append(f"{routine.name} ({found})")
             continue
-        experiment, key.questions[routine.name], missed = found
+        experiment, key.questions[routine.name] = found.experiment, found.questions
+        key.carried[routine.name] = carried_items(routine)[0]
         needs[routine] = {r for r in wanted if routine.calls(r) or r in experiment.routines}
-        remarks.append(_remark(key.questions[routine.name], experiment.specs))
-        remarks[-1] += (
-            f"; {submission.parsed.place(min(missed))} is never reached" if missed else ""
-        )
+        gaps += found.gaps(regions)
+        missed = (submission.parsed.place(statement.lineno) for statement in found.missed[:1])
+        remark = _remark(found.questions, experiment.specs)
+        remarks.append(remark + "".join(f"; {place} is never reached" for place in missed))
     if unsettled:
         raise BadInput(
             f"no inputs were found that suit {', '.join(unsettled)}. Call it in the solution's "
             "main block or in a test there, or give --shape NAME=n,d or --argument NAME=VALUE; or "
             f"name the others, as FILE:{','.join(r.name for r in needs) or 'FUNCTION,...'}"
+        )
+    if gaps:
+        raise BadInput(
+            f"no input was found that {', or that '.join(gaps)}, so a mistake there would cost "
+            "nothing. Make such a call first in the solution's main block, or give --shape "
+            "NAME=n,d or --argument NAME=VALUE; or end that line with `# pragma: no cover`"
         )
     if not wanted:
         raise BadInput("it has no function to mark")
@@ -107,91 +111,83 @@ def _closure(routine: Routine, needs: dict[Routine, set[Routine]]) -> list[Routi
     return found
 
 
-def _best(
-    routine: Routine, inputs: Inputs, asker: Asker, key: Key, seeds: Sequence[int]
-) -> tuple[Experiment, list[Question], set[int]] | str:
-    """The first inputs that reach the most of its lines, and the lines that they miss; or why none.
+@dataclass(frozen=True)
+class _Setter:
+    """Sets the questions for each function."""
 
-    Code can run on inputs that it is not for, as a loop over no layers does.
-    """
-    work = (ast.Assign, ast.AugAssign, ast.AnnAssign)
-    lines = {node.lineno for node in ast.walk(routine.node) if isinstance(node, work)}
-    best, why = None, ""
-    for experiment in map(filled, islice(inputs.experiments(routine), _MOST_EXPERIMENTS)):
-        if not (asked := [*_questions(experiment, inputs, asker, key, seeds)]):
-            why = why or "it gave no finite numbers"
-        elif _hides_a_mean(routine, asked, asker):
-            why = "it ran only on a single sample or unit, where a mean would pass for a sum"
-        else:
-            missed = lines.difference(*(asker.replay.reached(q.case, q.values) for q in asked))
-            best = (experiment, asked, missed) if not best or len(missed) < len(best[2]) else best
-            if not missed or routine in inputs.trials:
-                break
-    if best:
-        return best if 2 * len(best[2]) <= len(lines) else "most of its lines were never reached"
-    return why or inputs.obstacle(routine)
+    inputs: Inputs
+    asker: Asker
+    caches: dict[str, list[Path]]
+    seeds: Sequence[int]
+    marked: Sequence[Routine]
 
+    def best(self, routine: Routine) -> Adequacy | str:
+        """The first inputs that miss the fewest lines and mutants; or why there are none.
 
-def _hides_a_mean(routine: Routine, asked: Sequence[Question], asker: Asker) -> bool:
-    """Whether guessed inputs with an axis of length 1 leave one of its sums a single term."""
+        Code can run on inputs that it is not for, as a loop over no layers does.
+        """
+        best, why, deadline = None, "", time.process_time() + _SECONDS
+        is_confirmed = any(
+            routine in own.experiment.routines for own in self.inputs.trials.values()
+        )
+        for experiment in islice(self.inputs.experiments(routine), _MOST_EXPERIMENTS):
+            if not (found := self._examined(with_integers(filled(experiment)))):
+                why = why or "it gave no finite numbers"
+            elif found.hides_a_mean:
+                why = "it ran only on a single sample or unit, where a mean would pass for a sum"
+            else:
+                best = min(best or found, found, key=lambda own: own.shortfall)
+                # Some mutants are the solution in other words, so only odd inputs must beat them.
+                is_enough = not best.missed and not (best.is_suspect and best.survivors)
+                is_sure = is_confirmed or found.questions[0].case.is_attested
+                if is_sure or is_enough or time.process_time() > deadline:
+                    break
+        return best or why or self.inputs.obstacle(routine)
 
-    def is_unchanged() -> bool:
-        with suppress(Failure):
-            answers = ((q, asker.replay.outputs(q.case, q.values, [*q.expected])) for q in asked)
-            return all(np.array_equal(own[p], q.expected[p]) for q, own in answers for p in own)
-        return False
+    def _examined(self, experiment: Experiment) -> Adequacy | None:
+        """None, unless the solution answers at the usual seeds."""
+        routine, seeds = experiment.routines[-1], self.seeds
+        case = replace(
+            _case(experiment, self.inputs), is_attested=self.inputs.is_attested(experiment)
+        )
+        more = [seed + 1000 * k for k in (1, 2, 3) for seed in seeds]
 
-    has_one = any(1 in array.shape for array in asked[0].values.values())
-    is_guessed = not asked[0].case.is_attested
-    return has_one and is_guessed and bool(slip_that(is_unchanged, routine, SUM_FOR_MEAN))
+        def asked(own: Experiment, seeds: Sequence[int], **fields: Any) -> Iterator[Question]:
+            varied = replace(case, calls=_calls(own), specs=encoded(settled(own)), **fields)
+            caches = self.caches.get(routine.name, ())
+            return filter(None, (self.asker.question(varied, caches, seed) for seed in seeds))
 
+        def further(own: Variation) -> Iterator[Question]:
+            fields = {"setting": own.text, "standing": own.standing, "planted": own.planted}
+            if own.experiment.last != experiment.last and (case.links or case.is_autodiff):
+                return iter(())  # whether gradients add up from call to call is the author's choice
+            return asked(
+                own.experiment, [*seeds, *more[:4]] * runs(own.experiment, False), **fields
+            )
 
-def _questions(
-    experiment: Experiment, inputs: Inputs, asker: Asker, key: Key, seeds: Sequence[int]
-) -> Iterator[Question]:
-    """None, unless the solution answers the first."""
-    case = replace(_case(experiment, inputs), is_attested=inputs.is_attested(experiment))
-    caches = key.caches.get(experiment.routines[-1].name, ())
-
-    def asked(own: Experiment, seeds: Sequence[int], **fields: Any) -> list[Question]:
-        varied = replace(case, specs=encoded(settled(own)), **fields)
-        return [*filter(None, (asker.question(varied, caches, seed) for seed in seeds))]
-
-    if not (usual := asked(experiment, seeds)):
-        return
-    yield from usual
-    if all(array.dtype.kind != "f" for array in usual[0].expected.values()):  # such as classes
-        yield from asked(experiment, [seed + 1000 * k for k in (1, 2, 3) for seed in seeds])
-    for setting, change in islice(options(experiment, inputs.partners), _MOST_SETTINGS):
-        yield from asked(experiment.changed(change), seeds[:2], setting=setting)
-    for setting, change in islice(inputs.other_calls(experiment), _MOST_SETTINGS):
-        found = asked(experiment.changed(change), seeds[:1], setting=setting)
-        yield from (question for question in found if _is_consistent(question, asker))
-    hints = inputs.partners.hints(experiment.routines[case.forward])
-    for setting, change in Geometry(experiment, case.forward).others():
-        if any(hints.is_settled(name_of(path)) for path in change):
-            continue
-        found = asked(experiment.changed(change), seeds[:1], setting=setting, is_optional=True)
-        yield from (question for question in found if _is_consistent(question, asker))
-    if other := inputs.other_rank(experiment):
-        yield from asked(other, seeds, is_other_rank=True)
-    yield from filter(None, [asker.extreme(usual[0])])
+        if not (usual := [*asked(experiment, seeds)]):
+            return None
+        if all(array.dtype.kind != "f" for array in usual[0].expected.values()):  # such as classes
+            usual += asked(experiment, more)
+        if other := self.inputs.other_rank(experiment):
+            usual += asked(other, seeds, is_other_rank=True)
+        others = {own.function for own in self.marked if own is not routine}
+        found = Adequacy(experiment, usual, {*routine.reached} - others, self.asker)
+        found.extend(self.inputs, further)
+        found.questions += filter(None, [self.asker.extreme(usual[0])])
+        return found
 
 
-def _is_consistent(question: Question, asker: Asker) -> bool:
-    """Whether the solution's own derivatives are right here, where it may never have been tried."""
-    if question.case.is_autodiff:
-        return True
-    trial, claims = asker.trial(question), question.expected.keys() & question.case.links
-    links = (question.link(path, question.expected[path]) for path in claims)
-    return all(measured(trial, link, question.seed).agrees for link in links)
-
-
-def _case(experiment: Experiment, inputs: Inputs) -> Case:
+def _calls(experiment: Experiment) -> list[Call]:
     calls = []
     for step in experiment.steps:
         own = {name: p.kind == p.KEYWORD_ONLY for name, p in step.routine.parameters.items()}
         calls.append(Call(step.routine.name, own, step.receiver, step.routine.is_maker))
+    return calls
+
+
+def _case(experiment: Experiment, inputs: Inputs) -> Case:
+    calls = _calls(experiment)
     judgement = inputs.survey.judgements.get(experiment.routines[-1])
     if not (
         judgement

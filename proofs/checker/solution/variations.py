@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from proofs.checker.consistency.partners import Partners
 from proofs.checker.discover import names
 from proofs.checker.inputs.experiment import Experiment, Failure, Values, leaves
 from proofs.checker.inputs.hints import TINY, _Sampler
@@ -27,16 +26,16 @@ from proofs.checker.inputs.specs import (
     as_array,
     constant,
 )
-from proofs.checker.solution.questions import name_of
+from proofs.checker.solution.questions import name_of, optional_items
 
 _RATE, _ROUNDS = 0.3, 3  # so that a wrong step shows in the weights
 _MOST_AXES = 10  # of one size, whose subsets are tried
 
 
-def runs(experiment: Experiment) -> bool:
+def runs(experiment: Experiment, must_be_finite: bool = True) -> bool:
     with suppress(Failure):
         result = experiment.run(experiment.values(0)).results[-1]
-        return all(np.isfinite(array).all() for _, array in leaves(result, ()))
+        return not must_be_finite or all(np.isfinite(a).all() for _, a in leaves(result, ()))
     return False
 
 
@@ -142,24 +141,47 @@ def filled(experiment: Experiment) -> Experiment:
     with suppress(Failure):
         run = experiment.run(experiment.values(0))
         for path in (p for p in run.arguments if experiment.specs[p] == Container("dict")):
-            routine = experiment.routines[path[0]]
-            left = ((key, as_array(item)) for key, item in run.arguments[path].items())
-            added |= {
-                (*path, k): Array(a.shape, "probability")
-                for k, a in left
-                if a is not None and a.ndim
-            }
-            for node in routine.nodes:
-                match node:
-                    case ast.Call(
-                        ast.Attribute(ast.Name(name), "get" | "setdefault"),
-                        [ast.Constant(key), ast.Constant(float(usual))],
-                    ) if name in routine.aliases(path[1]):
-                        added[*path, key] = Number(usual if 0 < usual <= TINY else Number.size)
+            routine, result = experiment.routines[path[0]], run.results[path[0]]
+            usual = optional_items(routine, path[1])
+            # The state may come back in a copy of the dictionary.
+            copies = (own for own in result if type(own) is dict) if type(result) is tuple else ()
+            left = {k: item for own in copies for k, item in own.items() if k in usual}
+            left |= run.arguments[path]
+            plain = {k: node.value for k, node in usual.items() if isinstance(node, ast.Constant)}
+            # A state may start as a plain 0, and be an array after one call.
+            arrays = {k: item for k, item in left.items() if getattr(item, "ndim", 0)}
+            for key, item in (plain | arrays).items():
+                if type(item) is float:
+                    added[*path, key] = Number(item if 0 < item <= TINY else Number.size)
+                elif type(item) is int:
+                    is_counted = left.get(key, item) != item
+                    added[*path, key] = constant(item + _ROUNDS * is_counted)
+                elif type(item) in (bool, str):
+                    added[*path, key] = constant(item)
+                elif (array := as_array(item)) is not None and array.ndim:
+                    added[*path, key] = Array(array.shape, "probability")
     fuller = experiment.changed(
         {path: s for path, s in added.items() if path not in experiment.specs}
     )
     return fuller if runs(fuller) else experiment
+
+
+def with_integers(experiment: Experiment) -> Experiment:
+    """A number where the default is an integer, and which changes nothing, is no real number."""
+    for path, spec in experiment.specs.items():
+        parameters = experiment.routines[path[0]].parameters if path[0] != GLOBALS else {}
+        usual = getattr(parameters.get(path[-1]), "default", None)
+        if isinstance(spec, Number) and type(usual) is int:
+            whole = experiment.changed({path: constant(usual)})
+            with suppress(Failure):
+                if _results(whole, whole.values(0)) == _results(experiment, experiment.values(0)):
+                    return with_integers(whole)
+    return experiment
+
+
+def _results(experiment: Experiment, values: Values) -> list[bytes]:
+    run = experiment.run(values)
+    return [array.tobytes() for _, array in leaves([run.results[-1], run.state()], ())]
 
 
 def settled(experiment: Experiment) -> Specs:
@@ -181,24 +203,3 @@ def settled(experiment: Experiment) -> Specs:
         for parameter in ordered[: max(given, default=0)]:
             specs.setdefault((index, parameter.name), constant(parameter.default))
     return specs
-
-
-def options(experiment: Experiment, partners: Partners) -> Iterator[tuple[str, Specs]]:
-    """Each other value of a switch, in all the calls that take it."""
-    defaults = {
-        (i, n): p.default
-        for i, r in enumerate(experiment.routines)
-        for n, p in r.parameters.items()
-    }
-    now = defaults | {p: getattr(s, "value", s) for p, s in experiment.specs.items()}
-    switches = {p: v for p, v in now.items() if isinstance(v, str | bool) and p[0] != GLOBALS}
-    for name, value in {path[-1]: value for path, value in switches.items()}.items():
-        hints = [partners.hints(routine) for routine in experiment.routines]
-        choices = (
-            [constant(not value)]
-            if isinstance(value, bool)
-            else [c for h in hints for c in h.choices(name)]
-        )
-        for choice in dict.fromkeys(choices) if not hints[-1].is_settled(str(name)) else ():
-            if isinstance(choice, Constant) and choice.value != value:
-                yield f"{name} is {choice.value!r}", {p: choice for p in switches if p[-1] == name}
