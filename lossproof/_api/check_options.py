@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -44,12 +45,14 @@ def roles_of(typed: Mapping[str, Any], module: VerifiedModule) -> dict[str, Any]
 
 
 def shapes_of(typed: Mapping[str, str | Sequence[int | str]]) -> dict[str, tuple[int, ...]]:
-    """Each named size is a small number of its own."""
+    """Each named size is a small number of its own, which no size that is written out has."""
     sizes: dict[str, int] = {}
+    written = {int(n) for n in re.findall(r"\b[0-9]{1,4}\b", str([*typed.values()]))}
+    unused = [size for size in (*_SIZES, *range(10, 30)) if size not in written] or _SIZES
 
     def size(name: str, axis: str) -> int:
         if axis.isidentifier():
-            return sizes.setdefault(axis, _SIZES[len(sizes) % len(_SIZES)])
+            return sizes.setdefault(axis, unused[len(sizes) % len(unused)])
         if not (axis.isdecimal() and len(axis) < 5 and int(axis)):
             raise BadInput(f"the shape of {name} has {axis!r}; give names or sizes, as in n,3")
         return int(axis)

@@ -58,7 +58,7 @@ CLASSES = {
         ([("x.var(0)", "x.var(0, ddof=1)")], {"batchnorm_forward": None}),
         ([("x.var(0)", "x.var(0, ddof=1)"), *OWN_CACHE],
          {"batchnorm_forward": None, "batchnorm_backward": DOUBT}),
-        ([("np.sqrt(var + eps)", "np.sqrt(var) + eps")], {"batchnorm_backward": DOUBT}),
+        ([("np.sqrt(var + eps)", "np.sqrt(var) + eps")], {"batchnorm_forward": "parameter"}),
         ([("(1 - momentum) * mu", "mu")], {"batchnorm_forward": "parameter"}),
         ([("(x - running_mean) /", "x /")], {"batchnorm_forward": "missing-term"}),
         ([("< p) / p", "< p)")], {"dropout_forward": "parameter"}),
@@ -93,6 +93,40 @@ CLASSES = {
     "torch_rules": [
         ([("torch.sigmoid(x)", "x.sigmoid()")], {}),
         ([("s + x * s * (1 - s)", "s")], {"Swish": None}),
+        ([("with torch.no_grad():", "if True:")], {"bootstrap_loss": "chain-rule"}),
+        ([("with torch.no_grad():", "if True:"), ("next_q.max", "next_q.detach().max"),
+          ("-logits[kept].log_softmax(1).gather(1, target[kept][:, None]).mean()",
+           "torch.nn.functional.cross_entropy(logits, target, ignore_index=ignore_index)")], {}),
+        ([("[:, None]).mean()", "[:, None]).sum() / len(target)")], {"tagging_loss": None}),
+    ],
+    "optimisers": [
+        ([('config.setdefault("rate", 0.01)', 'rate = config.get("rate", 0.01)'),
+          ('config["rate"] *', "rate *"), ("g * min(1.0,", "g * np.minimum(1,")], {}),
+        ([('config["rate"] *', "0.01 *"), ("min(1.0, limit / np.linalg.norm(g))", "1.0")],
+         {"rms_step": "parameter", "shorten": "wrong-branch"}),
+        ([(' ** config["count"]', ""), ("np.sqrt(warmup / step)", "warmup / step")],
+         {"rms_step": "exponent", "schedule": "exponent"}),
+        ([('unbiased) + config["eps"]', 'unbiased + config["eps"])'),
+          ("(1 - self.friction) * self.velocity", "self.velocity")],
+         {"rms_step": "misplaced-bracket", "Heavy.step": "parameter"}),
+        ([('"square"', '"v"')], {"rms_step": DOUBT}),
+        ([('np.sqrt(unbiased) + config["eps"]', 'np.maximum(np.sqrt(unbiased), config["eps"])')],
+         {"rms_step": DOUBT}),
+    ],
+    "sequences": [
+        ([("(x, width, stride)", "None"), ("-1e9", "-np.inf"),
+          ("near @ centre", "np.sum(near * centre)"),
+          ("(x * kept[:, :, None]).sum(axis=1)", "[a[:n].sum(0) for a, n in zip(x, lengths)]")], {}),
+        ([("1, stride)", "1)"), ("] < lengths", "] <= lengths"), ("if lengths is None", "if True"),
+          ("keys.shape[2]", "values.shape[2]"), ("/ kept.sum()", "/ len(y)")],
+         {"smooth": "wrong-shape", "total": "wrong-branch", "unroll": "parameter",
+          "attend": "wrong-divisor", "tally": None}),
+        ([("-1e9", "0"), ("row is not None", "row"), ("argmax", "argmin"),
+          ("np.add.at(change, others, np.outer(", "change[others] += (np.outer(")],
+         {"attend": None, "frozen": "wrong-branch", "predict": "wrong-order",
+          "contrast": "repeated-indices"}),
+        ([("x.reshape(len(x), -1)", "x"), ("    starts =", "    assert stride == 1\n    starts =")],
+         {"project": DOUBT, "smooth": DOUBT}),
     ],
 }
 # fmt: on
@@ -180,13 +214,12 @@ def gate_backward(dout, cache):
 
 
 @pytest.mark.slow
-def test_nobody_is_marked_on_a_single_sample_where_a_mean_passes_for_a_sum(tmp_path):
+@pytest.mark.parametrize("shapes", [{}, {"x": "n,d", "logits": "d"}])
+def test_a_parameter_that_a_batch_shares_is_not_marked_on_a_single_sample(tmp_path, shapes):
     solution, answer = tmp_path / "solution.py", tmp_path / "answer.py"
     solution.write_text(GATE.replace("logits):", 'logits):\n    "x: (N, D)"', 1))
     answer.write_text(GATE.replace("sum(0)", "mean(0)"))
-    with pytest.raises(lossproof.BadInput, match="--shape"):
-        lossproof.check(answer, like=solution)
-    result = lossproof.check(answer, like=solution, shapes={"x": "n,d", "logits": "d"})
+    result = lossproof.check(answer, like=solution, shapes=shapes)
     assert [finding.mistake for finding in result.findings] == ["extra-1/n"]
 
 
@@ -352,3 +385,38 @@ def test_nobody_is_marked_on_guessed_inputs_that_leave_a_sum_one_term(tmp_path):
     solution.write_text("def pool(x):\n    return (x**2).sum(axis=0).reshape(x.shape)\n")
     with pytest.raises(lossproof.BadInput, match=r"pool \(.*a mean would pass for a sum"):
         lossproof.check(solution, like=solution)
+
+
+UNREACHED = """import numpy as np
+def pull(x, box=None):
+    if len(x) > 10_000:
+        x = x / len(x)
+    return np.tanh(x) * (box.size()[1] if box else 1)
+"""
+
+
+@pytest.mark.slow
+def test_the_teacher_settles_a_line_or_an_argument_that_no_input_exercises(tmp_path):
+    solution = tmp_path / "solution.py"
+    solution.write_text(UNREACHED)
+    with pytest.raises(lossproof.BadInput, match="reaches line 4 of pull, or .* its argument box"):
+        lossproof.check(solution, like=solution)
+    solution.write_text(re.sub(r"(?m):$", ":  # pragma: no cover", UNREACHED))
+    assert lossproof.check(solution, like=solution).verdict == "passed"
+
+
+HEADS = """import numpy as np
+def mix(X, Wa, Wb, Wo, heads):
+    B, T, D = X.shape
+    a, b = ((X @ W).reshape(B, T, heads, D // heads) for W in (Wa, Wb))
+    return (a * b.mean(axis=3, keepdims=True)).reshape(B, T, D) @ Wo
+"""
+
+
+@pytest.mark.slow
+def test_a_size_that_is_written_out_is_kept_and_no_name_shares_it(tmp_path):
+    solution, said = tmp_path / "solution.py", []
+    solution.write_text(HEADS)
+    options = {"shapes": {"X": "B,T,3"}, "arguments": {"heads": 1}, "progress": said.append}
+    assert lossproof.check(solution, like=solution, **options).verdict == "passed"
+    assert any("X 7×5×3, Wa 3×3, Wb 3×3" in remark for remark in said)

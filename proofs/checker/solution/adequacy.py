@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import ast
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -18,7 +18,7 @@ from proofs.checker.inputs.routines import Routine
 from proofs.checker.inputs.specs import Array
 from proofs.checker.solution.further_inputs import FurtherInputs, Group, Variation
 from proofs.checker.solution.inputs import Inputs
-from proofs.checker.solution.key import GIVEN, Question
+from proofs.checker.solution.key import GIVEN, GUESSED, Question
 from proofs.checker.solution.questions import Asker
 from proofs.checker.solution.slips import (
     HARMLESS,
@@ -40,12 +40,16 @@ class Adequacy:
     """Of the questions for one function. `own` are it and its helpers that are not marked."""
 
     def __init__(
-        self, experiment: Experiment, usual: Sequence[Question], own: set[object], asker: Asker
+        self,
+        experiment: Experiment,
+        usual: Sequence[Question],
+        own: Collection[object],
+        asker: Asker,
     ) -> None:
         self.experiment, self.asker, self.questions = experiment, asker, [*usual]
         self.routine = routine = experiment.routines[-1]
         self._deadline = time.process_time() + _SECONDS
-        probes = islice(mutants(routine, PROBES, None if self.is_suspect else own), _MOST_MUTANTS)
+        probes = islice(mutants(routine, PROBES, None if self._is_narrow else own), _MOST_MUTANTS)
         self.survivors = [m for m in probes if not any(self._tells(q, m) for q in usual)]
         self._twins = [m for m in mutants(routine, HARMLESS) if not self._tells(usual[0], m)]
         self.reached = self._lines(usual)
@@ -56,6 +60,9 @@ class Adequacy:
     def extend(self, inputs: Inputs, ask: Ask) -> None:
         """An input that opens more of the code is itself varied in turn."""
         starts = [(Variation("", self.experiment, GIVEN), self.questions[0])]
+        if other := inputs.other_rank(self.experiment):  # an axis may matter only for a matrix
+            asked = [question for question in self.questions if question.case.is_other_rank]
+            starts += [(Variation("", other, GUESSED), question) for question in asked[:1]]
         for start, usual in islice(starts, _MOST_STARTS):
             for group in FurtherInputs(start.experiment, usual.case.forward, inputs):
                 is_open = group.title not in self._done and len(self._done) < _MOST_GROUPS
@@ -135,9 +142,7 @@ class Adequacy:
     @property
     def hides_a_mean(self) -> bool:
         """Whether guessed inputs with an axis of length 1 leave one of its sums a single term."""
-        return self.is_suspect and any(
-            mutant.slip in SUM_FOR_MEAN and mutant.line in self.reached for mutant in self.survivors
-        )
+        return self._is_narrow and self._has_a_lone_term
 
     @property
     def shortfall(self) -> tuple[int, int]:
@@ -145,6 +150,15 @@ class Adequacy:
 
     @property
     def is_suspect(self) -> bool:
+        """Some mutants are the solution in other words, so they count only against odd inputs."""
+        return bool(self.survivors) and (self._is_narrow or self._has_a_lone_term)
+
+    @property
+    def _has_a_lone_term(self) -> bool:
+        return any(m.slip in SUM_FOR_MEAN and m.line in self.reached for m in self.survivors)
+
+    @property
+    def _is_narrow(self) -> bool:
         """Whether the inputs were guessed, and have a single sample, unit or class."""
         first = self.questions[0]
         return not first.case.is_attested and any(1 in a.shape for a in first.values.values())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -19,12 +20,14 @@ from proofs.checker.solution.inputs import Inputs
 from proofs.checker.solution.key import GIVEN, GUESSED, OPTIONAL
 from proofs.checker.solution.optional_arguments import candidates
 from proofs.checker.solution.questions import name_of
-from proofs.checker.solution.slips import OF_CASES, OF_LAYOUT, OF_SIZES, Slips
+from proofs.checker.solution.slips import BOUNDS, OF_CASES, OF_LAYOUT, OF_REPEATS, OF_SIZES, Slips
 from proofs.checker.solution.variations import filled, runs
 
 _MOST_AXES = 10  # of one size, whose subsets are tried
 _RANGES = {"large": (4, 30), "small": (0.1, 0.003)}
+_FACTORS = {"large": (5, 500), "small": (0.2, 0.002)}
 _WIDE_GUARDS = (5.0, 0.2)
+_REDUCTIONS = ["mean", "sum", "none"]
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,7 @@ class FurtherInputs:
         yield from self._switches()
         yield from self._absent_arguments()
         yield from self._planted()
+        yield from self._repeats()
         yield from self._integers()
         yield from self._pairs()
         yield from self._guards()
@@ -69,6 +73,7 @@ class FurtherInputs:
         yield from self._parted_sizes()
         yield from self._split_axes()
         yield from self._scales()
+        yield from self._thresholds()
 
     @cached_property
     def _defaults(self) -> dict[Path, Any]:
@@ -114,12 +119,16 @@ class FurtherInputs:
             name = name_of(path)
             named = (c for hints in self.hints for c in hints.choices(name))
             others = [not now] if type(now) is bool else [vars(c)["value"] for c in named]
-            # A word that is only handed on to a library is compared with nothing here.
-            handed = [] if others else {"mean": ["sum"], "sum": ["mean"]}.get(now, [])
-            for other in (own for own in dict.fromkeys(others + handed) if own != now):
-                text, standing = f"{name} is {other!r}", GUESSED if handed else GIVEN
-                varied = self._with(text, self._set(path, other), standing)
-                yield self._of(path, text, [varied])
+            for other in (own for own in dict.fromkeys(others) if own != now):
+                text = f"{name} is {other!r}"
+                yield self._of(path, text, [self._with(text, self._set(path, other), GIVEN)])
+            # A word may fall to the last `else`, or be handed on to a library.
+            written = re.findall(r"""['"](\w+)['"]""", self.experiment.routines[path[0]].doc)
+            words = (written + _REDUCTIONS * (now in _REDUCTIONS)) * (type(now) is str)
+            for other in (own for own in dict.fromkeys(words) if own not in (now, *others)):
+                text = f"{name} is {other!r}"
+                group = self._of(path, text, [self._with(text, self._set(path, other), GUESSED)])
+                yield replace(group, aims=OF_CASES if others else None)
 
     def _absent_arguments(self) -> Iterator[Group]:
         for path, _ in self._of_type(type(None)):
@@ -137,6 +146,12 @@ class FurtherInputs:
                 text = f"{name_of(path)} holds {value}"
                 planted = Variation(text, self.experiment, OPTIONAL, {path: value})
                 yield Group(text, [planted], OF_CASES)
+
+    def _repeats(self) -> Iterator[Group]:
+        for path, spec in self.arrays.items():
+            if spec.kind.startswith("index") and spec.shape:
+                text, fewer = f"{name_of(path)} repeats an index", replace(spec, bound=2)
+                yield Group(text, [self._with(text, {path: fewer})], OF_REPEATS)
 
     def _integers(self) -> Iterator[Group]:
         """For each a smaller and a larger value, and 0 where that is no empty count."""
@@ -156,7 +171,9 @@ class FurtherInputs:
         if geometry.shape(change) != geometry.shape({}):
             yield from (self._with(text, own) for own in geometry.fitted(change))
         elif path in self._defaults or len(path) > 2:
-            yield from [self._with(text, change)] * (value != 0 or now < 0)
+            is_empty = value == 0 < now
+            if not is_empty and (not geometry.stacks or geometry.fits(change, must_reshape=False)):
+                yield self._with(text, change)
         elif value and not any(now in spec.shape for spec in self.arrays.values()):
             yield self._with(text, change, GUESSED)  # else right code may read it off an array
 
@@ -258,6 +275,21 @@ class FurtherInputs:
                 )
                 yield Group(text, [self._with(text, c, GUESSED) for c in changes], OF_CASES)
 
+    def _thresholds(self) -> Iterator[Group]:
+        """A number that is compared with something may need another order of magnitude."""
+        tests = (n for n in self.nodes if isinstance(n, ast.Compare) or _is_a_bound(n))
+        compared = {name.lstrip(".") for test in tests for name in variables_in(test)}
+        for path, spec in self._of_type(Number):
+            is_compared = name_of(path) in compared and spec.size > 2 * TINY
+            for word, factors in _FACTORS.items() if is_compared else ():
+                text = f"{name_of(path)} is {word}"
+                scaled = [self._with(text, {path: Number(spec.size * k)}, GUESSED) for k in factors]
+                yield Group(text, scaled, OF_CASES)
+
     def _shaped(self, change: Specs, standing: int) -> Variation:
         said = (f"{name_of(path)} has shape {vars(s)['shape']}" for path, s in change.items())
         return self._with(" and ".join(said), change, standing)
+
+
+def _is_a_bound(node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] in BOUNDS

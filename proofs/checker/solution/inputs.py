@@ -15,6 +15,7 @@ import numpy as np
 from proofs.checker.consistency.intent import AVERAGES
 from proofs.checker.consistency.judgement import Judgement
 from proofs.checker.consistency.partners import Forward, Partners
+from proofs.checker.consistency.purpose import claims_a_derivative
 from proofs.checker.consistency.survey import Survey
 from proofs.checker.consistency.trials import Trial
 from proofs.checker.demands import Demands
@@ -36,7 +37,7 @@ from proofs.checker.inputs.specs import (
 )
 from proofs.checker.load.exceptions import explained
 from proofs.checker.load.submission import Submission
-from proofs.checker.solution.plain_shapes import plainly_shaped, takes_sequences
+from proofs.checker.solution.plain_shapes import is_accidental, plainly_shaped
 from proofs.checker.solution.questions import name_of
 from proofs.checker.solution.variations import matched, narrowed, opened, runs, told_apart
 
@@ -78,8 +79,10 @@ class Inputs:
             if routine in trial.experiment.routines:
                 yield _up_to(self._as_called(trial.experiment), routine)
         judgement = self.survey.judgements.get(routine)
-        is_for_one = judgement and judgement.comparison and judgement.comparison.is_for_one
-        is_opposed = judgement and (judgement.is_opposed or is_for_one)
+        found = judgement.comparison if judgement else None
+        is_for_one = found and found.is_for_one
+        is_claimed = claims_a_derivative(routine) or (found and found.trial.partner is routine)
+        is_opposed = judgement and ((judgement.is_opposed and is_claimed) or is_for_one)
         if is_opposed and not self.is_attested(Experiment().then(routine)):
             return  # it contradicts itself on the inputs that were found, so they may not suit it
         alone = chain(
@@ -128,7 +131,7 @@ class Inputs:
         return narrowed(told_apart(experiment))
 
     def other_calls(self, experiment: Experiment) -> Iterator[tuple[str, Specs]]:
-        """The solution's own calls with other integers or further arguments, and which those are."""
+        """The solution's own calls with other integers or more arguments, and which those are."""
         first = next(i for i, routine in enumerate(experiment.routines) if not routine.is_maker)
         now = experiment.specs
         for call in self.partners.calls_of(experiment.routines[first]):
@@ -185,7 +188,7 @@ class _OwnCallsFirst(Partners):
         usual = [*map(matched, super().starts(routine))]
         plain = plainly_shaped(usual[0], self.hints(routine))
         yield from filter(is_recorded, usual)
-        yield from plain if takes_sequences(routine) else ()
+        yield from plain if is_accidental(usual[0]) else ()
         yield from filterfalse(is_recorded, usual)
         yield from plain
 

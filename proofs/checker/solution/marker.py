@@ -10,7 +10,7 @@ from proofs.checker.inputs.experiment import STATE
 from proofs.checker.report.findings import KINDS, Report
 from proofs.checker.solution.answers import Answer, Helpers, Sitting
 from proofs.checker.solution.faults import fault, finding, named, shapes, small_faults
-from proofs.checker.solution.key import GUESSED
+from proofs.checker.solution.key import GRADIENT, GUESSED
 
 Outcome = tuple[list[Answer], Answer | None]  # the right answers, up to the first that is not
 
@@ -55,8 +55,8 @@ class Marker:
             (a for a in right if a.is_declined and a.question.case.is_needed), None
         ):
             result.unchecked[name] = (
-                f"it gives no result when {refused.question.case.setting}, though the solution does; "
-                "that is a fault only if the assignment asks for it"
+                f"it gives no result when {refused.question.case.setting}, though the solution "
+                "does; that is a fault only if the assignment asks for it"
             )
             return False
         else:  # callers inherit a small fault, so each kind is reported once
@@ -150,6 +150,8 @@ class Marker:
             is_kept = path[0] == STATE or any(str(key).startswith(".") for key in path)
             if is_all_cache or is_kept or path[-1] in self.key.carried.get(question.function, ()):
                 return f"it does not keep {question.labels[path]} where the solution does"
+        if _stops_elsewhere(answer):
+            return "it holds other arguments constant than the solution, which may only be data"
         if case.standing == GUESSED and not self._is_explained(answer):
             return f"it differs from the solution only when {case.setting}, which may be allowed"
         pairs = [(answer.outputs[path], question.expected[path]) for path in answer.wrong]
@@ -167,3 +169,12 @@ class Marker:
         """Whether a known mistake gives exactly these numbers, which no accident would."""
         names = (mistake.name for _, mistake in named(self.sitting, answer, answer.wrong))
         return any(name not in (None, "wrong-shape", "transposed") for name in names)
+
+
+def _stops_elsewhere(answer: Answer) -> bool:
+    """Whether it stops a gradient that the solution stops, and differs only in stopping others."""
+    due = {p: a for p, a in answer.question.expected.items() if p[0] == GRADIENT}
+    agreed = {bool(array.any()) for path, array in due.items() if path not in answer.wrong}
+    return agreed == {True, False} and all(
+        path in due and due[path].any() != answer.outputs[path].any() for path in answer.wrong
+    )

@@ -20,6 +20,7 @@ from proofs.checker.solution.plain_shapes import counts_steps
 from proofs.checker.solution.variations import filled, runs
 
 Shape = tuple[int, ...]
+Value = tuple[Specs, int]  # with its standing
 _MOST_SHAPES = 16
 
 
@@ -39,12 +40,12 @@ def candidates(
             yield f"{name} is {'given' if value is None else value}", given, standing
 
 
-def _values(experiment: Experiment, path: Path, hints: Hints) -> Iterator[tuple[Specs, int]]:
+def _values(experiment: Experiment, path: Path, hints: Hints) -> Iterator[Value]:
     name, users, shapes = path[1], experiment.routines[path[0] :], _shapes(experiment)
-    vectors = [(n,) for n in dict.fromkeys(n for shape in shapes for n in shape)]
+    vectors: list[Shape] = [(n,) for n in dict.fromkeys(n for shape in shapes for n in shape)]
     least = min((n for (n,) in vectors if n > 1), default=2)
 
-    def arrays(among: list[Shape], standing: int, *kinds: str) -> list[tuple[Specs, int]]:
+    def arrays(among: list[Shape], standing: int, *kinds: str) -> list[Value]:
         specs = (Array(s, kind, least * ("index" in kind)) for kind in kinds for s in among)
         return [({path: spec}, standing) for spec in specs]
 
@@ -56,8 +57,8 @@ def _values(experiment: Experiment, path: Path, hints: Hints) -> Iterator[tuple[
         yield from arrays(vectors, OPTIONAL, "index from 1")
     anyhow = [*dict.fromkeys(shapes + vectors)]
     masks = arrays(anyhow, OPTIONAL, "mask", "binary")
-    integers = [({path: constant(n)}, GUESSED) for n in (0, 1, 2, 3, 9)]
-    numbers = [({path: Number()}, GUESSED)]
+    integers: list[Value] = [({path: constant(n)}, GUESSED) for n in (0, 1, 2, 3, 9)]
+    numbers: list[Value] = [({path: Number()}, GUESSED)]
     role = hints.role(name)
     # A weight for each sample, or a bias for each unit, is likelier than one for each entry.
     ordered = [*dict.fromkeys(vectors + shapes)] if role in ("weights", "w", "b") else anyhow
@@ -70,7 +71,7 @@ def _values(experiment: Experiment, path: Path, hints: Hints) -> Iterator[tuple[
         yield from integers + arrays(vectors, GUESSED, "index")
     if role in ("weights", "w", "b", "X", "y") or name.endswith("s") or _attributes(users, name):
         yield from reals
-    states = [
+    states: list[Value] = [
         ({path: Container("tuple"), (*path, 0): Array(s), (*path, 1): Array(s)}, GUESSED)
         for s in shapes
     ]

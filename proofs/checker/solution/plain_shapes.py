@@ -15,7 +15,7 @@ from proofs.checker.inputs.written_shapes import written_shapes
 from proofs.checker.load.assignments import variables_in
 
 _SIZES = {"N": 7, "T": 4, "D": 6, "H": 5}  # D can be split into two heads, or three
-_MOST_TRIES = 400
+_MOST_TRIES = 600
 _ORDERS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 
 
@@ -59,9 +59,12 @@ def plainly_shaped(start: Experiment, hints: Hints) -> Iterator[Experiment]:
             return
 
 
-def takes_sequences(routine: Routine) -> bool:
-    """The usual layouts have no axis for time, so they can run here only by accident."""
-    return any(counts_steps(routine, name) or _in_time(routine, name) for name in routine.required)
+def is_accidental(usual: Experiment) -> bool:
+    """Whether a usual layout lacks an axis that the code needs: for time, or any to sum over."""
+    routine = usual.routines[-1]
+    is_flat = not any(getattr(spec, "shape", ()) for spec in usual.specs.values())
+    is_timed = any(counts_steps(routine, n) or _in_time(routine, n) for n in routine.required)
+    return is_timed or (is_flat and bool(routine.words & {"sum", "mean", "norm"}))
 
 
 def _in_time(routine: Routine, name: str) -> str:
@@ -92,8 +95,8 @@ def _called(node: ast.AST) -> str:
 
 
 def _may_be_an_array(name: str, spec: Spec | None, hints: Hints) -> bool:
-    is_unknown = isinstance(spec, Number) and hints.role(name) is None
-    return isinstance(spec, Array) or is_unknown
+    is_unknown = hints.role(name) is None or name == hints.routine.required[0]
+    return isinstance(spec, Array) or (isinstance(spec, Number) and is_unknown)
 
 
 def _sizes(start: Experiment, hints: Hints) -> dict[str, int]:
@@ -104,7 +107,8 @@ def _sizes(start: Experiment, hints: Hints) -> dict[str, int]:
     given = [start.specs.get((start.last, n)) for n in hints.routine.required if n in fixed]
     for shape in [spec.shape for spec in given if isinstance(spec, Array)][:1]:
         sizes |= dict(zip({1: "D", 2: "ND", 3: "NTD"}.get(len(shape), ""), shape, strict=False))
-    return sizes
+    # The weights of three or four gates side by side, and an input joined to a state.
+    return sizes | {"3": 3 * sizes["H"], "4": 4 * sizes["H"], "J": sizes["D"] + sizes["H"]}
 
 
 def _menu(path: Path, start: Experiment, hints: Hints, sizes: dict[str, int]) -> list[Spec]:
@@ -118,15 +122,15 @@ def _menu(path: Path, start: Experiment, hints: Hints, sizes: dict[str, int]) ->
         return arrays("N", "index from 1", min(sizes.values()))
     if hints._is_index(name):
         shapes = "N,NT," if hints.role(name) == "y" else ",T,N,NT"
-        return arrays(shapes, "index", min(sizes.values()))
+        return arrays(shapes, "index", max(min(sizes.values()) - 1, 2))  # so that one is repeated
     if isinstance(spec, Array) and hints.role(name) == "y":
         return arrays("N,NT,NH", spec.kind, spec.bound)
-    matrices, vectors = arrays("DH,HH,DD,HD"), arrays("H,D")
+    matrices, vectors = arrays("DH,HH,DD,HD,D4,H4,D3,H3,JH,J4"), arrays("H,D,4,3")
     batches = arrays("ND,NH,NTD,TND" if name == routine.required[0] else "NH,ND,NTD,NTH")
     if axes := _in_time(routine, name):
         batches = arrays(axes) + batches
     if hints.role(name) == "w" or name[0] == "W":
         return matrices
-    if hints.role(name) == "b" or isinstance(spec, Number):
+    if hints.role(name) == "b" or (isinstance(spec, Number) and name != routine.required[0]):
         return [*chain([spec] * (name[0] != "b"), vectors, matrices, batches)]
     return [*batches, *vectors, *matrices]

@@ -141,10 +141,8 @@ class Asker:
             labels[STATE, *path] = name_of(path)
         if case.is_autodiff:
             gradients = [*Autodiff(experiment, last).claims(0, values)]
-            if routine.words & _STOPS:  # that no gradient reaches an argument is then the point
-                arrays = (p for p, s in experiment.specs.items() if isinstance(s, Array))
-                real = (p for p in arrays if vars(experiment.specs[p])["kind"] in CONTINUOUS)
-                gradients += [(GRADIENT, path) for path in real if path[0] == last]
+            if routine.words & _STOPS:
+                gradients += _stopped(experiment, gradients)
             labels |= {
                 path: f"the gradient in {trial.name_of(path[1])}"
                 for path in gradients
@@ -182,6 +180,18 @@ def _arguments(run: Run, step: int) -> Values:
         for path, value in own.items()
         for inner, array in leaves(value, (ARGUMENT, *path))
     }
+
+
+def _stopped(experiment: Experiment, gradients: Sequence[Path]) -> list[Path]:
+    """The gradients that are to be zero. If some are in outputs like a trained one, only those."""
+    arrays = {(GRADIENT, p): s for p, s in experiment.specs.items() if isinstance(s, Array)}
+    stopped = [
+        path
+        for path, spec in arrays.items()
+        if path not in gradients and path[1][0] == experiment.last and spec.kind in CONTINUOUS
+    ]
+    trained = {spec.shape for path, spec in arrays.items() if path in gradients}
+    return [path for path in stopped if arrays[path].shape in trained] or stopped
 
 
 def optional_items(routine: Routine, name: str) -> dict[Any, ast.expr]:

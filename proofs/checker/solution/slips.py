@@ -24,7 +24,7 @@ _MOST = 400  # slips that are tried on one output
 _ACTIVATIONS = ("1 / (1 + {np}.exp(-({})))", "{np}.tanh({})", "{np}.maximum({}, 0)")
 _REDUCTIONS = {"sum": "mean", "mean": "sum"}
 _EXTREMES = {"argmax": "argmin", "argmin": "argmax"}
-_BOUNDS = {"min", "max", "minimum", "maximum", "clip", "clamp", "relu", "abs"}
+BOUNDS = {"min", "max", "minimum", "maximum", "clip", "clamp", "relu", "abs"}
 _STRICTNESS = {ast.Lt: ast.LtE, ast.LtE: ast.Lt, ast.Gt: ast.GtE, ast.GtE: ast.Gt}
 Forms = Iterator[str]  # each is the code that would stand in the node's place
 Slip = Callable[[ast.AST], Forms]
@@ -166,7 +166,7 @@ def _unbounded(node: ast.AST) -> Forms:
     """One side of a maximum, a minimum or a clip, whichever is due."""
     match node:
         case ast.Call(ast.Name(name) | ast.Attribute(attr=name) as function, given) if (
-            name in _BOUNDS and (given[1:] or name not in ("min", "max"))
+            name in BOUNDS and (given[1:] or name not in ("min", "max"))
         ):
             owner = [getattr(function, "value", function)] * (name in ("clip", "clamp", "relu"))
             yield from map(_text, given + owner)
@@ -268,8 +268,17 @@ SLIPS: dict[Slip, Mistake] = {
 SUM_FOR_MEAN: Slips = (_other_reduction,)
 OF_CASES: Slips = (_one_case, _unbounded)
 OF_SIZES: Slips = (_other_size,)
+OF_REPEATS: Slips = (_repeated_indices,)
 OF_LAYOUT: Slips = (_not_reshaped,)
-PROBES: Slips = (*OF_CASES, *SUM_FOR_MEAN, _other_extreme, *OF_LAYOUT, *OF_SIZES, _without_a_factor)
+PROBES: Slips = (
+    *OF_CASES,
+    *SUM_FOR_MEAN,
+    _other_extreme,
+    *OF_LAYOUT,
+    *OF_SIZES,
+    *OF_REPEATS,
+    _without_a_factor,
+)
 HARMLESS: Slips = (_other_guard,)
 
 

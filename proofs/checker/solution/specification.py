@@ -61,7 +61,7 @@ def key_of(
     wanted = [routine for routine in wanted if has_answer(routine.node, regions)] or wanted
     wanted = [routine for routine in wanted if routine.name not in waived]
     needs: dict[Routine, set[Routine]] = {}
-    setter, unsettled, gaps = _Setter(inputs, asker, key.caches, seeds, wanted), [], []
+    setter, unsettled, gaps = _Setter(inputs, asker, key.caches, seeds, wanted), [], list[str]()
     for routine in wanted:
         if isinstance(found := setter.best(routine), str):
             unsettled.append(f"{routine.name} ({found})")
@@ -127,9 +127,8 @@ class _Setter:
         Code can run on inputs that it is not for, as a loop over no layers does.
         """
         best, why, deadline = None, "", time.process_time() + _SECONDS
-        is_confirmed = any(
-            routine in own.experiment.routines for own in self.inputs.trials.values()
-        )
+        by_hand = (own for own in self.inputs.trials.values() if not isinstance(own, Autodiff))
+        is_confirmed = any(routine in own.experiment.routines for own in by_hand)
         for experiment in islice(self.inputs.experiments(routine), _MOST_EXPERIMENTS):
             if not (found := self._examined(with_integers(filled(experiment)))):
                 why = why or "it gave no finite numbers"
@@ -137,8 +136,7 @@ class _Setter:
                 why = "it ran only on a single sample or unit, where a mean would pass for a sum"
             else:
                 best = min(best or found, found, key=lambda own: own.shortfall)
-                # Some mutants are the solution in other words, so only odd inputs must beat them.
-                is_enough = not best.missed and not (best.is_suspect and best.survivors)
+                is_enough = not (best.missed or best.is_suspect)
                 is_sure = is_confirmed or found.questions[0].case.is_attested
                 if is_sure or is_enough or time.process_time() > deadline:
                     break
