@@ -97,7 +97,7 @@ CLASSES = {
         ([("with torch.no_grad():", "if True:"), ("next_q.max", "next_q.detach().max"),
           ("-logits[kept].log_softmax(1).gather(1, target[kept][:, None]).mean()",
            "torch.nn.functional.cross_entropy(logits, target, ignore_index=ignore_index)")], {}),
-        ([("[:, None]).mean()", "[:, None]).sum() / len(target)")], {"tagging_loss": None}),
+        ([("[:, None]).mean()", "[:, None]).sum() / len(target)")], {"tagging_loss": "constant-factor"}),
     ],
     "optimisers": [
         ([('config.setdefault("rate", 0.01)', 'rate = config.get("rate", 0.01)'),
@@ -116,7 +116,8 @@ CLASSES = {
     "sequences": [
         ([("(x, width, stride)", "None"), ("-1e9", "-np.inf"),
           ("near @ centre", "np.sum(near * centre)"),
-          ("(x * kept[:, :, None]).sum(axis=1)", "[a[:n].sum(0) for a, n in zip(x, lengths)]")], {}),
+          ("(x * kept[:, :, None]).sum(axis=1)", "[a[:n].sum(0) for a, n in zip(x, lengths)]")],
+         {}),
         ([("1, stride)", "1)"), ("] < lengths", "] <= lengths"), ("if lengths is None", "if True"),
           ("keys.shape[2]", "values.shape[2]"), ("/ kept.sum()", "/ len(y)")],
          {"smooth": "wrong-shape", "total": "wrong-branch", "unroll": "parameter",
@@ -399,7 +400,7 @@ def pull(x, box=None):
 def test_the_teacher_settles_a_line_or_an_argument_that_no_input_exercises(tmp_path):
     solution = tmp_path / "solution.py"
     solution.write_text(UNREACHED)
-    with pytest.raises(lossproof.BadInput, match="reaches line 4 of pull, or .* its argument box"):
+    with pytest.raises(lossproof.BadInput, match=r"line 4 of pull, or .* its argument box"):
         lossproof.check(solution, like=solution)
     solution.write_text(re.sub(r"(?m):$", ":  # pragma: no cover", UNREACHED))
     assert lossproof.check(solution, like=solution).verdict == "passed"

@@ -16,7 +16,7 @@ from proofs.checker.consistency.derivative_mistakes import Diagnosis, Mistake, i
 from proofs.checker.consistency.links import Link, measured
 from proofs.checker.inputs.experiment import STATE, Failure, Values
 from proofs.checker.inputs.specs import Number, Path
-from proofs.checker.solution.key import Question
+from proofs.checker.solution.key import GRADIENT, Question
 from proofs.checker.solution.questions import Asker, name_of
 from proofs.checker.solution.slips import slip_that
 
@@ -96,6 +96,8 @@ class Departure(Diagnosis):
             )
         if not np.isfinite(got).all():
             yield Mistake(None, "is not finite at ordinary inputs")
+        if self.path[0] == GRADIENT and not expected.any():
+            yield Mistake("chain-rule", "should be zero, since that argument is held constant")
         is_masked = self.question.is_random and any(x.ndim for x in self.values.values())
         if not (got.any() or is_masked):  # a random mask may happen to keep nothing
             yield Mistake("always-zero", "is all zeros")

@@ -25,7 +25,6 @@ from proofs.checker.solution.variations import filled, runs
 
 _MOST_AXES = 10  # of one size, whose subsets are tried
 _RANGES = {"large": (4, 30), "small": (0.1, 0.003)}
-_FACTORS = {"large": (5, 500), "small": (0.2, 0.002)}
 _WIDE_GUARDS = (5.0, 0.2)
 _REDUCTIONS = ["mean", "sum", "none"]
 
@@ -277,13 +276,17 @@ class FurtherInputs:
 
     def _thresholds(self) -> Iterator[Group]:
         """A number that is compared with something may need another order of magnitude."""
-        tests = (n for n in self.nodes if isinstance(n, ast.Compare) or _is_a_bound(n))
+        tests = [n for n in self.nodes if isinstance(n, ast.Compare) or _is_a_bound(n)]
         compared = {name.lstrip(".") for test in tests for name in variables_in(test)}
+        written = [getattr(node, "value", None) for test in tests for node in ast.walk(test)]
+        given = [getattr(v, "size", v) for p, v in self._settings.items() if name_of(p) in compared]
+        marks = sorted({n for n in written + given if type(n) in (int, float) and n > TINY})
         for path, spec in self._of_type(Number):
             is_compared = name_of(path) in compared and spec.size > 2 * TINY
-            for word, factors in _FACTORS.items() if is_compared else ():
-                text = f"{name_of(path)} is {word}"
-                scaled = [self._with(text, {path: Number(spec.size * k)}, GUESSED) for k in factors]
+            for word, k in {"large": 5, "small": 0.2}.items() if is_compared else ():
+                text, sizes = f"{name_of(path)} is {word}", [spec.size * k, spec.size * k**3]
+                sizes += [mark * k for mark in marks if (mark > spec.size) == (k > 1)]
+                scaled = [self._with(text, {path: Number(size)}, GUESSED) for size in sizes]
                 yield Group(text, scaled, OF_CASES)
 
     def _shaped(self, change: Specs, standing: int) -> Variation:

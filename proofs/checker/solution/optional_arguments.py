@@ -57,7 +57,7 @@ def _values(experiment: Experiment, path: Path, hints: Hints) -> Iterator[Value]
         yield from arrays(vectors, OPTIONAL, "index from 1")
     anyhow = [*dict.fromkeys(shapes + vectors)]
     masks = arrays(anyhow, OPTIONAL, "mask", "binary")
-    integers: list[Value] = [({path: constant(n)}, GUESSED) for n in (0, 1, 2, 3, 9)]
+    integers: list[Value] = [({path: constant(n)}, GUESSED) for n in (1, 2, 3, 9)]
     numbers: list[Value] = [({path: Number()}, GUESSED)]
     role = hints.role(name)
     # A weight for each sample, or a bias for each unit, is likelier than one for each entry.
@@ -66,8 +66,9 @@ def _values(experiment: Experiment, path: Path, hints: Hints) -> Iterator[Value]
     if "mask" in names.words(name):
         yield from masks
     elif hints._is_count(name):
-        yield from integers[::-1][1:]
+        yield from integers[1:]
     elif _is_an_index(users, name):
+        yield {path: constant(0)}, GUESSED  # which a careless test takes for None
         yield from integers + arrays(vectors, GUESSED, "index")
     if role in ("weights", "w", "b", "X", "y") or name.endswith("s") or _attributes(users, name):
         yield from reals

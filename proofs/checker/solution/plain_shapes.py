@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 
 from proofs.checker.inputs.experiment import Experiment, Failure
@@ -25,6 +26,9 @@ def plainly_shaped(start: Experiment, hints: Hints) -> Iterator[Experiment]:
     After an error, only the arrays that the failing expression depends on are changed.
     """
     routine, sizes = hints.routine, _sizes(start, hints)
+    absent = {n for n, p in routine.parameters.items() if p.default is None}
+    kept = (p for p in start.specs if p[1] not in absent or hints.is_settled(p[1]))
+    start = replace(start, specs={path: start.specs[path] for path in kept})
     uses = [n for n in ast.walk(routine.node) if isinstance(n, ast.Name)]
     used = dict.fromkeys(n.id for n in sorted(uses, key=lambda n: (n.lineno, n.col_offset)))
     free = [
@@ -64,7 +68,11 @@ def is_accidental(usual: Experiment) -> bool:
     routine = usual.routines[-1]
     is_flat = not any(getattr(spec, "shape", ()) for spec in usual.specs.values())
     is_timed = any(counts_steps(routine, n) or _in_time(routine, n) for n in routine.required)
-    return is_timed or (is_flat and bool(routine.words & {"sum", "mean", "norm"}))
+    return is_timed or (is_flat and _reduces(routine))
+
+
+def _reduces(routine: Routine) -> bool:
+    return bool(routine.words & {"sum", "mean", "norm"})
 
 
 def _in_time(routine: Routine, name: str) -> str:
@@ -95,6 +103,8 @@ def _called(node: ast.AST) -> str:
 
 
 def _may_be_an_array(name: str, spec: Spec | None, hints: Hints) -> bool:
+    if name == hints.routine.required[0] and type(getattr(spec, "value", None)) is int:
+        return _reduces(hints.routine)
     is_unknown = hints.role(name) is None or name == hints.routine.required[0]
     return isinstance(spec, Array) or (isinstance(spec, Number) and is_unknown)
 
@@ -121,16 +131,17 @@ def _menu(path: Path, start: Experiment, hints: Hints, sizes: dict[str, int]) ->
     if counts_steps(routine, name):
         return arrays("N", "index from 1", min(sizes.values()))
     if hints._is_index(name):
-        shapes = "N,NT," if hints.role(name) == "y" else ",T,N,NT"
+        shapes = "N,,NT" if hints.role(name) == "y" else ",T,N,NT"
         return arrays(shapes, "index", max(min(sizes.values()) - 1, 2))  # so that one is repeated
     if isinstance(spec, Array) and hints.role(name) == "y":
-        return arrays("N,NT,NH", spec.kind, spec.bound)
+        return arrays("N,NT,NH", spec.kind, spec.bound) + arrays("N,NT", "index", 3)
     matrices, vectors = arrays("DH,HH,DD,HD,D4,H4,D3,H3,JH,J4"), arrays("H,D,4,3")
     batches = arrays("ND,NH,NTD,TND" if name == routine.required[0] else "NH,ND,NTD,NTH")
     if axes := _in_time(routine, name):
         batches = arrays(axes) + batches
     if hints.role(name) == "w" or name[0] == "W":
         return matrices
-    if hints.role(name) == "b" or (isinstance(spec, Number) and name != routine.required[0]):
+    is_an_array = name == routine.required[0] or hints._is_subscripted(name)
+    if hints.role(name) == "b" or (isinstance(spec, Number) and not is_an_array):
         return [*chain([spec] * (name[0] != "b"), vectors, matrices, batches)]
     return [*batches, *vectors, *matrices]

@@ -190,7 +190,7 @@ def settled(experiment: Experiment) -> Specs:
     for path, spec in experiment.specs.items():
         role = names.any_role_of(path[-1].lstrip(".")) if isinstance(path[-1], str) else None
         if role == "rate" and isinstance(spec, Number):
-            specs[path] = Number(_RATE)
+            specs[path] = Number(max(spec.size, _RATE))
         elif role == "iterations" and spec == constant(1):
             specs[path] = constant(_ROUNDS)
         elif isinstance(spec, Constant) and any(
