@@ -169,7 +169,7 @@ class Adequacy:
         for statement in filter(_computes, self.missed):
             if not answers or any(statement.lineno in lines for lines in answers):
                 yield f"reaches {parsed.place(statement.lineno)} of {routine.name}"
-                return
+                break
         given = {
             p[1] for p, s in self.experiment.specs.items() if getattr(s, "value", 0) is not None
         }

@@ -16,7 +16,7 @@ from proofs.checker.consistency.derivative_mistakes import Diagnosis, Mistake, i
 from proofs.checker.consistency.links import Link, measured
 from proofs.checker.inputs.experiment import STATE, Failure, Values
 from proofs.checker.inputs.specs import Number, Path
-from proofs.checker.solution.key import GRADIENT, Question
+from proofs.checker.solution.key import GRADIENT, GUESSED, Question, is_same
 from proofs.checker.solution.questions import Asker, name_of
 from proofs.checker.solution.slips import slip_that
 
@@ -78,6 +78,8 @@ class Departure(Diagnosis):
 
     @cached_property
     def mistake(self) -> Mistake:
+        if self.question.case.standing == GUESSED:  # a looser likeness may be a lawful choice
+            return self.slip or UNNAMED
         with suppress(*_CANNOT_TELL):
             for name, text in self._explanations():
                 for old, new in _REWORDED.items():
@@ -119,8 +121,16 @@ class Departure(Diagnosis):
             for explanations in (self._of_arguments, self._of_chain_rule):
                 with suppress(*_CANNOT_TELL):
                     yield from explanations()
-            if slip := slip_that(self._is_given_by_the_solution, self.trial.routine):
-                yield slip
+            yield from filter(None, [self.slip])
+
+    @cached_property
+    def slip(self) -> Mistake | None:
+        """The one slip in the solution's code that gives these very numbers."""
+        with suppress(*_CANNOT_TELL):
+            got, true = self.both
+            if self.asker and not (got.shape == true.shape and is_same(got, true)):
+                return slip_that(self._is_given_by_the_solution, self.trial.routine)
+        return None
 
     def _is_given_by_the_solution(self) -> bool:
         """To the last digits, since so many slips are tried."""

@@ -278,7 +278,9 @@ class FurtherInputs:
         """A number that is compared with something may need another order of magnitude."""
         tests = [n for n in self.nodes if isinstance(n, ast.Compare) or _is_a_bound(n)]
         compared = {name.lstrip(".") for test in tests for name in variables_in(test)}
-        written = [getattr(node, "value", None) for test in tests for node in ast.walk(test)]
+        written: list[Any] = [
+            getattr(node, "value", None) for test in tests for node in ast.walk(test)
+        ]
         given = [getattr(v, "size", v) for p, v in self._settings.items() if name_of(p) in compared]
         marks = sorted({n for n in written + given if type(n) in (int, float) and n > TINY})
         for path, spec in self._of_type(Number):

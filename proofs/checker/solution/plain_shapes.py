@@ -105,8 +105,12 @@ def _called(node: ast.AST) -> str:
 def _may_be_an_array(name: str, spec: Spec | None, hints: Hints) -> bool:
     if name == hints.routine.required[0] and type(getattr(spec, "value", None)) is int:
         return _reduces(hints.routine)
-    is_unknown = hints.role(name) is None or name == hints.routine.required[0]
+    is_unknown = hints.role(name) is None or _is_no_number(name, hints)
     return isinstance(spec, Array) or (isinstance(spec, Number) and is_unknown)
+
+
+def _is_no_number(name: str, hints: Hints) -> bool:
+    return name == hints.routine.required[0] or hints._is_subscripted(name)
 
 
 def _sizes(start: Experiment, hints: Hints) -> dict[str, int]:
@@ -141,7 +145,6 @@ def _menu(path: Path, start: Experiment, hints: Hints, sizes: dict[str, int]) ->
         batches = arrays(axes) + batches
     if hints.role(name) == "w" or name[0] == "W":
         return matrices
-    is_an_array = name == routine.required[0] or hints._is_subscripted(name)
-    if hints.role(name) == "b" or (isinstance(spec, Number) and not is_an_array):
+    if hints.role(name) == "b" or (isinstance(spec, Number) and not _is_no_number(name, hints)):
         return [*chain([spec] * (name[0] != "b"), vectors, matrices, batches)]
     return [*batches, *vectors, *matrices]
