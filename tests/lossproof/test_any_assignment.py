@@ -109,7 +109,7 @@ CLASSES = {
          {"rms_step": "parameter", "schedule": "exponent"}),
         ([('unbiased) + config["eps"]', 'unbiased + config["eps"])'),
           ("(1 - self.friction) * self.velocity", "self.velocity")],
-         {"rms_step": "misplaced-bracket", "Heavy.step": "missing-factor"}),
+         {"rms_step": "misplaced-bracket", "Heavy.step": "missing-term"}),
         ([('"square"', '"v"')], {"rms_step": DOUBT}),
         ([('np.sqrt(unbiased) + config["eps"]', 'np.maximum(np.sqrt(unbiased), config["eps"])')],
          {"rms_step": DOUBT}),

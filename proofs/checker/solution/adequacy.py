@@ -8,12 +8,11 @@ from __future__ import annotations
 import ast
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
 from proofs.checker.consistency.links import measured
-from proofs.checker.inputs.experiment import Experiment, Failure
+from proofs.checker.inputs.experiment import Experiment
 from proofs.checker.inputs.routines import Routine
 from proofs.checker.inputs.specs import Array
 from proofs.checker.solution.further_inputs import FurtherInputs, Group, Variation
@@ -110,10 +109,8 @@ class Adequacy:
         """Once the time is up, a mutant is no longer tried, and counts as told."""
         if time.process_time() > self._deadline and mutant.slip not in HARMLESS:
             return True
-        with suppress(Failure, LookupError), mutant.applied():
-            got = self.asker.replay.outputs(question.case, question.values, [*question.expected])
-            return bool(question.wrong_in(got))
-        return True
+        with mutant.applied():
+            return self.asker.misses(question)
 
     def _is_fair(self, question: Question) -> bool:
         """Not if the answer turns on the size of a guard, or on what an empty selection gives."""

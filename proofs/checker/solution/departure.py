@@ -41,7 +41,9 @@ class Departure(Diagnosis):
         got: Any,
         student: Callable[[Values], Any],
         asker: Asker | None,
+        passed: Sequence[Question] = (),
     ) -> None:
+        self.passed = passed  # questions that they got right, as a slip of theirs must too
         self.question, self.path, self.student, self.asker = question, path, student, asker
         self.got, self.expected, self.values = got, question.expected[path], question.values
         self.link = Link(path, (), (), "")
@@ -137,7 +139,8 @@ class Departure(Diagnosis):
         got = self.both[0]
         with suppress(*_CANNOT_TELL):
             own = self._right(self.values)
-            return own.shape == got.shape and abs(own - got).max() < 1e-6 * abs(got).max()
+            if own.shape == got.shape and abs(own - got).max() < 1e-6 * abs(got).max():
+                return not any(self.asker and self.asker.misses(q) for q in self.passed)
         return False
 
     def _is_constant(self, ratio: float) -> bool:

@@ -16,7 +16,7 @@ from proofs.checker.report.findings import Example, Finding
 from proofs.checker.report.lesson_links import with_lesson
 from proofs.checker.solution.answers import Answer, Sitting
 from proofs.checker.solution.departure import UNNAMED, Departure
-from proofs.checker.solution.key import Question
+from proofs.checker.solution.key import GUESSED, Question
 from proofs.checker.solution.live import smaller
 from proofs.checker.solution.questions import name_of
 
@@ -53,6 +53,8 @@ def named(
     sitting: Sitting, answer: Answer, paths: Sequence[Path]
 ) -> Iterator[tuple[Path, Mistake]]:
     """Those of the outputs of which more can be said than that they are wrong."""
+    is_guessed = answer.question.case.standing == GUESSED
+    passed = sitting.key.questions[answer.question.function][: 2 * is_guessed]
     for path in [path for path in paths if answer.outputs[path] is not None][:_MOST_DIAGNOSED]:
 
         def student(values: Values, path: Path = path) -> Any:
@@ -60,7 +62,7 @@ def named(
             return sitting.answer(question, answer.helpers).outputs[path]
 
         got = answer.outputs[path]
-        mistake = Departure(answer.question, path, got, student, sitting.solution()).mistake
+        mistake = Departure(answer.question, path, got, student, sitting.solution(), passed).mistake
         yield from [(path, mistake)] * (mistake is not UNNAMED)
 
 

@@ -68,6 +68,13 @@ class Asker:
                 )
         return None
 
+    def misses(self, question: Question) -> bool:
+        """Whether the code, as a mutant now has it, fails a question."""
+        with suppress(Failure, LookupError):
+            got = self.replay.outputs(question.case, question.values, [*question.expected])
+            return bool(question.wrong_in(got))
+        return True
+
     def trial(self, question: Question) -> Trial:
         """The solution's forward computation, at the question's values."""
         experiment = self.replay.experiment(question.case)
