@@ -93,7 +93,11 @@ class Key:
     @staticmethod
     def from_data(data: dict[str, Any]) -> Key:
         classes = {f"{__name__}:{own.__name__}": own for own in (Call, Case, Question, Key)}
-        return decoded(data["key"], classes.__getitem__)
+        key = decoded(data["key"], classes.__getitem__)
+        # Students hold files of expected values that release 0.3 wrote.
+        for case in (vars(q.case) for asked in key.questions.values() for q in asked):
+            case.setdefault("standing", OPTIONAL if case.pop("is_optional", False) else GIVEN)
+        return Key(**vars(key))
 
 
 def is_same(got: Any, expected: Any, largest: float = 0.0) -> bool:
