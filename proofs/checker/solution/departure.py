@@ -16,7 +16,7 @@ from proofs.checker.consistency.derivative_mistakes import Diagnosis, Mistake, i
 from proofs.checker.consistency.links import Link, measured
 from proofs.checker.inputs.experiment import STATE, Failure, Values
 from proofs.checker.inputs.specs import Number, Path
-from proofs.checker.solution.key import Question
+from proofs.checker.solution.key import GRADIENT, GUESSED, Question, is_same
 from proofs.checker.solution.questions import Asker, name_of
 from proofs.checker.solution.slips import slip_that
 
@@ -41,7 +41,9 @@ class Departure(Diagnosis):
         got: Any,
         student: Callable[[Values], Any],
         asker: Asker | None,
+        passed: Sequence[Question] = (),
     ) -> None:
+        self.passed = passed  # questions that they got right, as a slip of theirs must too
         self.question, self.path, self.student, self.asker = question, path, student, asker
         self.got, self.expected, self.values = got, question.expected[path], question.values
         self.link = Link(path, (), (), "")
@@ -78,6 +80,8 @@ class Departure(Diagnosis):
 
     @cached_property
     def mistake(self) -> Mistake:
+        if self.question.case.standing == GUESSED:  # a looser likeness may be a lawful choice
+            return self.slip or UNNAMED
         with suppress(*_CANNOT_TELL):
             for name, text in self._explanations():
                 for old, new in _REWORDED.items():
@@ -96,6 +100,8 @@ class Departure(Diagnosis):
             )
         if not np.isfinite(got).all():
             yield Mistake(None, "is not finite at ordinary inputs")
+        if self.path[0] == GRADIENT and not expected.any():
+            yield Mistake("chain-rule", "should be zero, since that argument is held constant")
         is_masked = self.question.is_random and any(x.ndim for x in self.values.values())
         if not (got.any() or is_masked):  # a random mask may happen to keep nothing
             yield Mistake("always-zero", "is all zeros")
@@ -117,15 +123,24 @@ class Departure(Diagnosis):
             for explanations in (self._of_arguments, self._of_chain_rule):
                 with suppress(*_CANNOT_TELL):
                     yield from explanations()
-            if slip := slip_that(self._is_given_by_the_solution, self.trial.routine):
-                yield slip
+            yield from filter(None, [self.slip])
+
+    @cached_property
+    def slip(self) -> Mistake | None:
+        """The one slip in the solution's code that gives these very numbers."""
+        with suppress(*_CANNOT_TELL):
+            got, true = self.both
+            if self.asker and not (got.shape == true.shape and is_same(got, true)):
+                return slip_that(self._is_given_by_the_solution, self.trial.routine)
+        return None
 
     def _is_given_by_the_solution(self) -> bool:
         """To the last digits, since so many slips are tried."""
         got = self.both[0]
         with suppress(*_CANNOT_TELL):
             own = self._right(self.values)
-            return own.shape == got.shape and abs(own - got).max() < 1e-6 * abs(got).max()
+            if own.shape == got.shape and abs(own - got).max() < 1e-6 * abs(got).max():
+                return not any(self.asker and self.asker.misses(q) for q in self.passed)
         return False
 
     def _is_constant(self, ratio: float) -> bool:
