@@ -173,7 +173,9 @@ def _add(judgement: Judgement, comparison: Comparison, link: Link, part: str) ->
     excuse = excuse_for(comparison, diagnosis, part)
     if not excuse and is_certain(comparison, diagnosis):
         judgement.findings.append(_finding(diagnosis, text, part))
-    elif excuse or is_likely(comparison, diagnosis):
+    elif (excuse and (link.output[0] != IMPLIED or link.likeness > 0.9)) or is_likely(
+        comparison, diagnosis
+    ):
         why = excuse or "it may be meant as something else"
         judgement.doubt = judgement.doubt or f"{text}; {why}, so read it by hand"
     else:

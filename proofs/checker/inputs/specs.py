@@ -98,7 +98,7 @@ def _entries(spec: Array, random: np.random.Generator, scale: float) -> Any:
 
     match spec.kind:
         case "real":  # a wide layer's scores would saturate
-            return random.normal(0, scale * min(1, 3 / max(shape, default=1) ** 0.5), shape)
+            return random.normal(0, scale * min(1, 3 / max((*shape, 1)) ** 0.5), shape)
         case "wide":
             return random.uniform(-spec.bound, spec.bound, shape)
         case "probability":

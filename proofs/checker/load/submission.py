@@ -113,6 +113,7 @@ class Submission:
         """Its definitions, and the statements that lead to its calls of them."""
         statements = [s for s in self._statements if not isinstance(s, IMPORTS)]
         defined = {name for s in statements if isinstance(s, DEFINITIONS) for name in bound(s)}
+        defined |= {name for s in statements if used(s) & defined for name in bound(s)}  # objects
         calling = [s for s in statements if isinstance(s, DEFINITIONS) or used(s) & defined]
         kept = {*calling, *needed(statements, set().union(*map(used, calling)))}
         return [compiled(s, self.path, self.parsed) for s in statements if s in kept]
