@@ -17,7 +17,8 @@ from proofs.checker.consistency.training_loop import OWN_LOSS, judged_training
 from proofs.checker.consistency.trials import Trial
 from proofs.checker.demands import Demands
 from proofs.checker.inputs.experiment import Failure, profiled
-from proofs.checker.inputs.routines import Routine, routines
+from proofs.checker.inputs.inventory import routines
+from proofs.checker.inputs.routines import Routine
 from proofs.checker.load.execution import described
 from proofs.checker.load.submission import Submission
 from proofs.checker.load.time_limits import OUT_OF_TIME, SECONDS

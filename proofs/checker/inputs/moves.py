@@ -7,18 +7,17 @@ import math
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property, lru_cache
-from itertools import islice
-from types import CellType, CodeType, FunctionType, SimpleNamespace
-from typing import Any
+from functools import cached_property
+from types import SimpleNamespace
 
 import numpy as np
 
 from proofs.checker.discover import names
+from proofs.checker.inputs.blame import culprits_in, own_frames, variables_at
 from proofs.checker.inputs.earlier_calls import candidates
 from proofs.checker.inputs.experiment import Experiment, Failure, Run, leaves
 from proofs.checker.inputs.hints import LAYOUTS, Hints, objects_with
-from proofs.checker.inputs.routines import Routine, definition
+from proofs.checker.inputs.routines import Routine
 from proofs.checker.inputs.specs import (
     GLOBALS,
     Array,
@@ -31,65 +30,15 @@ from proofs.checker.inputs.specs import (
     Spec,
     Specs,
     Upstream,
-    as_array,
     constant,
 )
 from proofs.checker.inputs.written_shapes import D, H, K
-from proofs.checker.load.assignments import variables_in
 from proofs.checker.load.stand_ins import Nothing
-from proofs.checker.load.submission import is_installed
 
 Move = tuple[float, Specs]  # how unlikely a change is, and the change
 _LARGEST = 20_000  # entries in an array
 _RECORD = Container("record")
 _OF_FRAMES = ("values", "iloc", "loc", "to_numpy", "columns", "index", "iterrows")
-
-
-def own_frames(failure: Failure) -> list[tuple[Any, int]]:
-    """The author's frames in which an error arose, each with its instruction."""
-    found, trace = [], failure.error.__traceback__
-    while trace:
-        if not is_installed(trace.tb_frame.f_code.co_filename):
-            found.append((trace.tb_frame, trace.tb_lasti))
-        trace = trace.tb_next
-    return found
-
-
-@lru_cache(maxsize=512)
-def _blamed(routine: Routine, code: CodeType, instruction: int) -> set[str]:
-    """The variables in the expression that failed."""
-    line, last, column, end = next(islice(code.co_positions(), instruction // 2, None))
-    function = next((f for f in routine.reached if f.__code__ is code), None) or FunctionType(
-        code, {}, closure=tuple(CellType() for _ in code.co_freevars)
-    )
-    nodes = [n for n in ast.walk(definition(function, routine.submission)) if hasattr(n, "lineno")]
-    exact = [
-        n
-        for n in nodes
-        if isinstance(n, ast.expr) and not isinstance(getattr(n, "ctx", None), ast.Store)
-        if (n.lineno, n.col_offset, n.end_lineno, n.end_col_offset) == (line, column, last, end)
-    ]
-    simple = (ast.Assign, ast.AugAssign, ast.Return, ast.Expr, ast.Assert, ast.Compare, ast.Call)
-    whole = [n for n in nodes if isinstance(n, simple) and n.lineno <= line <= n.end_lineno]  # type: ignore[operator]
-    headers = [n.iter for n in nodes if isinstance(n, ast.For) and n.lineno == line]
-    return set().union(*map(variables_in, exact or headers or whole))
-
-
-def _culprits(failure: Failure, frame: Any, variables: set[str]) -> set[Path]:
-    """The inputs whose very values those variables hold, whatever they were handed through."""
-    holder = frame.f_locals.get("self")
-    held = (
-        getattr(holder, "__dict__", {}).get(name[1:])
-        if name[0] == "."
-        else frame.f_locals.get(name)
-        for name in variables
-    )
-    arrays = [array for array in map(as_array, held) if array is not None]
-    return {
-        path
-        for path, value in failure.run.values.items()
-        if value.dtype.kind == "f" and any(np.array_equal(value, array) for array in arrays)
-    }
 
 
 class Moves:
@@ -111,9 +60,9 @@ class Moves:
         self.inner: set[str] = set()
         self.culprits: set[Path] = set()
         if self.failure and (frames := own_frames(self.failure)):
-            self.blamed = _blamed(self.routine, frames[0][0].f_code, frames[0][1])
-            self.inner = _blamed(self.routine, frames[-1][0].f_code, frames[-1][1])
-            self.culprits = _culprits(self.failure, frames[-1][0], self.inner)
+            self.blamed = variables_at(self.routine, frames[0][0].f_code, frames[0][1])
+            self.inner = variables_at(self.routine, frames[-1][0].f_code, frames[-1][1])
+            self.culprits = culprits_in(self.failure, frames[-1][0], self.inner)
             if frames[-1][0].f_locals.get("self") is not frames[0][0].f_locals.get("self"):
                 self.inner = {name for name in self.inner if name[0] != "."}  # another object's
         said = str(self.failure.error)[:400] if self.failure else ""

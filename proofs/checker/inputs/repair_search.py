@@ -15,9 +15,10 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
+from proofs.checker.inputs.blame import own_frames
 from proofs.checker.inputs.experiment import Experiment, Failure, Invoke, Run
 from proofs.checker.inputs.hints import Hints
-from proofs.checker.inputs.moves import Moves, own_frames
+from proofs.checker.inputs.moves import Moves
 from proofs.checker.inputs.routines import Routine
 from proofs.checker.inputs.specs import (
     Specs,

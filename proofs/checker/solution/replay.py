@@ -28,7 +28,8 @@ from proofs.checker.inputs.experiment import (
     leaves,
     put,
 )
-from proofs.checker.inputs.routines import Routine, routines
+from proofs.checker.inputs.inventory import routines
+from proofs.checker.inputs.routines import Routine
 from proofs.checker.inputs.specs import GLOBALS, Array, Path, Upstream, as_array
 from proofs.checker.load.exceptions import explained, is_unavoidable, line_of
 from proofs.checker.load.plain_data import Resolve, decoded, encoded
