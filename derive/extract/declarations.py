@@ -8,7 +8,7 @@ from typing import NamedTuple
 from derive.errors import BadInput
 
 _COMMENT = re.compile(r"(?m)(?:%+|#|//|<!--)[ \t]*lossproof:[ \t]*(\w*)(.*?)(?:-->|$)")
-MARKS = ("premise", "definition")
+MARKS = ("premise", "definition", "reading")
 
 
 class Declaration(NamedTuple):
@@ -25,7 +25,7 @@ def declarations_in(content: str) -> list[Declaration]:
         if kind not in (*MARKS, "assume", "shape") or bool(rest) == (kind in MARKS):
             raise BadInput(
                 f"cannot read the comment {comment[0][:60]!r}; after 'lossproof:' write "
-                "'assume CONDITION', 'shape NAME=n,d', 'premise' or 'definition'"
+                "'assume CONDITION', 'shape NAME=n,d', 'premise', 'definition' or 'reading'"
             )
         if kind == "shape":
             kind, rest = "assume", shape_condition(rest)

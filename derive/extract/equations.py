@@ -32,12 +32,6 @@ _SIGNS = {
 }
 RELATION = "|".join(_SIGNS.values())
 CONDITION = rf"{RELATION}|∈|\\in{_END}|\bin\b|\\sim{_END}"
-_OTHER_RELATIONS = (
-    r"[≪≫≦≧≮≯≰≱∉∈≅≊≲≳]|\\(?:ll|gg|(?:less|gtr)?sim|[lg]n?eqq|[lg]neq|n(?:less|gtr|[lg]eq)"
-    rf"|(?:not)?in|n?cong|approxeq|asymp){_END}"
-)
-# After a name these declare or condition it. After numbers they can only make a claim.
-_OF_NUMBERS = rf"[⊂⊆⊃⊇∣∤]|\\(?:n?mid|n?su[bp]set(?:n?eq)?){_END}"
 _WIDE = rf"(?:\\q?quad{_END}|(?:\\[;:, ]\s*){{2,}}|&)"
 _WORDS = (
     rf"\\(?:text(?:rm|it|bf|normal)?|mbox|intertext|tag\*?)\s*{BRACED}|\\forall{_END}|∀|\\because"
@@ -118,24 +112,13 @@ def formulas(passage: Passage) -> Iterator[Formula | str]:
         yield from ["."] if re.search(r"(?<![.t])\.[\s&]*$", row.chars) else []
 
 
-def has_unread_claim(text: str) -> bool:
-    """Whether it has a relation that is not judged, or says that an expression tends to a limit."""
-    arrows = outside_brackets(_WEAK_ARROW, text)
-    tending = text[: arrows[0].start()].strip() if len(arrows) == 1 else ""
-    is_a_map = re.search(r":|\\math(?:bb|cal)|\\R\b|[ℝ×]|\\times", text)
-    is_limit = re.search(r"[(^/+-]|\\frac", tending) and not is_a_map
-    signs = outside_brackets(_OF_NUMBERS, text)
-    is_of_numbers = signs and re.fullmatch(r"[\W\d]*\d\W*", text[: signs[0].start()])
-    return bool(is_limit or is_of_numbers or outside_brackets(_OTHER_RELATIONS, text))
-
-
 def _undecorated(text: Text) -> Text:
     def marked_sign(found: re.Match[str]) -> Text | str:
         mark, sign = found[1], text.group(found, 2)[1:-1]
         if sign.chars.strip() == "=" and re.search(r"^\W*!|\b(?:set|want)\b", mark):
-            return "≟"
+            return sign.saying("≟")
         if sign.chars.strip() == "=" and re.search(r"\bdef\b|\\(?:Delta|triangle)", mark):
-            return "≔"
+            return sign.saying("≔")
         is_limit = re.search(r"max|min|lim", sign.chars)
         is_sign = re.search(rf"{CONDITION}|{_ARROW}|{_WEAK_ARROW}", sign.chars)
         if is_limit:
@@ -148,10 +131,7 @@ def _undecorated(text: Text) -> Text:
         inside, end = text.argument(under.end())
         if label := re.compile(r"\s*[_^]").match(text.chars, end):
             end = text.argument(label.end())[1]
-        # A brace under a sum is printed, and so groups it as brackets do.
-        is_sum = outside_brackets(r"(?<=\S)\s*[-+]", inside.chars)
-        left, right = "()" if is_sum and not outside_brackets(RELATION, inside.chars) else "{}"
-        text = text[: under.start()] + inside.saying(left) + inside + right + text[end:]
+        text = text[: under.start()] + inside.saying("{") + inside + "}" + text[end:]
     text = text.sub(
         _BRACED_ROWS,
         lambda m: text.group(m).saying(r"\begin{cases}") + text.group(m, 2) + r"\end{cases}",

@@ -44,6 +44,23 @@ _IS_A_DERIVATIVE = _cue(
 )
 
 
+_PLAIN_OPENING = re.compile(
+    r"\W*(?:(?:let|assume|suppose|here|where|with|since|because|now|and|that|we|for|an?|any|each"
+    r"|the(?: \w+){1,2})\s+)*(?:[⟦‹]|\S+ (?:\S+ )?[⟦‹])",
+    re.IGNORECASE,
+)
+_HEDGES = _cue(r"not\b|no\b|never|only|unless|except|false|if\b|when|whether|\w+n['’]t")
+_ARRAY = r"(?:(?:vector|tensor|operator)s?\b|matri(?:x|ces)|⟦\w+\s*(?:\\times|×))"
+_NAMES = r"((?:⟦[^⟦⟧]*⟧(?:,? and |, ?)?){1,8})"
+_ARRAYS = re.compile(rf"{_ARRAY},? {_NAMES}|{_NAMES}(?: [\w-]+| ⟦[^⟦⟧]*⟧-\w+){{0,4}}? {_ARRAY}")
+
+
+def arrays_in(prose: str) -> set[str]:
+    """The letters that stand beside a word such as "vector"."""
+    listed = " ".join(map("".join, _ARRAYS.findall(prose)))
+    return set(re.findall(r"[⟦,]\s*\\?([a-zA-Z]+)\s*(?=[,⟧])", listed))
+
+
 @dataclass(frozen=True)
 class Hints:
     """What the English around one formula suggests. The judges see these, and never a cue."""
@@ -56,6 +73,24 @@ class Hints:
     defines = _hint(
         rf"{_ANEW}|(?:(?<!can )(?<!may )(?<!also )write|writing|where|(?<!left )(?<!up )with|here)"
         r"\s*$"
+    )
+    # These two stand directly before the formula. Nothing else in the prose lets a line through.
+    declares = _hint(
+        r"(?:let|define|suppose|assume|assuming|solve|(?:^\W*|(?:we|now|and|us|then) )"
+        r"(?:take|set|put|fix|choose))(?: that)?[\s:]*$",
+        attrgetter("prose"),
+    )
+    hypothesises = _hint(
+        rf"(?:if|when(?:ever)?|(?-i:Where)|for|at|with|provided|given|case(?: \w+)?){_THEN}|^ ?or $"
+    )
+    reports = _hint(
+        r"recall|know|so\b|thus|hence|therefore|then\W*$|gives|get\b|obtain|yields|find\b|follows"
+        r"|becomes|clearly|shows?\b|answer|result|solution"
+    )
+    generalises = _hint(
+        r"in general|general case|arbitrary|no longer|(?:problem|exercise|question|task) \d"
+        r"|(?:without|drop|remov|relax|lift)[\w ]{0,20}(?:assum|condit|restric|constrain|hypoth)",
+        attrgetter("prose"),
     )
     recalls = _hint(r"recall|remember|as before|from above|earlier|we (?:found|showed|had|saw)")
     concludes = _hint(
@@ -125,6 +160,11 @@ class Hints:
         )
 
     @property
+    def states_plainly(self) -> bool:
+        """Whether a sentence that puts a condition in words has nothing that could undo it."""
+        return bool(_PLAIN_OPENING.match(self.words)) and not _HEDGES.search(self.words)
+
+    @property
     def restricts(self) -> bool:
         """Whether the prose opens by limiting the formula before it."""
         return bool(RESTRICTS.match(self.prose))
@@ -137,8 +177,11 @@ class Hints:
 
     @property
     def introduced(self) -> set[str]:
-        """The letters that the prose brings in by themselves, as in "let ⟦x⟧ be ..."."""
-        return set(_cue(rf"(?:{_ANEW})\s*⟦\\?([a-z]+)⟧").findall(self.prose))
+        """The letters that the prose may bring in again, which are all that it does not cite."""
+        said = re.sub(
+            r"(?:respect to|w\.r\.t\.?|\bin|\b[Tt]he \w+) ⟦[^⟦⟧]*⟧(?! is)", "", self.prose
+        )
+        return set(re.findall(r"⟦\\?([a-zA-Z]+)⟧", said))
 
     @property
     def losses(self) -> set[str]:

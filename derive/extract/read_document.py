@@ -10,9 +10,9 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from derive.errors import BadInput
-from derive.expr.term import Syntax, call, has, is_condition
+from derive.expr.term import Syntax, call, has, is_condition, subterms
 from derive.extract import prose_hints, summation_convention
-from derive.extract.equations import CONDITION, Aside, Formula, asides, formulas, has_unread_claim
+from derive.extract.equations import CONDITION, Aside, Formula, asides, formulas
 from derive.extract.idioms import (
     respelled,
     with_breaks_joined,
@@ -20,6 +20,7 @@ from derive.extract.idioms import (
     with_iterates_named,
     with_limits,
 )
+from derive.extract.leftovers import is_only_named, unread_relations
 from derive.extract.markdown import HEADING
 from derive.extract.math_delimiters import has_delimited_claims, passages, with_operators_inside
 from derive.extract.plain_text import found_in
@@ -46,6 +47,9 @@ _ORDER = r"(?:\\mathcal\s*\{?O\}?|O|\\Omega)\s*(?:\\left|\\big)?\("  # of growth
 _LAW = r"[A-Z]|[a-z]\}?(?:_\S+?)?\s*(?:\\left)?\("  # a distribution has a capital or parameters
 _BARE_CONDITION = r"[a-z]\s*(?:=|\\neq?|≠|!=)\s*[ijkcy]|\\?[a-zA-Z]+\s*(?:[<>≤≥]|\\[lg]eq?)\s*-?\d"
 _SENTENCE_END = rf"[.?!](?!\w)(?<!\.\w\.)|\n\s*\n(?=\s*[A-Z])|{HEADING}|\\item\b"
+
+
+Leftover = tuple[str, Place]
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,9 @@ class Line:
     remark: str = ""
     sentence: int = 0
     role: str = ""  # "explains", "restricts" or "justifies", if it stood after the line it serves
-    declared: str = ""  # "premise", "definition" or "assume", by a comment
+    declared: str = ""  # "premise", "definition", "reading" or "assume", by a comment
+    is_declared_in_words: bool = False  # as by a "let" that stands directly before it
+    subjects: tuple[Syntax, ...] = ()  # what it gives a set, a list or a law that is not read
     stated: str = ""  # the condition that it stands for, if that was put in words
     section: int = 0
     bold: frozenset[str] = frozenset()
@@ -100,11 +106,14 @@ class Script:
     seen: tuple[Syntax, ...]
     suffix: str
     implies_sums: bool  # by Einstein's convention
+    leftovers: list[Leftover]  # what may be a claim, but became no line
+    arrays: frozenset[str]  # the letters that the prose may call vectors or matrices
 
 
 def read_script(content: str, suffix: str, assume: Sequence[str] = ()) -> Script:
     source = source_of(content, suffix)
-    found = list(_items(respelled(source.text)))
+    text = respelled(source.text)
+    found = list(_items(text))
     items = [item for item in found if not isinstance(item, Aside)]
     items = with_cases(with_limits(with_breaks_joined(items)))
     written = [item for item in items if isinstance(item, Formula)]
@@ -128,7 +137,15 @@ def read_script(content: str, suffix: str, assume: Sequence[str] = ()) -> Script
             for side in line.sides
         ]
     _mark_sections(lines, assume)
-    return Script(_in_order_of_effect(lines), reader.usage, mentioned(*terms), suffix, implies_sums)
+    return Script(
+        _in_order_of_effect(lines),
+        reader.usage,
+        mentioned(*terms),
+        suffix,
+        implies_sums,
+        reader.leftovers(text, [item.text for item in found if not isinstance(item, str)], terms),
+        frozenset(reader.arrays),
+    )
 
 
 def _mark_sections(lines: list[Line], assume: Sequence[str]) -> None:
@@ -167,6 +184,22 @@ class _Reader:
     def __init__(self, source: Source, usage: Usage) -> None:
         self.source, self.usage = source, usage
         self.free: frozenset[Syntax] = frozenset()  # the indices that the chain has left free
+        self.mentions: list[Text] = []
+        self.arrays: set[str] = set()
+
+    def leftovers(
+        self, text: Text, read: list[Text], terms: list[Syntax]
+    ) -> list[tuple[str, Place]]:
+        """At most one for each line of the file, and none where a comment says that it is given."""
+        parts = set(subterms(*terms))
+        found = [m for m in self.mentions if not is_only_named(m, parts, self.usage)]
+        by_line = {self._place(own).line: own for own in (*unread_relations(text, read), *found)}
+        given = {self.source.place(comment.start).line for comment in self.source.declarations}
+        return [
+            (" ".join(own.chars.split()), self._place(own))
+            for line, own in sorted(by_line.items())
+            if given.isdisjoint((line, line - 1))
+        ]
 
     def lines(self, items: list[Formula | str], others: list[Aside]) -> list[Line]:
         lines: list[Line] = []
@@ -179,6 +212,7 @@ class _Reader:
 
             if _is_mention(item):
                 prose += f"⟦{item.text.chars}⟧"
+                self.mentions += [item.text] * (not _is_an_order(item))
                 continue
             remarks = " ".join(re.findall("⟪([^⟫]*)⟫", prose))
             prose = _tidied(prose)
@@ -197,6 +231,10 @@ class _Reader:
                 line.is_display and later and not later[-1].strip() and not prose.startswith(". ")
             )
             line.prose, line.sentence = prose, sentence - bool(is_own and spoken)
+            is_joined = lines and re.fullmatch(r"(?:[\s,]*and\s*)?", prose) and not item.starts_row
+            line.is_declared_in_words = line.hints.declares or bool(
+                is_joined and lines[-1].is_declared_in_words
+            )
             line.role = _role(line, item, lines[-1], bool(is_listed)) if lines else ""
             for earlier in lines[-1:]:
                 earlier.remark += remarks
@@ -212,6 +250,7 @@ class _Reader:
         for earlier in lines[-1:]:
             earlier.remark += " ".join(re.findall("⟪([^⟫]*)⟫", prose))
         said[-1] += re.split(_SENTENCE_END, _tidied(prose))[0]
+        self.arrays = set[str]().union(*map(prose_hints.arrays_in, said))
         return self._with_stated(lines, said)
 
     def _with_stated(self, lines: list[Line], sentences: list[str]) -> list[Line]:
@@ -274,8 +313,8 @@ class _Reader:
         is_listed = outside_brackets(",", formula.sides[0][1].chars) and len(formula.sides) == 2
         if len(formula.sides) == 1 and (tilde := re.search(r"\\sim(?![a-z])|\s~\s", text)):
             is_a_law = re.search(_LAW, text[tilde.end() :])
-            if is_a_law or not _is_worked_out(text[: tilde.start()]):
-                return line
+            if not _is_worked_out(text[: tilde.start()]) or is_a_law:
+                return self._about(line, text[: tilde.start()])
             return replace(line, sides=[Side("", line.place, (), text, "∼ is not judged")])
         is_a_sign = len(formula.sides) == 2 and re.fullmatch(r"(?:\\pm|±)\s*1", right)
         if (is_member and not formula.sides[1:]) or is_listed or is_a_sign:
@@ -285,7 +324,7 @@ class _Reader:
             except BadInput:
                 subject = text[: is_member[0].start()] if is_member else ""
                 if re.search(r"[^\W\d]", subject) and not _is_worked_out(subject):
-                    return line  # of a set that says nothing about numbers
+                    return self._about(line, subject)  # a set that says nothing about numbers
                 if is_member and not formula.sides[1:]:
                     return replace(
                         line, sides=[Side("", line.place, (), text, "the set is not known")]
@@ -298,6 +337,14 @@ class _Reader:
             if side or relation:
                 line.sides.append(self._side(relation, side or formula.text[-1:].saying(" ")))
         return line
+
+    def _about(self, line: Line, subject: str) -> Line:
+        """The line as saying something that is not read, of each thing that the subject lists."""
+        listed = re.sub(rf"(?:{_DOTS})\s*,", "", subject)
+        try:
+            return replace(line, subjects=(read_expression(f"({listed})", self.usage),))
+        except BadInput:
+            return replace(line, sides=[Side("", line.place, (), line.text, "it is not read")])
 
     def _side(self, relation: str, text: Text) -> Side:
         shown = re.sub(r"\s+", " ", text.chars)
@@ -343,7 +390,6 @@ def _is_mention(formula: Formula) -> bool:
     if _is_an_order(formula):
         return True
     is_hidden = "=" in chars and is_unclosed(chars)  # so it is reported, rather than passed over
-    is_hidden |= has_unread_claim(chars)
     return not (formula.is_display or is_hidden or outside_brackets(CONDITION, chars))
 
 

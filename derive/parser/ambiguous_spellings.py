@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from derive.errors import bad_notation
+from derive.parser.infer_symbols import bold_names, plain_names
 from derive.parser.lexer import Token
 from derive.parser.token_groups import closing, outside_groups
 
@@ -22,6 +23,16 @@ _IN_TEX = {
         "this e may be Euler's number; put spaces around the sign, or write a power of 10"
     ),
 }
+# These are read, since they are common and mostly harmless.
+_DOUBTFUL = {
+    r"(?:^|[+=<>]|-(?=\s*\[[\w.]+\]))\s*\[[^\[\],;&=<>|]*\](?=\s*(?:$|[-+=<>]))": (
+        "may be a floor, since its brackets group nothing"
+    ),
+    r"_\{\d[a-z]\}(?=.*_\{\d, ?[a-z]\})|_\{\d, ?[a-z]\}(?=.*_\{\d[a-z]\})": (
+        "is taken for the same subscript with and without its comma"
+    ),
+    r"(?:\\in\b|∈)[^=]*[\])]\^": "has a length, which is not judged",
+}
 _GLUED_FACTORIAL = r"(?<![\w^.])(?:\d+|[nmk]|\([^()]*\))!=(?!\s*0(?![\d.]))"
 _FACTORS = ("NAME", "VALUE", "TIMES", "OVER")
 
@@ -30,6 +41,23 @@ def refuse_ambiguous(text: str, is_tex: bool) -> None:
     for spelling, problem in (_ANYWHERE | _IN_TEX if is_tex else _ANYWHERE).items():
         if found := re.search(spelling, text):
             raise bad_notation(text, found.start(), problem)
+
+
+def doubtful_spelling(text: str) -> str:
+    """Why a formula that was read may mean something else. Nothing is proved by such a reading."""
+    for spelling, problem in _DOUBTFUL.items():
+        if found := re.search(spelling, text):
+            return f"{found[0].strip('=+- ')} {problem}"
+    if both := sorted(name for name in bold_names(text) if _is_also_plain(name, text)):
+        return f"the bold {both[0].rstrip('_^')} may not be the plain one"
+    return ""
+
+
+def _is_also_plain(name: str, text: str) -> bool:
+    """Whether it is plain with the same kind of script. Beside a bold x, x_i is an entry."""
+    letters = [own for own in bold_names(text) if own.rstrip("_^") == name.rstrip("_^")]
+    is_whole = letters.count(name) > sum(own != name for own in letters) or name[-1] in "_^"
+    return is_whole and name in plain_names(text, with_stems=False)
 
 
 def refuse_glued_factorial(claim: str) -> None:

@@ -277,12 +277,12 @@ def _letters_of_entries(formulas: Sequence[str], indices: set[str]) -> set[str]:
     return {letter for pair in pairs if "".join(pair) not in SHORT_WORDS[:2] for letter in pair}
 
 
-def plain_names(text: str) -> set[str]:
+def plain_names(text: str, with_stems: bool = True) -> set[str]:
     """The small letters that are not bold, marked as by `bold_names`."""
     rest = re.sub(rf"{_BOLD}|\\(?:text|mathrm|begin|end)\s*\{{[^{{}}]*\}}", " ", text)
     found = re.findall(rf"(\\[a-z]+|[a-zα-ω])[\s}}]*({_SCRIPT})?", rest)
     names = ((canonical_name(letter), script) for letter, script in found)
-    return {own for name, script in names for own in (name, name + _mark(script))}
+    return {own for name, script in names for own in (name + _mark(script), name)[: 1 + with_stems]}
 
 
 def _mark(script: str | None) -> str:

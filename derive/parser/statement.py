@@ -96,8 +96,7 @@ def read_expression(text: str, usage: Usage) -> Syntax:
             tokens[k] = replace(token, kind="TRANSPOSE")
     reader = _Reader(text, usage, bars, set(bars))
     named = with_names(text, tokens, usage)
-    if usage.tex:
-        refuse_hidden_groups(text, named)
+    refuse_hidden_groups(text, named)
     term = without_dots(reader.term(with_radicands_braced(text, named)))
     if reader.unplaced:
         raise bad_notation(text, min(reader.unplaced), "this bar is never closed")
@@ -308,6 +307,10 @@ class _Reader:
                 inside = tokens[opening + 1 : closing(tokens, opening)]
         if inside and word == "I" and any(t.kind == "RELATION" for t in inside):
             return self._word(replace(token, value="indicator")), position
+        is_idle = inside and [t.kind for t in inside] == ["NAME"] and inside[0].value is not name
+        if is_idle and not (primes or self._is_called(token, inside or []) or word in ("e", "pi")):
+            either = partial(_call_or_product, name)  # brackets that group nothing, as in y(w)
+            return replace(token, kind="FUNCTION", value=(base(name), either)), position
         if inside and (primes or self._is_called(token, inside)):
             if word == "O":
                 raise bad_notation(self.text, token.start, "an order of growth is not judged")
@@ -391,6 +394,10 @@ def _limit(body: Syntax, variable: Syntax, point: Syntax, side: Syntax = ZERO) -
     if variable.op != "sym" or side.rational not in (-1, 0, 1):
         raise TypeError
     return Syntax("lim", (body, variable, point), int(side.rational))
+
+
+def _call_or_product(name: Syntax, argument: Syntax) -> Syntax:
+    return call("choice", Syntax("apply", (name, argument), 0), call("mul", name, argument))
 
 
 def _applied(name: Syntax, primes: int, is_also_bare: bool, *arguments: Syntax) -> Syntax:

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from derive.errors import BadInput, Undecided
 from derive.extract.declarations import shape_condition
 from lossproof._runtime import worker
-from proofs.derivation.result import Outcome, StepVerdict
+from proofs.derivation.result import UNSETTLED, Outcome, StepVerdict
 
 if TYPE_CHECKING:
     from sympy import Basic
@@ -32,7 +32,7 @@ _UNJUDGED: dict[Outcome, str] = {
     "given": "premise",
     "shown": "lone expression",
 }
-_COLOURS = {"proved": "#1a7f37", "refuted": "#cf222e", "undecided": "#9a6700", "unread": "#9a6700"}
+_COLOURS = {"proved": "#1a7f37", "refuted": "#cf222e"} | dict.fromkeys(UNSETTLED, "#9a6700")
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Proof:
         found = {step.verdict for step in self.steps}
         if "refuted" in found:
             return "refuted"
-        return "undecided" if found & {"undecided", "unread"} or "proved" not in found else "proved"
+        return "proved" if "proved" in found and found.isdisjoint(UNSETTLED) else "undecided"
 
     @property
     def line(self) -> int | None:
@@ -77,7 +77,7 @@ class Proof:
         width = max(len(step.place) for step in self.steps)
 
         def row(step: StepVerdict) -> str:
-            first = f"{step.place:{width}}  {step.verdict:10}  {step.reading}"
+            first = f"{step.place:{width}}  {step.verdict:11} {step.reading}"
             return f"\n{'':{width + 14}}".join([first, *_remarks(step)])
 
         opening = [self._counts(), *map(row, self._wrong), ""] if len(self.steps) > LONG else []
@@ -98,8 +98,8 @@ class Proof:
 
     def _counts(self) -> str:
         found = Counter(step.verdict for step in self.steps)
-        counted: tuple[Outcome, ...] = ("refuted", "proved", "undecided", "unread")
-        return ", ".join(f"{found[verdict]} {verdict}" for verdict in counted)
+        counted: tuple[Outcome, ...] = ("refuted", "proved", *UNSETTLED)
+        return ", ".join(f"{found[v]} {v}" for v in counted if found[v] or v in counted[:4])
 
     def _repr_html_(self) -> str:
         def row(step: StepVerdict) -> str:
@@ -122,7 +122,7 @@ class Proof:
             first, *others = dict.fromkeys(step.place for step in self._wrong)
             also = f" (also wrong: {'; '.join(others)})" if others else ""
             return f"refuted: the first wrong step is at {first}{also}"
-        if open_ := [step.place for step in self.steps if step.verdict in ("undecided", "unread")]:
+        if open_ := [step.place for step in self.steps if step.verdict in UNSETTLED]:
             open_ = list(dict.fromkeys(open_))
             more = len(open_) - MAX_PLACES
             places = "; ".join(open_[:MAX_PLACES]) + f"; and {more} more" * (more > 0)

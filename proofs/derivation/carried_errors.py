@@ -67,7 +67,7 @@ def past_the_slip(link: Link, environment: Environment, starts: Sequence[Syntax]
         return None
     detail = f"from what came before the slip at line {chain.rests_on}"
     chain.rests_on, chain.before_slip = None, ()
-    return replace(found, detail=detail)
+    return replace(found, detail=detail).as_certain
 
 
 def from_a_slip(link: Link, chains: Sequence[Chain], environment: Environment) -> Result | None:
@@ -96,7 +96,7 @@ def from_a_slip(link: Link, chains: Sequence[Chain], environment: Environment) -
             if is_changed and (found := proved_at_once([left], link.relation, [other], own)):
                 link.chain.rests_on = chosen[-1].rests_on
                 detail = f"it follows from line {link.chain.rests_on}, which is not proved"
-                return Result("proved", detail, found.taken)
+                return Result("proved", detail, found.taken).as_certain
     return None
 
 

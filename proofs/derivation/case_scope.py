@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from derive.errors import BadInput
@@ -25,8 +26,9 @@ from derive.parser.ast import Definition, base, is_name, loose_indices, names_in
 from derive.parser.conditions import Conditions
 from derive.parser.elaborate.environment import Environment
 from derive.printing.statement_echo import shown
-from proofs.derivation.chains import derivative_variables, is_derivative
+from proofs.derivation.chains import Link, derivative_variables, is_derivative
 from proofs.derivation.obligations import obligation_for
+from proofs.derivation.rival_readings import Rival
 from proofs.prover import judge, proves
 
 
@@ -38,6 +40,7 @@ class Case:
     is_branch: bool  # one of several, as after "if"
     is_for_one_chain: bool = False
     is_used: bool = False
+    is_stale: bool = False  # words have come since it was used, and they may have ended it
     definitions: list[Definition] = field(default_factory=list)
 
     @property
@@ -70,6 +73,7 @@ class InForce:
         for text in assume:
             (conditions := Conditions()).read(text, script.usage)
             self.outer = self.outer.declaring(conditions)
+        self.declared: set[Syntax] = set()  # by a comment, and so never lifted
         self.fixed, self.always_symmetric = self.outer.assumptions, self.outer.symmetric
         if self.fixed:  # raises if they contradict each other
             judge(TRUE, obligation_for(self.fixed, self.outer).context)
@@ -111,7 +115,7 @@ class InForce:
         """Marks a name as the present topic, since the author has restated its meaning."""
         self.old = {definition for definition in self.old if definition.name is not name}
 
-    def declare(self, conditions: Conditions) -> None:
+    def declare(self, conditions: Conditions, is_by_comment: bool) -> None:
         """Adds some conditions. A name's new set replaces its old one."""
         names = set(map(base, names_in(*conditions.terms))) if conditions.is_set else set()
         self._drop(lambda old: old.op == "or" and self.outer.letters([old]) <= names)
@@ -122,35 +126,43 @@ class InForce:
         self._lift(set(conditions.reals))
         self.particular -= set(conditions.terms)
         self.outer = self.outer.declaring(conditions)
+        if is_by_comment:
+            self.declared |= set(
+                Environment(seen=self.outer.seen).declaring(conditions).assumptions
+            )
+            self.always_symmetric |= Environment().declaring(conditions).symmetric
 
     def _lift(self, letters: set[str]) -> None:
         """Notes that some letters start afresh, so that their old conditions may have ended."""
         letters -= self.fresh
-        own = (a for a in self.outer.assumptions if a not in self.fixed)
+        own = {
+            *self.outer.assumptions,
+            *(c.condition for c in self.cases if c.condition.op != "=="),
+        }
+        own -= {*self.fixed, *self.declared}
         self.lifted |= {a for a in own if letters & set(map(base, names_in(a)))}
         self.lifted |= set(map(symbol, letters & self.outer.symmetric - self.always_symmetric))
 
-    def without_lifted(self, claim: Syntax) -> tuple[Environment, str]:
-        """The environment without what may have ended, and the part of that the claim may use."""
-        environment = self.environment
-        names = sorted(environment.symmetric & environment.letters([claim]))
-        names = [name for name in names if symbol(name) in self.lifted]
-        ended = [a for a in environment.bearing_on([claim]) if a in self.lifted]
-        kept = tuple(a for a in environment.assumptions if a not in ended)
-        current = replace(environment, assumptions=kept, symmetric=environment.symmetric - {*names})
-        return current, ", ".join([*map(shown, ended), *(f"{name} symmetric" for name in names)])
-
-    def overridden(self, bound: Syntax, held: Sequence[Syntax]) -> Syntax | None:
-        """What was said of a bound's letters, if the bound contradicts it or tightens it.
-
-        A wrong conclusion looks like that, while a further condition mostly does not.
-        """
-        names = set(names_in(bound))
-        known = [old for old in held if set(names_in(old)) <= names and old not in self.lifted]
-        if not known or self._is_impossible(*known, negation(bound)):
-            return None
-        is_tighter = any(self._is_impossible(negation(old), bound) for old in known)
-        return connect("and", *known) if is_tighter or self._is_impossible(*known, bound) else None
+    def without_lifted(self, link: Link, environment: Environment) -> Iterator[Rival]:
+        """The reading in which each condition that may have ended has ended."""
+        letters, written = environment.letters([link.claim]), set(map(base, names_in(link.right)))
+        stale = [c for c in self.cases if c.is_stale and (c.is_branch or c.letters & written)]
+        over = {part for case in stale for part in conjuncts(case.condition)}
+        over |= {part for condition in self.lifted for part in conjuncts(condition)}
+        names = sorted(name for name in environment.symmetric & letters if symbol(name) in over)
+        ended = [a for a in environment.bearing_on([link.claim]) if a in over]
+        values = [
+            d for d in environment.reached([link.claim]) if call("==", d.head, d.body) in over
+        ]
+        said = [*map(shown, ended), *(f"{shown(d.head)} = {shown(d.body)}" for d in values)]
+        if said := ", ".join([*said, *(f"{name} symmetric" for name in names)]):
+            rival = replace(
+                environment,
+                definitions=tuple(d for d in environment.definitions if d not in values),
+                assumptions=tuple(a for a in environment.assumptions if a not in ended),
+                symmetric=environment.symmetric - {*names},
+            )
+            yield Rival(rival, f"it needs {said}, which may have ended; if not, add {{reading}}")
 
     def forget(self, name: Syntax) -> None:
         """Drops a name's meaning, since it was given another that could not be read."""
@@ -282,6 +294,12 @@ class InForce:
             self.old |= set(self.outer.definitions)
             self._drop(self.premises.__contains__)
         self._lift(line.hints.introduced)
+        if line.hints.generalises and not line.role:
+            self.fresh.clear()
+            self._lift(self.outer.letters([*self.outer.assumptions]) | self.outer.symmetric)
+        for case in self.cases:
+            has_words = case.sentence != line.sentence and re.search(r"[^\W\d]{2}", line.prose)
+            case.is_stale |= case.is_used and bool(has_words or line.hints.generalises)
         if line.is_display:
             self.fresh.clear()
         before = self.cases

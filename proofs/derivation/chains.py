@@ -72,7 +72,8 @@ class View:
     before: tuple[Syntax, ...]
     after: tuple[Syntax, ...]
     environment: Environment
-    notes: tuple[str, ...] = ()  # what this way takes for granted
+    notes: tuple[str, ...] = ()  # what this way guesses
+    provisos: tuple[str, ...] = ()  # what it takes for granted, as the notation itself does
 
 
 def is_derivative(term: Syntax) -> bool:

@@ -12,11 +12,11 @@ from derive.errors import BadInput, Undecided, for_the_user
 from derive.expr.term import RELATIONS, ZERO, Syntax, call, has, subterms
 from derive.extract import summation_convention
 from derive.extract.declarations import comment_for
-from derive.extract.equations import has_unread_claim
 from derive.extract.markdown import HEADING
 from derive.extract.read_document import Line, Script, Side
 from derive.extract.visible_text import Place
-from derive.parser.ast import OPTIMA, Definition, base, is_head, is_name, names_in
+from derive.parser.ambiguous_spellings import doubtful_spelling
+from derive.parser.ast import OPTIMA, Definition, base, is_head, is_name
 from derive.parser.elaborate.environment import Environment
 from derive.parser.infer_layers import without_layer
 from derive.printing.statement_echo import shown
@@ -30,7 +30,9 @@ from proofs.derivation.judge_links import CIRCULAR, LinkJudge
 from proofs.derivation.link_steps import Result, proved_at_once, row_and_column, undecided
 from proofs.derivation.obligations import Granted
 from proofs.derivation.other_views import with_a_lost_sign
+from proofs.derivation.passed_over import PassedOver
 from proofs.derivation.result import Outcome, StepVerdict
+from proofs.derivation.rival_readings import AS_READ
 from proofs.timeouts import time_limit
 
 DOCUMENT_SECONDS = 45
@@ -38,9 +40,9 @@ STEP_SECONDS = 10
 DIAGNOSIS_SECONDS = 3
 MAX_DIAGNOSES = 3  # beyond those that settle a doubt
 _SHARE = 10  # a hard step may take this many times an equal share of the time that is left
-_ADVICE = re.compile(r"(?<=add )\{((?:premise|definition|assume|shape).*?)\}$")
+_ADVICE = re.compile(r"(?<=add )\{((?:premise|definition|reading|assume|shape).*?)\}$")
 _SIGNS = {"==": "=", "=!": "=", "<=": "≤", ">=": "≥", "!=": "≠"}
-_UNUSED = "it is no identity, and nothing is drawn from it; if it is a premise, add {premise}"
+_LEFT_OVER = "it was not judged; if it claims nothing, add {premise}"
 
 
 def _reason(error: Exception) -> str:
@@ -61,10 +63,15 @@ class LineChecker:
         self.deadline = time.process_time() + DOCUMENT_SECONDS
         self.steps_left = sum(max(len(line.sides) - 1, 0) for line in self.lines)
         self.diagnoses, self.implies_sums = 0, script.implies_sums
+        self.passed, self.leftovers = PassedOver(), script.leftovers
 
     @property
     def environment(self) -> Environment:
         return self.in_force.environment
+
+    @property
+    def literal(self) -> Environment:
+        return replace(self.environment, is_literal=True)
 
     def findings(self, report: Callable[[StepVerdict], None]) -> Iterator[StepVerdict]:
         """Every step. Each is also reported as soon as it is judged."""
@@ -72,14 +79,14 @@ class LineChecker:
         for step in self._in_turn():
             found.append(self._with_comment(step))
             report(found[-1])
-        unused = set(self.links.unused.values())
+        unchecked = self.passed.unchecked()
         for step in found:
-            is_unused = Place(step.line or 0, step.column or 0, step.cell) in unused
-            yield (
-                self._with_comment(replace(step, verdict="undecided", detail=_UNUSED))
-                if is_unused
-                else step
-            )
+            problem = unchecked.get(Place(step.line or 0, step.column or 0, step.cell))
+            if problem and step.verdict in ("definition", "given", "shown"):
+                step = self._with_comment(replace(step, verdict="unchecked", detail=problem))
+            yield step
+        for text, place in self.leftovers:
+            yield self._with_comment(_step("unchecked", text, place, _LEFT_OVER))
 
     def _with_comment(self, step: StepVerdict) -> StepVerdict:
         """The step with the declaration that it asks for as a comment in this file's syntax."""
@@ -101,6 +108,7 @@ class LineChecker:
                 found.append(_step("undecided", line.text, line.place, _reason(error)))
                 self.gaps.note(line)
             self.steps_left -= max(len(line.sides) - 1, 0)
+            self.passed.meet(line)
             yield from found
             if all(step.verdict != "undecided" for step in found):
                 names = filter(
@@ -133,53 +141,52 @@ class LineChecker:
 
     def _asides(self, line: Line) -> Iterator[StepVerdict]:
         for aside in () if line.hints.quotes_a_mistake else line.asides:
-            if problem := side_claims.false_aside(aside, self.environment):
+            if aside.is_doubtful and not all(side.readings for side in aside.sides):
+                yield _step("unchecked", aside.text, aside.place, _LEFT_OVER)
+            elif problem := side_claims.false_aside(aside, self.literal):
                 yield _step("undecided", aside.text, aside.place, problem)
 
     def _listed(self, line: Line) -> StepVerdict:
         """The verdict on a line that declares something, or lists entries or members."""
         stated = "" if line.sides else ", ".join(map(shown, line.conditions.terms))
-        reading, links = line.stated or stated or line.text, self.links
-        terms = line.conditions.terms
-        if not line.sides and (problem := links.given.bounds_an_optimum(terms, line)):
-            return _step("undecided", reading, line.place, problem)
-        found = side_claims.as_solutions(line, links.solving.equation, self.environment)
+        reading = line.stated or stated or line.text
+        found = side_claims.as_solutions(line, self.links.solving.equation, self.literal)
         if found and not line.sides:
-            for equation in links.equations if found.status == "proved" else ():
-                if set(names_in(equation)) & set(names_in(*line.conditions.terms)):
-                    links.unused.pop(equation, None)
+            self.passed.solve()
             step = _step(found.status, reading, line.place, found.detail)
             return replace(step, assumed=tuple(self.granted.news(found.taken)))
         if line.sides[2:]:
             return _step("undecided", reading, line.place, "these lists are not compared")
-        if line.sides and (problem := links.given.relisted(line, links.equations)):
-            return _step("undecided", reading, line.place, problem)
+        self.passed.condition(line, line.place, line.conditions.terms, self.environment)
         return _step("given", reading, line.place, "as the words say" * bool(line.stated))
 
     def _line(self, line: Line, ahead: list[Line]) -> Iterator[StepVerdict]:
         if side_claims.is_a_remark(line, ahead, self.environment):
             return
-        if not line.declared and (problem := side_claims.false_membership(line, self.environment)):
+        if not line.declared and (problem := side_claims.false_membership(line, self.literal)):
             yield _step("undecided", line.text, line.place, problem)
             if not line.sides:
                 return
         if line.sides and line.hints.quotes_a_mistake:
+            self.passed.alone(line, line.place, None)
             yield _step("shown", line.text, line.place, "it is quoted as a mistake")
             return
         if not line.sides or classify_definitions.only_lists_entries(line, self.environment):
             yield self._listed(line)
-            self.in_force.declare(classify_definitions.with_listed_length(line))
+            self.in_force.declare(
+                classify_definitions.with_listed_length(line), bool(line.declared)
+            )
             if line.sides:  # what the list says is not used
                 self.gaps.note(line)
                 self.chains.append(Chain(line, ZERO, ()))
             return
-        held = self.links.held
+        environment = self.environment
         if condition := self.in_force.take_condition(line, ahead, self.links.solving.equation):
             self.links.solving.equation = (
                 None if line.hints.branches else self.links.solving.equation
             )
-            problem = self.links.given.overruled(condition, line, held)
-            yield _step("undecided" if problem else "given", shown(condition), line.place, problem)
+            self.passed.condition(line, line.place, [condition], environment)
+            yield _step("given", shown(condition), line.place)
             return
         chain = self._chain_before(line) if line.continues else None
         for side in line.sides:
@@ -188,9 +195,8 @@ class LineChecker:
                     r"=|\\(?:input|include|subfile)", side.text
                 )
                 is_alone &= not line.continues and bool(line.prose.strip())
-                is_alone &= "command" not in side.problem  # which may be a relation
                 is_alone |= line.role == "justifies" and not line.sides[1:]
-                is_alone &= not has_unread_claim(side.text)
+                self.passed.alone(line, side.place, None)
                 verdict: Outcome = "shown" if is_alone else "unread"
                 yield _step(
                     verdict, side.text, side.place, f"column {side.place.column}: {side.problem}"
@@ -224,17 +230,19 @@ class LineChecker:
                 meant_before(before, line, self.environment) if before and not is_head(term) else ()
             )
             if not meant:
+                self.passed.alone(line, side.place, self.chains[-1])
                 yield self._alone(before, line)
                 return
             self.chains[-1] = Chain(line, meant[0], meant)
-            yield self._link(Link(self.chains[-1], meant, replace(side, relation="=="), line, []))
+            link = Link(self.chains[-1], meant, replace(side, relation="=="), line, [])
+            yield self._link(link, guess="" if line.hints.equals else AS_READ)
 
     def _alone(self, before: Chain | None, line: Line) -> StepVerdict:
         """The verdict on an expression that stands alone.
 
         Expressions set one under another, with no sign between, may be meant as equal.
         """
-        (side,), environment = line.sides, self.environment
+        (side,), environment = line.sides, self.literal
         found = _step("shown", shown(side.readings[0]), side.place)
         if not (before and before.last and len(before.line.sides) == 1) or line.prose.strip():
             return found
@@ -246,12 +254,13 @@ class LineChecker:
         with suppress(Undecided), time_limit(STEP_SECONDS):
             if result := proved_at_once(before.last, "==", side.readings, environment):
                 taken = tuple(self.granted.news(result.taken))
+                self.passed.go_on(before)
                 return replace(found, verdict="proved", reading=f"= {found.reading}", assumed=taken)
         detail = "it was not found to equal the line before; say how they are related"
         return replace(found, verdict="undecided", detail=detail)
 
-    def _link(self, link: Link) -> StepVerdict:
-        chain, side = link.chain, link.side
+    def _link(self, link: Link, guess: str = "") -> StepVerdict:
+        chain, side, environment = link.chain, link.side, self.environment
         if iterate := classify_definitions.next_iterate(link):
             link = replace(link, before=(iterate,))
         if self.implies_sums:
@@ -266,6 +275,8 @@ class LineChecker:
                 if result.status == "proved" and link.relation == "==":
                     turned = row_and_column(chain.earlier, link.left, link.right, self.environment)
                     result = undecided(turned) if turned else result
+                if result.status == "proved" and link.line.declared != "reading":
+                    guess = guess or self._guess_in(link, result, environment)
                 is_false = result.status == "refuted"
                 doubts = self._doubts(link, result) if is_false else []
         except (Undecided, BadInput, RecursionError) as error:
@@ -274,6 +285,7 @@ class LineChecker:
             result, diagnosis = self._weighed(link, result, doubts)
         if result.status == "undecided" and (certain := self._with_a_lost_sign(link, result)):
             (result, diagnosis), is_false = certain, True
+        self._note(link, result, environment)
         is_open = result.status == "undecided" and not (chain.defines or chain.is_equation)
         if is_open and accusations.is_restatement(link, self.environment):
             new = Definition(link.left, link.right)  # later lines build on this
@@ -298,6 +310,9 @@ class LineChecker:
         reading = f"{start}{_SIGNS.get(side.relation, side.relation)} {shown(right)}"
         taken = self.granted.news(result.taken)
         step = StepVerdict.of(result.status, reading, result.detail, taken, result.counterexample)
+        if result.status == "proved" and guess and link.line.declared != "reading":
+            everything = tuple(Granted().news(result.taken))
+            step = replace(step, verdict="conditional", detail=guess, assumed=everything)
         if result.status == "refuted":
             whole = "" if result.source else f"{start}= "
             correction = whole + shown(diagnosis.corrected) if diagnosis.corrected else None
@@ -309,6 +324,23 @@ class LineChecker:
         chain.earlier = [*chain.earlier, left] if link.relation == "==" else []
         chain.has_open_step |= result.status == "undecided" and not is_false
         return replace(step, **side.place._asdict())
+
+    def _guess_in(self, link: Link, result: Result, environment: Environment) -> str:
+        before = (side.text for side in (*link.chain.line.sides, *link.line.sides))
+        if problem := doubtful_spelling(" = ".join(dict.fromkeys(before))):
+            return f"{problem}; if it is read rightly, add {{reading}}"
+        return self.links.guess_in(link, result, environment)
+
+    def _note(self, link: Link, result: Result, environment: Environment) -> None:
+        """Keeps account of what is passed over, and of what the steps draw on."""
+        if result.status == "definition":
+            made = [d for d in self.environment.definitions if d not in environment.definitions]
+            sides = sorted((link.left, link.right), key=is_head, reverse=True)
+            self.passed.definition(link, made[-1] if made else Definition(*sides), environment)
+        elif result.status in ("given", "shown"):
+            self.passed.premise(link, environment)
+        else:
+            self.passed.use(link, result.source, environment)
 
     def _with_converse(self, link: Link, result: Result) -> Result:
         """The result for a line after ⇔ or ⇐, from which the line before must follow."""

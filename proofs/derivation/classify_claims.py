@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import partial, reduce
 
 from derive.expr.term import ONE, Syntax, call, has, negation, substitute, subterms, symbol
-from derive.extract.read_document import Line
 from derive.parser.ast import Definition, base, is_name, names_in
 from derive.parser.elaborate.environment import Environment
 from derive.printing.statement_echo import shown
@@ -16,12 +15,6 @@ from proofs.derivation.chains import Chain, Link, has_derivative, implied_deriva
 from proofs.derivation.link_steps import Result, proved_at_once, undecided
 
 _DERIVATIVE_NAME = re.compile(r"(?i)(?:(grad(?:ient)?|deriv(?:ative)?)|hess(?:ian)?)(?:_(\w+))?")
-# By letter: the function that it usually is, what a formula for that is made of, and its name.
-_USUAL = {
-    "sigma": ("sigmoid", ("exp",), "the sigmoid, 1/(1 + exp(−z))"),
-    "Phi": ("Phi", ("erf", "erfc"), "the normal distribution function"),
-    "Gamma": ("Gamma", ("Gamma",), "the gamma function"),
-}
 
 
 def as_named_derivative(
@@ -37,12 +30,14 @@ def as_named_derivative(
         return None
     name = shown(objective.first)
     named = [call("diff", objective.last[0], symbol(variable))] if variable else []
-    for derivative in named or implied_derivatives(objective, link.line.words, environment):
+    candidates = named or implied_derivatives(objective, link.line.words, environment)
+    for derivative in candidates:
         along = derivative.args[1]
         derivative = call("diff", derivative, along) if order == 2 else derivative
         if found := proved_at_once([derivative], "==", link.side.readings, environment):
             what = f"{'second ' * (order - 1)}derivative of {name} in {shown(along)}"
-            return replace(found, claim=None, detail=f"it is the {what}")
+            found = replace(found, claim=None, detail=f"it is the {what}")
+            return found.as_certain if len(candidates) == 1 else found
     return undecided(
         f"it was not found to be a derivative of {name}; to have it judged, write it as ∂{name}/∂…"
     )
@@ -67,15 +62,6 @@ def _objective(chains: Sequence[Chain], environment: Environment) -> Chain | Non
     used = {base(name) for chain in named for name in names_in(*chain.last[:1])}
     whole = [c for c in named if not c.line.role and base(c.defines or c.first) not in used]
     return whole[-1] if whole else None
-
-
-def may_be_a_derivative(name: Syntax, line: Line, environment: Environment) -> bool:
-    """Whether it is y′, where y has a meaning and nothing says that y′ is a new name."""
-    if not (is_name(name) and base(name).endswith("′")):
-        return False
-    equations = (a for a in environment.assumptions if a.op == "==")
-    is_known = base(name).rstrip("′") in map(base, (*environment.heads, *names_in(*equations)))
-    return is_known and not (line.hints.defines or line.sides[1].relation == ":=")
 
 
 def is_said_to_be_a_premise(link: Link, environment: Environment) -> bool:
@@ -105,28 +91,13 @@ def is_a_passing_case(link: Link) -> bool:
     line = link.line
     is_alike = is_name(link.left) and is_name(link.right) and base(link.left) == base(link.right)
     is_plain = is_alike or (is_name(link.left) and link.right.rational is not None)
-    is_aside = line.prose.count("(") > line.prose.count(")") or line.words.count(
-        "("
-    ) > line.words.count(")")
+    is_aside = any(text.count("(") > text.count(")") for text in (line.prose, line.words))
     return is_plain and is_aside and link.is_first and not line.is_display
 
 
 def holds_nowhere(link: Link, environment: Environment) -> bool:
     opposite = negation(link.claim).op
     return proved_at_once([link.left], opposite, [link.right], environment) is not None
-
-
-def odd_function(new: Definition) -> Result | None:
-    """The result "undecided", if σ, Φ or Γ is defined as nearly itself, which may be a slip."""
-    if new.name.value not in _USUAL or len(new.parameters) != 1:
-        return None
-    op, parts, what = _USUAL[new.name.value]
-    if not has(new.body, *parts) or has(new.body, "Sum", "log", "total"):
-        return None
-    usual = call(op, *new.parameters)
-    if new.body.names != usual.names or proved_at_once([usual], "==", [new.body], Environment()):
-        return None
-    return undecided(f"this is not {what}; give any other function another name")
 
 
 def as_already_meant(link: Link, environment: Environment) -> Result | None:
@@ -139,10 +110,7 @@ def as_already_meant(link: Link, environment: Environment) -> Result | None:
             continue
         if meant := _as_derivative(name, old, environment) or _as_later_term(name, old):
             if found := proved_at_once([meant], "==", link.side.readings, environment):
-                return replace(found, claim=None, detail=f"it is {shown(meant)}")
-            return undecided(
-                f"it was not found to be {shown(meant)}; if it is a new name, add {{definition}}"
-            )
+                return replace(found, claim=None, detail=f"it is {shown(meant)}").as_certain
     return None
 
 

@@ -32,7 +32,7 @@ def judge_step(
             partial(_step, before, claim, unknowns, own, starts)
             for own in conventions(environment, [before, claim])
         ]
-        for claim in after
+        for claim in after[: 1 if environment.is_literal else None]
     )
 
 
@@ -66,6 +66,7 @@ def _step(
     spare = [call("!=", f, 0) for f in factors_of(gaps[0], facts) if not _letters(f) & unknowns]
     if (
         spare
+        and not environment.is_literal
         and find_example((divided := obligation.taking(*spare)).context.assuming(first)) is not None
     ):
         obligation = divided

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from derive.expr.term import RELATIONS, ZERO, Syntax, has, symbol
 from derive.extract.read_document import Script
-from derive.extract.visible_text import Place
 from derive.parser.ast import (
     DERIVATIVES,
     OPTIMA,
@@ -31,15 +31,12 @@ from proofs.derivation.chains import (
     abstract_functions,
     free_letters,
     has_derivative,
-    is_derivative,
     is_derivative_of_constant,
 )
 from proofs.derivation.diagnose import Diagnosis, diagnose, diagnose_equation
 from proofs.derivation.equation_steps import judge_step
-from proofs.derivation.given_values import NO_OPTIMUM, PRIMED, GivenValues
 from proofs.derivation.link_steps import (
     DEFINED_NOWHERE,
-    ONLY_FOR_NUMBERS,
     Result,
     fails_for_matrices,
     judge_link,
@@ -48,14 +45,20 @@ from proofs.derivation.link_steps import (
     undecided,
 )
 from proofs.derivation.other_views import proved_in_another_view
+from proofs.derivation.rival_readings import AS_READ, Rival, first_failure, in_other_shapes
 from proofs.derivation.rounding import judge_rounded
-from proofs.derivation.solution_steps import TOGETHER, Solving, is_announced, is_premise
+from proofs.derivation.solution_steps import Solving, is_premise
 from proofs.derivation.unspecified import as_a_rule_in_primes
 
 MAX_STARTS = 6
 CIRCULAR = "its definitions refer to each other in a circle"
 _DEFINITION = Result("definition")
+_NO_OPTIMUM = "an optimum is not evaluated"
 _NO_SOLUTION = "it is given as a solution, but no equation before it is in these letters"
+
+
+def _repeatable(trial: Callable[[Environment], Result], environment: Environment) -> Result:
+    return replace(trial(environment), again=trial)
 
 
 class LinkJudge:
@@ -67,33 +70,24 @@ class LinkJudge:
         self.variables = self.in_force.variables
         self.solving = Solving(self.chains, self.variables)
         self.met: set[str] = set()  # the letters of earlier lines
-        self.unused: dict[Syntax, Place] = {}  # premises that no words announce and no step uses
-        self.given = GivenValues(self.in_force)
+        self.optima: dict[Syntax, tuple[Syntax, int]] = {}  # by name, each with its section
+        self.arrays = script.arrays
         self.mentions_symmetry = any(line.hints.mentions_symmetry for line in script.lines)
 
     @property
     def environment(self) -> Environment:
         return self.in_force.environment
 
-    @property
-    def equations(self) -> list[Syntax]:
-        """Those that were taken for granted, or are being solved."""
-        known = self.in_force.outer.assumptions
-        found = [*(p for p in self.in_force.premises if p in known), self.solving.equation]
-        return [equation for equation in found if equation and equation.op == "=="]
-
-    @property
-    def held(self) -> list[Syntax]:
-        """What is taken to hold, other than in one branch or one sentence."""
-        lasting = (c.condition for c in self.in_force.cases if c.lasts and not c.is_branch)
-        return [*dict.fromkeys((*self.in_force.outer.assumptions, *lasting, *self.equations))]
-
     def stop_solving(self) -> None:
         self.solving = Solving(self.chains, self.variables)
 
     def judged(self, link: Link) -> Result:
         environment, chain = self.environment, link.chain
-        if link.line.declared and link.is_first and link.relation in RELATIONS:
+        if (
+            link.line.declared in ("premise", "definition")
+            and link.is_first
+            and link.relation in RELATIONS
+        ):
             return self._as_declared(link)
         if special := self._in_a_looser_sense(link):
             return special
@@ -114,29 +108,21 @@ class LinkJudge:
             if is_named and with_other_layers(environment, [link.left]).namesakes(new.name):
                 if alike := proved_in_another_view(link, environment):
                     return self._define(new, chain, alike)
-            if self.given.optima.pop(new.head, None):
-                return self._define(new, chain, undecided(NO_OPTIMUM))
-            if is_named and classify_claims.may_be_a_derivative(link.left, link.line, environment):
-                return self._define(new, chain, undecided(PRIMED))
-            if is_named and not (new.body.names or link.line.hints.defines_anew):
-                if problem := self.given.overruled(link.claim, link.line, self.held):
-                    return self._define(new, chain, undecided(problem))
             if is_named and self.solving.is_said_to_solve(link, environment):
                 return self._define(new, chain, undecided(_NO_SOLUTION))
             claimed = classify_claims.as_already_meant(link, environment) if is_named else None
-            claimed = claimed or classify_claims.odd_function(new)
             return self._define(new, chain, claimed or _DEFINITION)
         if link.relation == "!=" and link.line.hints.in_general:
             return self._as_no_identity(link)
         if is_derivative_of_constant(link, environment):
             return Result("proved", "", (f"{shown(link.left.args[0])} to be a constant",))
         result = self._in_context_or_alone(link)
-        if result.status == "proved" and (false := fails_for_matrices(link.claim, environment)):
-            return false if chain.line.hints.of_any_matrices else undecided(ONLY_FOR_NUMBERS)
+        if result.status == "proved" and chain.line.hints.of_any_matrices:
+            result = fails_for_matrices(link.claim, environment) or result
         if result.status == "proved":
             self.in_force.renew(Definition(link.left, link.right).name)
             self.in_force.fresh.clear()
-            return self._on_too_little(link, result) or result
+            return result
         if is_restatement(link, environment):
             if carried := carried_errors.from_a_slip(link, self.chains, environment):
                 return carried
@@ -150,26 +136,34 @@ class LinkJudge:
             return self._define(Definition(link.left, link.right), chain, found)
         return self._as_equation(link, result) or self._excused(link, result) or result
 
-    def _on_too_little(self, link: Link, result: Result) -> Result | None:
-        """The result "undecided", if a proof needs a condition that the author has lifted."""
-        current, lifted = self.in_force.without_lifted(link.claim)
-        if lifted and self._in_other_views(link, current).status != "proved":
-            return undecided(
-                f"it needs {lifted}, which was said before that letter was introduced again; "
-                f"if it still holds, add {{assume {lifted}}}"
-            )
-        real = {
-            name.lstrip("\\") for name, is_real in link.chain.line.hints.freed.items() if is_real
-        }
-        if narrowed := needed_of(real, result, self.environment):
-            return undecided(f"it is said of all real values, but was proved only if {narrowed}")
-        return None
+    def guess_in(self, link: Link, result: Result, environment: Environment) -> str:
+        """What a proof rests on that nobody stated, if anything. It was found in `environment`."""
+        if (again := result.again) is None:
+            return AS_READ
 
-    def _in_other_views(self, link: Link, environment: Environment) -> Result:
-        result = self._as_identity(link, environment)
-        if result.status == "proved":
-            return result
-        return proved_in_another_view(link, environment) or result
+        def holds(rival: Environment) -> bool:
+            found = again(rival)
+            return found is not None and found.status == "proved"
+
+        literal = replace(environment, is_literal=True)
+        terms = [link.claim, *filter(None, [result.source])]
+        rivals = [
+            Rival(literal, AS_READ),
+            *self.in_force.without_lifted(link, literal),
+            *in_other_shapes(terms, literal, self.arrays),
+        ]
+        freed = link.chain.line.hints.freed
+        real = environment.reals | {name.lstrip("\\") for name in freed if freed[name]}
+        if narrowed := needed_of(real, result, environment):
+            return f"it is said of all real values, but holds only if {narrowed}; add {{reading}}"
+        return first_failure(rivals, holds)
+
+    def _again(self, link: Link, rival: Environment) -> Result | None:
+        found = proved_at_once(link.before, link.relation, link.side.readings, rival)
+        found = found or proved_in_another_view(link, rival)
+        return found or judge_link(
+            link.before, link.relation, link.side.readings, rival, [link.chain.first]
+        )
 
     def _as_declared(self, link: Link) -> Result:
         if link.line.declared == "premise":
@@ -184,12 +178,12 @@ class LinkJudge:
             return undecided("a definition has a name on its left, which its right does not use")
         return self._define(new, link.chain)
 
-    def _take_for_granted(self, link: Link) -> Syntax:
+    def _take_for_granted(self, link: Link) -> None:
         if link.line.is_display or (link.following and link.following.follows):
-            return self.solving.begin(link)
-        self.in_force.assume(link.claim)
-        self.in_force.premises.append(link.claim)
-        return link.claim
+            self.solving.begin(link)
+        else:
+            self.in_force.assume(link.claim)
+            self.in_force.premises.append(link.claim)
 
     def _define(self, definition: Definition, chain: Chain, found: Result = _DEFINITION) -> Result:
         self.in_force.define(definition)
@@ -222,13 +216,18 @@ class LinkJudge:
         except RecursionError:
             result = undecided(CIRCULAR)
         if result.status == "proved" or result.detail == DEFINED_NOWHERE:
-            return result
+            return replace(result, again=partial(self._again, link))
         found = proved_in_another_view(link, self.environment)
+        found = found and replace(found, again=partial(self._again, link))
         if not found and NOT_IN_TERMS in result.detail:  # but it was rewritten so
             settled = [c for c in self.chains if c is not link.chain and not c.rests_on]
             rewritten = carried_errors.as_rewritten(settled, self.environment)
             found = proved_at_once(link.before, link.relation, link.side.readings, rewritten)
+            found = found and replace(found, again=partial(self._as_rewritten, link, settled))
         return found or result
+
+    def _as_rewritten(self, link: Link, chains: list[Chain], rival: Environment) -> Result | None:
+        return self._again(link, carried_errors.as_rewritten(chains, rival))
 
     def _as_identity(self, link: Link, environment: Environment) -> Result:
         result = judge_link(
@@ -247,13 +246,10 @@ class LinkJudge:
         environment, solving, line = self.environment, self.solving, link.line
         if solving.sets_to_zero(link, environment):
             if again := solving.as_rewritten(link, environment):
-                self._use(again.source or ZERO, link)
                 return again
-            equation = solving.begin(link)
+            solving.begin(link)
             if classify_claims.holds_nowhere(link, environment):
                 return undecided("it is taken as an equation to solve, but holds nowhere")
-            if not is_announced(link, by_the_next=False):
-                self.unused[equation] = link.side.place
             return Result("given", "set to 0")
         if link.left.op == "apply" and is_restatement(link, environment) and link.right.names:
             if not line.follows:
@@ -279,27 +275,17 @@ class LinkJudge:
             return None
         if is_claim:
             return result if result.status == "proved" or not link.is_first else identity
-        used = solving.earlier if result.detail == TOGETHER else []
-        premises = (source, solving.equation or source, *used)
         solving.go_on(equation, link.chain, source)
-        for premise in premises:
-            self._use(premise, link)
         solving.before_slip = source if result.status == "refuted" else None
         if is_name(link.left) and equation.args[0] is not link.left:
             self.in_force.define(Definition(link.left, link.right))  # θ̂, for later use
         return replace(result, claim=None, source=source)
 
-    def _use(self, premise: Syntax, link: Link) -> None:
-        """Marks a premise as used, unless this line may be a wrong derivative just as it may."""
-        place, equation = self.unused.pop(premise, None), self.solving.equation
-        if place and equation and ZERO in link.claim.args and is_derivative(link.left):
-            self.unused[equation] = place
-
     def _as_premise(self, link: Link) -> Result | None:
         is_said = classify_claims.is_said_to_be_a_premise(link, self.environment)
         if classify_claims.holds_nowhere(link, self.environment):
             return undecided("it is taken as a premise, but holds nowhere") if is_said else None
-        premise = self._take_for_granted(link)
+        self._take_for_granted(link)
         is_old = free_letters(link.claim, self.environment) <= self.met
         uses_a_definition = any(map(self.environment.namesakes, names_in(link.claim)))
         could_be_a_step = uses_a_definition or (link.line.is_display and link.right is ZERO)
@@ -309,19 +295,21 @@ class LinkJudge:
                     "it does not follow from what came before; if it is a premise, add {premise}"
                 )
         link.chain.is_granted = is_said and not link.line.is_display
-        if not is_said:
-            self.unused[premise] = link.side.place
         return Result("given")
 
     def _in_a_looser_sense(self, link: Link) -> Result | None:
         """The result for optima, an approximation, or equality up to a constant."""
         environment, line = self.environment, link.line
         if link.left.op in OPTIMA and link.right.op in OPTIMA:
-            return up_to_constant.judge_optima(link.left, link.right, environment)
+            return _repeatable(
+                partial(up_to_constant.judge_optima, link.left, link.right), environment
+            )
         if link.left.op in OPTIMA or link.right.op in OPTIMA:
             return self._as_named_optimum(link)
         if link.relation == "≈":
-            return judge_rounded(link.left, link.right, link.side.text, environment)
+            return _repeatable(
+                partial(judge_rounded, link.left, link.right, link.side.text), environment
+            )
         known = {"C"} if free_letters(link.chain.first, environment) & {"C"} else set()
         left, right = (
             up_to_constant.without_constant(t, environment, known) for t in (link.left, link.right)
@@ -340,9 +328,8 @@ class LinkJudge:
         )
         own = set(map(base, names_in(*first.args[1:]))) if first.op == "apply" else set()
         variables = own & self.variables or own or self.variables
-        result = up_to_constant.judge_up_to_constant(
-            left, link.relation, right, variables, environment
-        )
+        trial = partial(up_to_constant.judge_up_to_constant, left, link.relation, right, variables)
+        result = trial(environment) if is_by_word else _repeatable(trial, environment)
         if result.status == "refuted" and (is_by_word or link.relation == "∝"):
             scaled = up_to_constant.judge_same_optimum(left, right, variables, environment)
             if scaled.status == "proved":
@@ -364,18 +351,18 @@ class LinkJudge:
     def _as_named_optimum(self, link: Link) -> Result:
         """The result for `ŵ = argmin ...`, which must agree with what the name meant before."""
         name, optimum = sorted((link.left, link.right), key=lambda side: side.op in OPTIMA)
-        old, section = self.given.optima.get(name, (None, link.line.section))
+        old, section = self.optima.get(name, (None, link.line.section))
         hints = link.line.hints
         is_drawn = hints.concludes or hints.equals or hints.recalls
         is_new = (section != link.line.section or hints.defines_anew) and not (old and is_drawn)
         known = self.environment.namesakes(Definition(name, optimum).name) if is_head(name) else []
         is_known = not (is_new or all(map(self.in_force.is_outdated, known)))
         if link.relation != "==" or not is_head(name) or is_known:
-            return undecided(NO_OPTIMUM)
-        self.given.optima[name] = optimum, link.line.section
+            return undecided(_NO_OPTIMUM)
+        self.optima[name] = optimum, link.line.section
         if old is None or is_new:
             return _DEFINITION
-        found = up_to_constant.judge_optima(old, optimum, self.environment)
+        found = _repeatable(partial(up_to_constant.judge_optima, old, optimum), self.environment)
         return found if found.status == "proved" else undecided(RESTATED)
 
     def _excused(self, link: Link, result: Result) -> Result | None:

@@ -53,7 +53,6 @@ from proofs.prover import (
     seems_true,
 )
 
-ONLY_FOR_NUMBERS = "it is true of numbers but not of matrices; for numbers, use small letters"
 DEFINED_NOWHERE = "the side before is not defined anywhere"
 _ALGEBRA = ("sym", "sub", "num", "add", "neg", "mul", "times", "pow")
 
@@ -69,6 +68,13 @@ class Result:
     doubt: str = ""  # why a counterexample might not be one to what the author meant
     source: Syntax | None = None  # the equation that it was held to follow from
     environment: Environment | None = None  # in which it was judged, if not the one in force
+    # For a proof, the same trial in another environment. One that has none rests on a guess.
+    again: Callable[[Environment], Result | None] | None = None
+
+    @property
+    def as_certain(self) -> Result:
+        """The result, for a proof in which nothing was guessed."""
+        return replace(self, again=lambda _: self)
 
     @staticmethod
     def of(verdict: Verdict, taken: tuple[Term | str, ...] = ()) -> Result:
@@ -128,7 +134,10 @@ def _claims(
     before: Sequence[Syntax], relation: str, after: Sequence[Syntax], environment: Environment
 ) -> list[Syntax]:
     pairs = product(_plausible(before, environment), _plausible(after, environment))
-    return [call(relation, a, b) for a, b in islice(pairs, MAX_READINGS)]
+    return [
+        call(relation, a, b)
+        for a, b in islice(pairs, 1 if environment.is_literal else MAX_READINGS)
+    ]
 
 
 def _plausible(readings: Sequence[Syntax], environment: Environment) -> list[Syntax]:
@@ -189,7 +198,7 @@ def counterexample_to(claim: Syntax, environment: Environment) -> Result | None:
     return result if result.status == "refuted" else None
 
 
-def needed_of(letters: set[str], proved: Result, environment: Environment) -> str:
+def needed_of(letters: frozenset[str], proved: Result, environment: Environment) -> str:
     """What a proof took for granted of some letters, unless the claim holds without it."""
     taken = [t for t in proved.taken if isinstance(t, Term)]
     own = [t for t in taken if t.names and t.names <= letters]

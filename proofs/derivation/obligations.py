@@ -27,7 +27,7 @@ from derive.expr.term import (
     substitute,
     subterms,
 )
-from derive.parser.ast import DERIVATIVES, base, names_in
+from derive.parser.ast import BIG, DERIVATIVES, base, names_in
 from derive.parser.elaborate.claims import Elaborated, elaborate
 from derive.parser.elaborate.environment import Environment
 from derive.parser.infer_samples import with_samples
@@ -113,7 +113,7 @@ def conventions(environment: Environment, terms: Sequence[Syntax]) -> Iterator[E
     """The conventions that an author may be following, the likeliest first."""
     yield (usual := with_samples(environment, terms))
     derivatives = [t for t in subterms(*usual.with_bodies(terms)) if t.op in DERIVATIVES]
-    ranks = usual.ranks_for(terms) if derivatives else None
+    ranks = usual.ranks_for(terms) if derivatives and not usual.is_literal else None
     if ranks and any(any(ranks.form(t.args[0])) and all(ranks.form(t)) for t in derivatives):
         yield replace(usual, layout="transposed")
         yield replace(usual, layout="entrywise")
@@ -140,17 +140,26 @@ def obligation_for(
         elaborated = replace(
             elaborated, doubts=own.doubts, provisos=own.provisos, conventions=own.conventions
         )
+    if environment.is_literal and (guesses := [*filter(_is_a_guess, elaborated.provisos)]):
+        raise Unclear(f"it needs that {guesses[0]}")
     obligation = Obligation(elaborated.terms[: len(terms)], elaborated.context, (), elaborated)
     if starts is None:
         return obligation
     names = frozenset[str]().union(*map(obligation.context.reach, obligation.terms))
     of_starts = obligation.needs(*elaborated.terms[len(terms) :])
     obligation = obligation.taking(*(need for need in of_starts if need.names & names))
+    if environment.is_literal:  # a number of terms is positive all the same
+        names &= {t.args[3].value for t in environment.seen if t.op in BIG}
     stated = frozenset[str]().union(*(a.names for a in elaborated.context.assumptions))
     stated -= {
         t.args[0].value for t in subterms(*elaborated.context.assumptions) if t.op == "index"
     }
     return obligation.taking(*_conventions(obligation, names - stated - environment.reals))
+
+
+def _is_a_guess(proviso: str) -> bool:
+    """Whether it says more than that an inverse or a log of a determinant is defined."""
+    return not (proviso.endswith(" is invertible") or proviso.startswith("det("))
 
 
 def obligation_for_step(

@@ -39,10 +39,12 @@ _CLASS = symbol("k#class")
 
 def proved_in_another_view(link: Link, environment: Environment) -> Result | None:
     for view in chain(_by_their_insides(link, environment), _views(link, environment)):
+        if view.notes and environment.is_literal:
+            continue
         with suppress(RecursionError):
             if found := proved_at_once(view.before, link.relation, view.after, view.environment):
                 is_as_written = (view.before, view.after) == (link.before, link.side.readings)
-                taken = (*found.taken, *view.notes)
+                taken = (*found.taken, *view.notes, *view.provisos)
                 return replace(found, claim=found.claim if is_as_written else None, taken=taken)
     return None
 
@@ -96,7 +98,7 @@ def _views(link: Link, environment: Environment) -> Iterator[View]:
             yield replace(written, environment=symmetric, notes=("Σ to be symmetric",))
     joint = [(as_joint(side, environment),) for side in (link.left, link.right)]
     if joint != [(link.left,), (link.right,)]:
-        yield View(joint[0], joint[1], environment, ("the probabilities to be positive",))
+        yield View(joint[0], joint[1], environment, provisos=("the probabilities to be positive",))
     layered = with_other_layers(environment, [link.claim, link.chain.first])
     alike = replace(written, environment=layered, notes=("all layers to be alike",))
     for network in (written, alike)[: 1 + (layered is not environment)]:
@@ -178,4 +180,8 @@ def _at_the_true_class(view: View) -> Iterator[View]:
             delta = Syntax("sub", (symbol("delta"), _CLASS, letter), "__")
             others = (a for a in environment.assumptions if label not in environment.letters([a]))
             own = replace(environment, assumptions=(*others,)).defining(Definition(entry, delta))
-            yield replace(view, environment=own, notes=(f"{label} to be 1 at {shown(letter)}",))
+            note = (f"{label} to be 1 at {shown(letter)}",)
+            is_said = any(
+                a.op == "or" and label in own.letters([a]) for a in environment.assumptions
+            )
+            yield replace(view, environment=own, notes=note * (not is_said), provisos=note)

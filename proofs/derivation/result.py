@@ -10,8 +10,20 @@ from typing import TYPE_CHECKING, Any, Literal
 if TYPE_CHECKING:
     from proofs.prover import Counterexample
 
-# The last three make no claim, so they do not count towards a verdict.
-Outcome = Literal["proved", "refuted", "undecided", "unread", "definition", "given", "shown"]
+# A conditional step holds only under a guess, and an unchecked line was not judged though it may be
+# a claim. The last three make no claim, so they do not count towards a verdict.
+Outcome = Literal[
+    "proved",
+    "refuted",
+    "undecided",
+    "unread",
+    "conditional",
+    "unchecked",
+    "definition",
+    "given",
+    "shown",
+]
+UNSETTLED: tuple[Outcome, ...] = ("undecided", "unread", "conditional", "unchecked")
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,8 @@ def judge_rounded(before: Syntax, after: Syntax, text: str, environment: Environ
 
     # Within a formula, as in 0.1 × 1400, half a unit can be a large part of the whole.
     is_bare = len(others) == 1 and (after.args[0] if after.op == "neg" else after).op == "num"
-    if (is_bare and is_within(unit / 2)) or (is_within(unit) and is_within(size / 50)):
+    last_place = unit / 2 if environment.is_literal else unit
+    if (is_bare and is_within(unit / 2)) or (is_within(last_place) and is_within(size / 50)):
         return Result("proved", "to the decimals shown")
     if is_within(5 * unit) or is_within(size / 50):  # earlier numbers may have been rounded too
         return undecided("the sides differ by a little more than rounding")

@@ -13,10 +13,10 @@ from itertools import pairwise, takewhile
 from derive.errors import BadInput, Unclear, Undecided
 from derive.expr.term import RELATIONS, Syntax, call, conjuncts, connect, has, symbol
 from derive.extract.read_document import Line, Side
-from derive.parser.ast import Definition, base, is_head, is_name, names_in
+from derive.parser.ast import Definition, base, is_name, names_in
 from derive.parser.elaborate.environment import Environment
 from derive.printing.statement_echo import shown
-from proofs.derivation.chains import Chain, Link, abstract_functions, is_derivative
+from proofs.derivation.chains import Chain, Link, abstract_functions
 from proofs.derivation.classify_definitions import is_free
 from proofs.derivation.link_steps import Result, judge_link, undecided
 from proofs.derivation.obligations import obligation_for
@@ -70,7 +70,7 @@ def _claimed_bounds(line: Line, environment: Environment) -> list[Syntax]:
         is_bound = is_typed or (part.op in ("<", "<=", ">", ">=") and not has(part, "floor"))
         return is_bound and (any(map(has_meaning, sides)) or not part.names)
 
-    is_supposed = line.hints.supposes or line.hints.branches
+    is_supposed = line.is_declared_in_words or line.hints.hypothesises
     if is_supposed or line.role == "restricts":
         return []
     return [part for term in line.conditions.terms for part in conjuncts(term) if is_claimed(part)]
@@ -138,7 +138,7 @@ def as_solutions(line: Line, solved: Syntax | None, environment: Environment) ->
 def false_aside(aside: Line, environment: Environment) -> str | None:
     """Why the label of a brace, or the like, is not known to hold."""
     if unread := [side.problem for side in aside.sides if not side.readings]:
-        return None if aside.is_doubtful else unread[0]
+        return unread[0]
     for before, side in pairwise(aside.sides):
         if not _is_a_setting(before.readings[0], side, aside, environment):
             found = _of_sides(before, side, aside, environment)
@@ -153,10 +153,7 @@ def _is_a_setting(left: Syntax, side: Side, aside: Line, environment: Environmen
     if side.relation in ("O", "Ω"):
         return is_free(left, right, environment)
     if aside.is_doubtful:
-        return any(
-            is_free(a, b, environment) or (not b.names and (is_head(a) or is_derivative(a)))
-            for a, b in ((left, right), (right, left))
-        )
+        return any(is_free(a, b, environment) for a, b in ((left, right), (right, left)))
     name = right.args[0] if right.op == "mul" and side.text.endswith(")") else right
     is_new = is_free(name, left, environment) and base(name) != "I"
     return is_new and side.relation in ("==", ":=")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -9,6 +10,7 @@ from itertools import pairwise
 
 from derive.errors import BadInput, Unclear, Undecided
 from derive.expr.term import TRUE, Syntax, as_term, call, has, integer_condition, substitute
+from derive.parser.ambiguous_spellings import doubtful_spelling
 from derive.parser.ast import DERIVATIVES
 from derive.parser.elaborate.claims import elaborate
 from derive.parser.elaborate.environment import Environment
@@ -16,13 +18,12 @@ from derive.parser.infer_samples import with_samples
 from derive.parser.read_statement import Statement, read_statement
 from derive.printing.statement_echo import shown
 from proofs.derivation.link_steps import (
-    ONLY_FOR_NUMBERS,
     as_matrices,
-    fails_for_matrices,
     row_and_column,
 )
 from proofs.derivation.obligations import obligation_for
 from proofs.derivation.result import StepVerdict
+from proofs.derivation.rival_readings import first_failure, in_other_shapes
 from proofs.prover import Verdict, judge
 from proofs.timeouts import time_limit
 
@@ -54,8 +55,8 @@ def judge_statement(text: str, assume: Sequence[str] = ()) -> StepVerdict:
             detail = f"it is true if read as {shown(other)}; add brackets to say which you mean"
             verdict = Verdict("undecided", detail)
             break
-    if verdict.status == "proved" and fails_for_matrices(claim, statement.environment):
-        verdict = Verdict("undecided", ONLY_FOR_NUMBERS)
+    if verdict.status == "proved" and (guess := _guess_in(text, claim, statement)):
+        verdict = Verdict("undecided", guess)
     if verdict.status == "proved" and (turned := _turned(claim, environment)):
         verdict = Verdict("undecided", turned)
     given = [
@@ -70,6 +71,16 @@ def judge_statement(text: str, assume: Sequence[str] = ()) -> StepVerdict:
     return StepVerdict.of(
         verdict.status, shown(claim), verdict.detail, notes, verdict.counterexample
     )
+
+
+def _guess_in(text: str, claim: Syntax, statement: Statement) -> str:
+    """What the proof rests on that the statement does not say, if anything."""
+
+    def holds(rival: Environment) -> bool:
+        return _verdict(claim, replace(statement, environment=rival), []).status == "proved"
+
+    problem = first_failure(in_other_shapes([claim], statement.environment), holds)
+    return doubtful_spelling(text) or re.sub(r"add \{assume (.*)\}", r'assume "\1"', problem)
 
 
 def _turned(claim: Syntax, environment: Environment) -> str | None:

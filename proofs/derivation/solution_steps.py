@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from derive.errors import BadInput
 from derive.expr.term import (
@@ -33,7 +34,7 @@ from proofs.derivation.equation_steps import judge_step
 from proofs.derivation.link_steps import Result, proved_at_once
 
 MAX_DERIVATIVES = 3
-TOGETHER = "from this and the earlier equations together"
+_TOGETHER = "from this and the earlier equations together"
 _ESTIMATES = ("hat", "star", "ml", "mle", "map", "opt")
 
 
@@ -62,7 +63,8 @@ class Solving:
         if found := proved_at_once(source.args[:1], "==", link.before, environment):
             assert found.claim
             self.go_on(call("==", found.claim.args[1], link.right), link.chain, source)
-        return found and replace(found, claim=None, source=source)
+        again = partial(proved_at_once, source.args[:1], "==", link.before)
+        return found and replace(found, claim=None, source=source, again=again)
 
     def go_on(self, equation: Syntax, chain: Chain, from_: Syntax | None) -> None:
         if self.equation and (from_ is None or from_ not in (self.equation, self.before_slip)):
@@ -161,18 +163,31 @@ class Solving:
             unknowns = self.variables | ({base(lone)} if lone else set())
             informed = self._with_solutions(environment, source, lone)
             for own in [environment, informed][: 1 + (informed != environment)]:
-                outcomes.append(
-                    (judge_step(source, claims, unknowns, own, starts), claims[0], source)
-                )
-                if outcomes[-1][0].status == "proved":
-                    return outcomes[-1]
+                found = judge_step(source, claims, unknowns, own, starts)
+                if found.status == "proved":
+                    again = partial(self._again, source, claims, unknowns, own)
+                    return replace(found, again=again), claims[0], source
+                outcomes.append((found, claims[0], source))
         if (first := outcomes[0])[2] is self.equation and self.earlier:  # one of a system
             system = environment.assuming(*self.earlier[-MAX_DERIVATIVES:])
             with suppress(BadInput):
                 found = judge_step(first[2], [first[1]], self.variables, system, starts)
                 if found.status == "proved":
-                    return replace(found, detail=TOGETHER), *first[1:]
+                    again = partial(self._again, first[2], [first[1]], self.variables, system)
+                    return replace(found, detail=_TOGETHER, again=again), *first[1:]
         return next((o for o in outcomes if o[0].status == "undecided"), outcomes[0])
+
+    @staticmethod
+    def _again(
+        source: Syntax,
+        claims: list[Syntax],
+        unknowns: set[str],
+        own: Environment,
+        rival: Environment,
+    ) -> Result:
+        """A step in a rival reading, with what was found for the other unknowns."""
+        changed = replace(own, ranks=rival.ranks, is_literal=rival.is_literal)
+        return judge_step(source, claims, unknowns, changed, ())
 
     def _with_solutions(
         self, environment: Environment, source: Syntax, unknown: Syntax | None
@@ -209,12 +224,9 @@ class Solving:
         )
 
 
-def is_announced(link: Link, by_the_next: bool = True) -> bool:
-    """Whether a mark, words or the form `0 = ∂J/∂w = ...` set a derivative to zero.
-
-    The words before the next formula may be about that one alone.
-    """
-    lines = filter(None, (link.chain.line, link.line, link.following if by_the_next else None))
+def is_announced(link: Link) -> bool:
+    """Whether a mark, words or the form `0 = ∂J/∂w = ...` set a derivative to zero."""
+    lines = filter(None, (link.chain.line, link.line, link.following))
     is_said = link.line.hints.sets_to_zero_after or any(line.hints.sets_to_zero for line in lines)
     goes_on = link.following is None or link.following.continues
     is_idiom = link.left is ZERO and goes_on and bool(link.following or link.line.sides[2:])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from derive.expr.term import ONE, Syntax, call, rewrite, substitute, subterms, symbol
+from derive.expr.term import ONE, Syntax, call, has, rewrite, substitute, subterms, symbol
 from derive.parser.ast import (
     DERIVATIVES,
     UNSTATED,
@@ -54,7 +54,7 @@ def with_any_functions(view: View, first: Syntax) -> View | None:
             is_tied = base(variable).lower() in map(str.lower, environment.letters([name]))
             if not is_tied and not (name.args and environment.namesakes(name)):
                 variables.setdefault(name, []).append(variable)
-    notes = list(view.notes)
+    notes, provisos = list(view.notes), list[str]()
     for name, own in variables.items():
         if name.args and environment.namesakes(name):
             continue  # z_i, after z_k
@@ -63,7 +63,7 @@ def with_any_functions(view: View, first: Syntax) -> View | None:
         ]
         whole = [v for v in last if loose_indices(v) and not _is_alongside(v, name)]
         arguments = dict.fromkeys(symbol(base(v)) if v in whole else v for v in last)
-        function: Syntax = symbol(f"{base(name).partition('_')[0]}#any{len(notes)}")
+        function: Syntax = symbol(f"{base(name).partition('_')[0]}#any{len(notes) + len(provisos)}")
         function = name.with_args((function, *name.args[1:])) if name.args else function
         body = Syntax("apply", (function, *arguments), 0)
         if environment.depends(body, name):
@@ -73,12 +73,22 @@ def with_any_functions(view: View, first: Syntax) -> View | None:
         kept = tuple(d for d in environment.definitions if d.name.value not in by_entry)
         environment = replace(environment, definitions=kept, ranks={**ranks, **environment.ranks})
         environment = environment.defining(Definition(name, body))
-        notes.append(
+        (notes if _has_another_path(first, body, environment) else provisos).append(
             f"{shown(name)} to be any function of {', '.join(map(shown, arguments))} alone"
         )
     calls |= {t: t.args[0] for t in everything if _only_names(t) and t.args[0] in variables}
     before, after = (tuple(substitute(t, calls) for t in own) for own in (view.before, view.after))
-    return View(before, after, environment, tuple(notes)) if variables else None
+    return View(before, after, environment, (*notes,), (*provisos,)) if variables else None
+
+
+def _has_another_path(first: Syntax, function: Syntax, environment: Environment) -> bool:
+    """Whether a definition that the function does not pass through has the chain's variable."""
+    moved = {base(n) for t in subterms(first) if t.op in DERIVATIVES for n in names_in(t.args[1])}
+    passed = environment.reached([function])
+    others = (d.body for d in environment.definitions if d not in passed)
+    return any(
+        moved & set(map(base, names_in(body))) and not has(body, *DERIVATIVES) for body in others
+    )
 
 
 def _is_alongside(variable: Syntax, name: Syntax) -> bool:
@@ -107,7 +117,8 @@ def as_joint(term: Syntax, environment: Environment) -> Syntax:
         letter, *events = name.replace("]", "").split("[")
         is_chance = letter.partition("_")[0] in ("p", "P", "Pr") and all(map(is_name, values))
         is_chance &= not set(map(base, names_in(*values))) & {e.partition("=")[0] for e in events}
-        if not is_chance or environment.definition(part.args[0], called=True) or ";" in mark:
+        known = environment.definition(part.args[0], called=True, count=len(values))
+        if not is_chance or (known and len(known.parameters) in (0, len(values))) or ";" in mark:
             return part
         outcomes = [own for own in mark.split(",") if own]
         given = [event for event in events if event.partition("=")[0] not in outcomes]
@@ -140,4 +151,4 @@ def as_a_rule_in_primes(link: Link, environment: Environment) -> Result | None:
         return None
     left, right = (rewrite(side, applied) for side in (link.left, link.right))
     found = proved_at_once([left], link.relation, [right], environment)
-    return found and Result("proved", "for any functions")
+    return found and Result("proved", "for any functions").as_certain

@@ -66,7 +66,7 @@ def judge_up_to_constant(
     own = next(conventions(environment, [before, after]))
     is_log = any(has(t, "log") for t in own.with_bodies([before, after])) or "ell" in before.names
     gaps = [call("div", before, after)] * (relation == "∝")
-    gaps += [call("add", before, -after)] * (relation != "∝" or is_log)
+    gaps += [call("add", before, -after)] * (relation != "∝" or (is_log and not own.is_literal))
     own = _with_free(variables, own)
     if not own.letters([before, after]) & variables:
         return undecided("it is not clear what the constant does not depend on")

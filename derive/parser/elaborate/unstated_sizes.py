@@ -26,6 +26,8 @@ def named_sizes(state: Elaboration) -> dict[Term, Term]:
         part.args[3].value for part in state.parts if part.op in BIG
     }
     used -= {letter for letter in "md" if not _may_count(state, symbol(letter))}
+    if state.environment.is_literal:
+        used = {letter for letter in used if is_a_size(state, symbol(letter))}
     counts = [symbol(n) for n in COUNTS if n in used and symbol(n) not in stated.values()]
     for letter, size in sorted(state.unstated, key=lambda pair: pair[0].value):
         if not state.sizes.is_named(size) and (letter in stated or counts):

@@ -1,0 +1,53 @@
+"""What the reader made no line of, though it may claim something.
+
+Every sign of a relation that a reader of the document sees must be in a formula that was read. A
+formula within a sentence must be a name, a number or a part of one that was read.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+
+from derive.errors import BadInput
+from derive.expr.term import Syntax, subterms
+from derive.extract.equations import RELATION
+from derive.extract.source_map import Text, outside_brackets
+from derive.parser.ast import is_head
+from derive.parser.infer_symbols import Usage
+from derive.parser.statement import read_expression
+
+_OPTIONS = r"\\[a-zA-Z]+\*?(?:\{\w+\*?\})?\[[^\]]*=[^\]]*\]"
+_BETWEEN_OPERANDS = (
+    rf"(?<=[\w)\]}}|'′!])(?<!_\w)(?<!from \w)[ $]*(?!←|<- )"
+    rf"(?P<sign>{RELATION}|∈)[ $]*(?=[-−\w({{|√]|\\[a-zA-Z])"
+)
+_SEPARATOR = r",|\\times(?![a-z])|×"
+_NOTHING = r"(?:[\s.]|\\[lc]?dots|…|\\[,;! ]|\\%)*"
+_AROUND = 30  # characters that are shown on each side of a sign
+
+
+def unread_relations(text: Text, read: Iterable[Text]) -> Iterator[Text]:
+    """The surroundings of each sign that is in none of the formulas."""
+    origins = {origin for formula in read for origin in formula.origins}
+    text, end = text.sub(_OPTIONS, " "), 0
+    for found in re.finditer(_BETWEEN_OPERANDS, text.chars):
+        sign = found.start("sign")
+        if text.origins[sign] not in origins and sign >= end:
+            start = max(text.chars.rfind("\n", 0, sign) + 1, sign - _AROUND)
+            end = min(f"{text.chars}\n".index("\n", sign), sign + _AROUND)
+            yield text[start:end].strip()
+
+
+def is_only_named(mention: Text, parts: set[Syntax], usage: Usage) -> bool:
+    """Whether it only lists names, numbers, or some of the `parts` of the formulas."""
+    for item, _ in mention.split(outside_brackets(_SEPARATOR, mention.chars)):
+        if not re.fullmatch(_NOTHING, item.chars):
+            try:
+                term = read_expression(item.chars, usage)
+            except (BadInput, RecursionError):
+                return False
+            is_known = term.rational is not None or is_head(term) or term in parts
+            if not (is_known or (term.op == "choice" and parts.intersection(subterms(term)))):
+                return False
+    return True
