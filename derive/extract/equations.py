@@ -96,7 +96,10 @@ def _labelled(part: Text, label: Text) -> Iterator[Aside]:
     elif re.match(rf"{_WEAK_ARROW}|{CONDITION}", label.chars):
         whole = part + " " + label
     elif re.search(_CAPTION, label.chars):
-        return
+        rest = label.sub(_WORDS).strip()
+        if rest.chars == label.chars or not re.search(r"\d\s*[a-z\\(]|\w\s*[-+^]", rest.chars):
+            return
+        whole = part + " = " + rest
     else:
         whole = part + " = " + label
     if part and label:

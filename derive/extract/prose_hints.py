@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
+from derive.extract.markdown import HEADING
+
 
 def _cue(words: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{words})", re.IGNORECASE)
@@ -50,15 +52,34 @@ _PLAIN_OPENING = re.compile(
     re.IGNORECASE,
 )
 _HEDGES = _cue(r"not\b|no\b|never|only|unless|except|false|if\b|when|whether|\w+n['’]t")
-_ARRAY = r"(?:(?:vector|tensor|operator)s?\b|matri(?:x|ces)|⟦\w+\s*(?:\\times|×))"
 _NAMES = r"((?:⟦[^⟦⟧]*⟧(?:,? and |, ?)?){1,8})"
-_ARRAYS = re.compile(rf"{_ARRAY},? {_NAMES}|{_NAMES}(?: [\w-]+| ⟦[^⟦⟧]*⟧-\w+){{0,4}}? {_ARRAY}")
+_ARRAYS = {1: r"vectors?\b", 2: r"(?:matri(?:x|ces)|operators?\b|⟦\w+\s*(?:\\times|×))"}
+# Words that say in English what a formula might, or that change what every formula means.
+UNREAD_WORDS = re.compile(
+    r"\$ (?:is|equals|is equal to|becomes) \$?[-−]?\d+\b(?!\$? (?:or|if|for|when|at|and)\b|-)"
+    r"|complex (?:number|variable|plane|vector|matri)|\$ (?:be|is|are) complex|imaginary"
+    r"|\b(?i:modulo|in degrees|base[- ]\$?(?:2|10|two|ten))\b"
+)
 
 
-def arrays_in(prose: str) -> set[str]:
-    """The letters that stand beside a word such as "vector"."""
-    listed = " ".join(map("".join, _ARRAYS.findall(prose)))
-    return set(re.findall(r"[⟦,]\s*\\?([a-zA-Z]+)\s*(?=[,⟧])", listed))
+def _letters_in(prose: str) -> list[str]:
+    return re.findall(r"[⟦,]\s*\\?([a-zA-Z]+)\s*(?=[,⟧])", prose)
+
+
+def arrays_in(prose: str) -> dict[str, int]:
+    """The letters that stand beside a word such as "vector", each with its number of indices."""
+    return {
+        letter: rank
+        for rank, word in _ARRAYS.items()
+        for found in re.findall(rf"{word},? {_NAMES}|{_NAMES}(?: [\w-]+){{0,4}}? {word}", prose)
+        for letter in _letters_in("".join(found))
+    }
+
+
+def dependences_in(prose: str) -> dict[str, set[str]]:
+    """Each letter that may be called a function, with the letters that the clause goes on to."""
+    found = re.findall(r"(⟦[^⟦⟧]*⟧)(?: \w+){0,4}? (?:function|depend|var[iy])([^.;]*)", prose)
+    return {own: set(_letters_in(rest)) for name, rest in found for own in _letters_in(name)}
 
 
 @dataclass(frozen=True)
@@ -81,11 +102,11 @@ class Hints:
         attrgetter("prose"),
     )
     hypothesises = _hint(
-        rf"(?:if|when(?:ever)?|(?-i:Where)|for|at|with|provided|given|case(?: \w+)?){_THEN}|^ ?or $"
+        rf"(?:if|when(?:ever)?|(?-i:Where)|for|at|with|provided|given|or|case(?: \w+)?){_THEN}"
     )
     reports = _hint(
         r"recall|know|so\b|thus|hence|therefore|then\W*$|gives|get\b|obtain|yields|find\b|follows"
-        r"|becomes|clearly|shows?\b|answer|result|solution"
+        r"|becomes|clearly|shows?\b|answer|result|solution|for (?:all|any|every)"
     )
     generalises = _hint(
         r"in general|general case|arbitrary|no longer|(?:problem|exercise|question|task) \d"
@@ -158,6 +179,11 @@ class Hints:
         return bool(
             re.search(r"(?:\x01|\n)\W*(?:Problem|Exercise|Question|Task|Q)\s*\d", self.prose)
         )
+
+    @property
+    def has_words(self) -> bool:
+        """Whether more than a word or two, such as "so that", stands since the formula before."""
+        return HEADING in self.prose or len(re.findall(r"[a-zA-Z]+|[^\W\d]", self.prose)) > 2
 
     @property
     def states_plainly(self) -> bool:

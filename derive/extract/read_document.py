@@ -107,7 +107,7 @@ class Script:
     suffix: str
     implies_sums: bool  # by Einstein's convention
     leftovers: list[Leftover]  # what may be a claim, but became no line
-    arrays: frozenset[str]  # the letters that the prose may call vectors or matrices
+    prose: str  # all of it, with each formula in brackets
 
 
 def read_script(content: str, suffix: str, assume: Sequence[str] = ()) -> Script:
@@ -144,7 +144,7 @@ def read_script(content: str, suffix: str, assume: Sequence[str] = ()) -> Script
         suffix,
         implies_sums,
         reader.leftovers(text, [item.text for item in found if not isinstance(item, str)], terms),
-        frozenset(reader.arrays),
+        reader.prose,
     )
 
 
@@ -185,14 +185,13 @@ class _Reader:
         self.source, self.usage = source, usage
         self.free: frozenset[Syntax] = frozenset()  # the indices that the chain has left free
         self.mentions: list[Text] = []
-        self.arrays: set[str] = set()
+        self.stray: list[Text] = []  # mentions that may go on with the formula before
+        self.prose = ""
 
-    def leftovers(
-        self, text: Text, read: list[Text], terms: list[Syntax]
-    ) -> list[tuple[str, Place]]:
+    def leftovers(self, text: Text, read: list[Text], terms: list[Syntax]) -> list[Leftover]:
         """At most one for each line of the file, and none where a comment says that it is given."""
         parts = set(subterms(*terms))
-        found = [m for m in self.mentions if not is_only_named(m, parts, self.usage)]
+        found = self.stray + [m for m in self.mentions if not is_only_named(m, parts, self.usage)]
         by_line = {self._place(own).line: own for own in (*unread_relations(text, read), *found)}
         given = {self.source.place(comment.start).line for comment in self.source.declarations}
         return [
@@ -211,6 +210,9 @@ class _Reader:
                 continue
 
             if _is_mention(item):
+                self.stray += [item.text] * bool(
+                    lines and not prose.strip() and item.text.chars[0] in "+-"
+                )
                 prose += f"⟦{item.text.chars}⟧"
                 self.mentions += [item.text] * (not _is_an_order(item))
                 continue
@@ -249,8 +251,9 @@ class _Reader:
             own.asides.append(self._aside(aside))
         for earlier in lines[-1:]:
             earlier.remark += " ".join(re.findall("⟪([^⟫]*)⟫", prose))
-        said[-1] += re.split(_SENTENCE_END, _tidied(prose))[0]
-        self.arrays = set[str]().union(*map(prose_hints.arrays_in, said))
+        first, *later = re.split(_SENTENCE_END, _tidied(prose))
+        said[-1:] = [said[-1] + first, *later]
+        self.prose = ". ".join(said)
         return self._with_stated(lines, said)
 
     def _with_stated(self, lines: list[Line], sentences: list[str]) -> list[Line]:

@@ -150,7 +150,11 @@ class BuildStatement(Build):
         elif term.op in DERIVATIVES and rest:
             narrow = product_of(build(first.term), *(part.term for part in rest))
             is_closed = first.bracketed and (first.token.value == "[" or rest[0].term.op == "times")
-            is_closed |= is_name(first.term) and rest[0].term.op == "times"
+            is_closed |= (
+                is_name(first.term)
+                and first.term is not term.args[1]
+                and rest[0].term.op == "times"
+            )
             term = _choice(narrow, term) if is_closed else _choice(term, narrow)
         return replace(phrase(term, operator.value, body), bracketed=True)
 

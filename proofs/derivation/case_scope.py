@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -73,6 +72,8 @@ class InForce:
         for text in assume:
             (conditions := Conditions()).read(text, script.usage)
             self.outer = self.outer.declaring(conditions)
+        self.spent: set[Syntax] = set()  # what a step has drawn on
+        self.stale: set[Syntax] = set()  # and words have come since, which may have ended it
         self.declared: set[Syntax] = set()  # by a comment, and so never lifted
         self.fixed, self.always_symmetric = self.outer.assumptions, self.outer.symmetric
         if self.fixed:  # raises if they contradict each other
@@ -148,12 +149,13 @@ class InForce:
         letters, written = environment.letters([link.claim]), set(map(base, names_in(link.right)))
         stale = [c for c in self.cases if c.is_stale and (c.is_branch or c.letters & written)]
         over = {part for case in stale for part in conjuncts(case.condition)}
+        reached = environment.reached([link.claim])
+        of_a_model = environment.letters([d.body for d in reached])  # these last as its formulas do
+        over |= {a for a in self.stale if not environment.letters([a]) & of_a_model}
         over |= {part for condition in self.lifted for part in conjuncts(condition)}
         names = sorted(name for name in environment.symmetric & letters if symbol(name) in over)
         ended = [a for a in environment.bearing_on([link.claim]) if a in over]
-        values = [
-            d for d in environment.reached([link.claim]) if call("==", d.head, d.body) in over
-        ]
+        values = [d for d in reached if call("==", d.head, d.body) in over]
         said = [*map(shown, ended), *(f"{shown(d.head)} = {shown(d.body)}" for d in values)]
         if said := ", ".join([*said, *(f"{name} symmetric" for name in names)]):
             rival = replace(
@@ -273,6 +275,8 @@ class InForce:
         """Drops whatever the author said before that contradicts the new condition."""
         self.fresh |= set(map(base, names_in(condition)))
         self.lifted -= {*conjuncts(condition), *condition.args[1:] * has(condition, "transpose")}
+        self.spent -= set(subterms(condition))
+        self.stale &= self.spent
         self.cases = [c for c in self.cases if not self.contradicts(c.condition, condition)]
         self._drop(lambda old: self.contradicts(old, condition))
 
@@ -297,9 +301,10 @@ class InForce:
         if line.hints.generalises and not line.role:
             self.fresh.clear()
             self._lift(self.outer.letters([*self.outer.assumptions]) | self.outer.symmetric)
-        for case in self.cases:
-            has_words = case.sentence != line.sentence and re.search(r"[^\W\d]{2}", line.prose)
-            case.is_stale |= case.is_used and bool(has_words or line.hints.generalises)
+        if line.hints.has_words and not line.role:
+            self.stale |= self.spent - {*self.fixed, *self.declared}
+            for case in self.cases:
+                case.is_stale |= case.is_used and case.sentence != line.sentence
         if line.is_display:
             self.fresh.clear()
         before = self.cases
@@ -317,6 +322,12 @@ class InForce:
         for case in self.cases:
             case.lasts |= line.is_display and case.sentence == line.sentence
         return has_ended
+
+    def spend(self, claim: Syntax) -> None:
+        """Notes a step that was proved."""
+        self.fresh.clear()
+        symmetric = self.outer.symmetric & self.outer.letters([claim]) - self.always_symmetric
+        self.spent |= {*self.outer.bearing_on([claim]), *map(symbol, symmetric)}
 
     def mark_used(self) -> None:
         for case in self.cases:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import product
 
 from derive.expr.term import ZERO, Syntax, call, has, rewrite, subterms
 from derive.extract.read_document import Line, Side
@@ -151,6 +153,15 @@ def meant_before(chain: Chain, line: Line, environment: Environment) -> tuple[Sy
     if hints.differentiates and not has_derivative(chain.first, environment):
         return tuple(implied_derivatives(chain, line.words, environment))
     return (call("log", chain.last[0]),) if hints.takes_logs else ()
+
+
+def held_fixed(claim: Syntax, environment: Environment) -> Iterator[tuple[str, str]]:
+    """Each letter that a derivative in the claim takes for a constant, with that variable."""
+    for part in subterms(*environment.with_bodies([claim])):
+        if part.op in DERIVATIVES and not abstract_functions(part.args[0], environment):
+            moved = {base(variable) for variable in names_in(part.args[1])}
+            free = {base(n) for n in environment.free_names(part.args[0]) if n is not part.args[0]}
+            yield from product(sorted(free - moved), sorted(moved))
 
 
 def derivative_variables(lines: list[Line]) -> set[str]:

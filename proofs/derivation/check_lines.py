@@ -152,7 +152,7 @@ class LineChecker:
         reading = line.stated or stated or line.text
         found = side_claims.as_solutions(line, self.links.solving.equation, self.literal)
         if found and not line.sides:
-            self.passed.solve()
+            self.passed.solve(*line.conditions.terms)
             step = _step(found.status, reading, line.place, found.detail)
             return replace(step, assumed=tuple(self.granted.news(found.taken)))
         if line.sides[2:]:
@@ -161,7 +161,10 @@ class LineChecker:
         return _step("given", reading, line.place, "as the words say" * bool(line.stated))
 
     def _line(self, line: Line, ahead: list[Line]) -> Iterator[StepVerdict]:
-        if side_claims.is_a_remark(line, ahead, self.environment):
+        if informed := side_claims.for_a_remark(line, ahead, self.literal):
+            if side_claims.false_membership(line, informed):
+                self.passed.remark(line)
+                yield _step("shown", line.stated, line.place)
             return
         if not line.declared and (problem := side_claims.false_membership(line, self.literal)):
             yield _step("undecided", line.text, line.place, problem)

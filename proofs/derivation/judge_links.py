@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from derive.expr.term import RELATIONS, ZERO, Syntax, has, symbol
+from derive.extract.prose_hints import arrays_in
 from derive.extract.read_document import Script
 from derive.parser.ast import (
     DERIVATIVES,
@@ -45,7 +46,14 @@ from proofs.derivation.link_steps import (
     undecided,
 )
 from proofs.derivation.other_views import proved_in_another_view
-from proofs.derivation.rival_readings import AS_READ, Rival, first_failure, in_other_shapes
+from proofs.derivation.rival_readings import (
+    AS_READ,
+    Rival,
+    dependences,
+    first_failure,
+    hidden_dependence,
+    in_other_shapes,
+)
 from proofs.derivation.rounding import judge_rounded
 from proofs.derivation.solution_steps import Solving, is_premise
 from proofs.derivation.unspecified import as_a_rule_in_primes
@@ -71,7 +79,7 @@ class LinkJudge:
         self.solving = Solving(self.chains, self.variables)
         self.met: set[str] = set()  # the letters of earlier lines
         self.optima: dict[Syntax, tuple[Syntax, int]] = {}  # by name, each with its section
-        self.arrays = script.arrays
+        self.arrays, self.dependences = arrays_in(script.prose), dependences(script)
         self.mentions_symmetry = any(line.hints.mentions_symmetry for line in script.lines)
 
     @property
@@ -121,7 +129,7 @@ class LinkJudge:
             result = fails_for_matrices(link.claim, environment) or result
         if result.status == "proved":
             self.in_force.renew(Definition(link.left, link.right).name)
-            self.in_force.fresh.clear()
+            self.in_force.spend(link.claim)
             return result
         if is_restatement(link, environment):
             if carried := carried_errors.from_a_slip(link, self.chains, environment):
@@ -156,7 +164,9 @@ class LinkJudge:
         real = environment.reals | {name.lstrip("\\") for name in freed if freed[name]}
         if narrowed := needed_of(real, result, environment):
             return f"it is said of all real values, but holds only if {narrowed}; add {{reading}}"
-        return first_failure(rivals, holds)
+        return hidden_dependence(link.claim, environment, self.dependences) or first_failure(
+            rivals, holds
+        )
 
     def _again(self, link: Link, rival: Environment) -> Result | None:
         found = proved_at_once(link.before, link.relation, link.side.readings, rival)

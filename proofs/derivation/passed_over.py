@@ -18,8 +18,16 @@ from derive.parser.ast import DERIVATIVES, OPTIMA, Definition, base, is_name, ke
 from derive.parser.elaborate.environment import Environment
 from derive.parser.spellings import GREEK
 from derive.printing.statement_echo import shown
-from proofs.derivation.chains import Chain, Link, abstract_functions, has_derivative
+from proofs.derivation.chains import (
+    Chain,
+    Link,
+    abstract_functions,
+    has_derivative,
+    held_fixed,
+    is_derivative,
+)
 from proofs.derivation.link_steps import proved_at_once
+from proofs.derivation.solution_steps import ESTIMATES
 
 _DEFINITION, _PREMISE = "if it is a definition, add {definition}", "if it is given, add {premise}"
 _CONSTANTS = ("pi", "e", "I")
@@ -34,7 +42,7 @@ class _Unused:
     letters: set[str]
     advice: str
     chain: Chain | None = None
-    is_equation: bool = False
+    unknowns: set[str] | None = None  # of a derivative that is set to 0, if it names any
 
 
 class PassedOver:
@@ -44,7 +52,8 @@ class PassedOver:
         self.defined: set[Syntax] = set()
         self.constrained: dict[Syntax, list[Syntax]] = {}  # by name, what was said of it
         self.met: set[object] = set()
-        self.held_fixed: dict[str, set[str]] = {}  # by letter, the variables it did not move with
+        self.held_fixed: set[tuple[str, str]] = set()
+        self.shapes: dict[Syntax, tuple[str, ...]] = {}
 
     def unchecked(self) -> dict[Place, str]:
         idle = "no step uses it, so it may state a result"
@@ -72,22 +81,19 @@ class PassedOver:
         }
         self.unused = [own for own in self.unused if not own.letters & used]
         self.go_on(link.chain)
-        if source:
-            self.solve()
-        for part in subterms(*environment.with_bodies([link.claim])):
-            is_worked = part.op in DERIVATIVES and not abstract_functions(part.args[0], environment)
-            free = environment.free_names(part.args[0]) if is_worked else ()
-            for name in (name for name in free if name is not part.args[0]):
-                moved = {base(variable) for variable in names_in(part.args[1])}
-                if base(name) not in moved:
-                    self.held_fixed.setdefault(base(name), set()).update(moved)
+        if source and not any(map(is_derivative, subterms(link.claim))):
+            self.solve(link.claim)
+        self.held_fixed.update(held_fixed(link.claim, environment))
 
     def go_on(self, chain: Chain) -> None:
         self.unused = [own for own in self.unused if own.chain is not chain]
 
-    def solve(self) -> None:
-        """Notes that a line was drawn from the equations so far."""
-        self.unused = [own for own in self.unused if not own.is_equation]
+    def solve(self, *drawn: Syntax) -> None:
+        """Notes what was drawn from the derivatives that were set to 0."""
+        letters = {_stem(base(name)) for name in names_in(*drawn)}
+        open_ = (own for own in self.unused if own.unknowns is not None)
+        solved = [own for own in open_ if not own.unknowns or own.unknowns & letters]
+        self.unused = [own for own in self.unused if own not in solved]
 
     def definition(self, link: Link, new: Definition, environment: Environment) -> None:
         line, place = link.line, link.side.place
@@ -108,7 +114,7 @@ class PassedOver:
         return line.hints.hypothesises and not any(map(self._is_met, names))
 
     def _moves_a_constant(self, new: Definition, environment: Environment) -> str:
-        moved = self.held_fixed.get(base(new.name), set()) & environment.letters([new.body])
+        moved = self.held_fixed & {(base(new.name), own) for own in environment.letters([new.body])}
         return f"an earlier derivative held {shown(new.name)} fixed" if moved else ""
 
     def _may_be_claimed(self, new: Definition, line: Line, environment: Environment) -> str:
@@ -120,7 +126,9 @@ class PassedOver:
         if line.follows or line.hints.reports:
             return "it may be drawn from what came before"
         is_old = all(map(self._is_met, names_in(new.body)))
-        is_unknown = self._is_met(name) and not new.parameters and is_old
+        stem, _, mark = base(name).partition("_")
+        is_an_estimate = mark.lower() in ESTIMATES and stem in self.met - {"y"}
+        is_unknown = (self._is_met(name) or is_an_estimate) and not new.parameters and is_old
         if is_unknown and not has(new.body, *OPTIMA):
             return f"it may be a solution for {shown(name)}"
         unknown = abstract_functions(new.body, environment).difference(_FUNCTIONS)
@@ -140,7 +148,9 @@ class PassedOver:
         if ZERO in sides and any(has_derivative(side, environment) for side in sides):
             if not (link.line.declared or link.side.relation == "=!"):
                 chain = link.chain if link.left is ZERO else None
-                self.unused.append(_Unused(link.side.place, set(), _PREMISE, chain, True))
+                along = (t.args[1] for t in subterms(*sides) if t.op in DERIVATIVES)
+                unknowns = {_stem(base(name)) for name in names_in(*along)}
+                self.unused.append(_Unused(link.side.place, set(), _PREMISE, chain, unknowns))
             self._constrain(environment.free_names(link.claim), link.claim)
         elif link.is_first:
             self.condition(link.line, link.side.place, [link.claim], environment)
@@ -161,11 +171,14 @@ class PassedOver:
             elif terms and line.sides and not self._is_a_setting(line, *names):
                 letters = {_stem(base(name)) for name in names}
                 self.unused.append(_Unused(place, letters, _PREMISE))
+        self.shapes |= dict(line.conditions.shapes)
         self._constrain(names, *terms or [symbol(line.text)] * bool(subjects))
 
     def _may_follow(
         self, line: Line, terms: Sequence[Syntax], names: list[Syntax], environment: Environment
     ) -> str:
+        if any(self.shapes.get(name, own) != own for name, own in line.conditions.shapes):
+            return "it is not the shape that was given before"
         if line.stated and terms and not line.hints.states_plainly:
             return "the words may not mean that this holds"
         if line.conditions.is_set and not (line.subjects or line.stated):
@@ -183,6 +196,9 @@ class PassedOver:
             return f"it may be a solution for {shown(old[0])}"
         is_drawn = line.follows or (line.hints.reports and not line.stated)
         return "it may be drawn from what came before" if is_drawn else ""
+
+    def remark(self, line: Line) -> None:
+        self._doubt(line, line.place, f"it is said in words, and was not proved; {_PREMISE}")
 
     def alone(self, line: Line, place: Place, chain: Chain | None) -> None:
         """Notes an expression with no relation. It claims nothing if a chain goes on from it."""

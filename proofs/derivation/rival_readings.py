@@ -6,15 +6,18 @@ and is called proved only if it holds in all of them.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from derive.errors import BadInput
 from derive.expr.term import Syntax, subterms, symbol
+from derive.extract.prose_hints import dependences_in
+from derive.extract.read_document import Script
 from derive.parser.ast import BIG, base, is_name, names_in
 from derive.parser.elaborate.environment import Environment
 from derive.printing.statement_echo import shown
+from proofs.derivation.chains import held_fixed
 from proofs.derivation.obligations import obligation_for
 
 AS_READ = "it holds only as it is read here; if that is what is meant, add {reading}"
@@ -32,11 +35,11 @@ def first_failure(rivals: Iterable[Rival], holds: Callable[[Environment], bool])
 
 
 def in_other_shapes(
-    terms: Sequence[Syntax], environment: Environment, mentioned: frozenset[str] = frozenset()
+    terms: Sequence[Syntax], environment: Environment, mentioned: Mapping[str, int]
 ) -> Iterator[Rival]:
     """The readings in which letters that were taken for numbers are vectors or matrices.
 
-    `mentioned` are the letters that the prose has beside a word such as "vector".
+    `mentioned` has the rank of each letter that stands in the prose beside a word such as "vector".
     """
     parts = list(subterms(*environment.with_bodies(terms)))
     guessed = environment.ranks_for(terms)
@@ -59,21 +62,44 @@ def in_other_shapes(
         if part.op == "mul"
         for pair in zip(part.args, part.args[1:], part.args[2:], strict=False)
         if pair[1].value == "·" and all(is_name(t) and base(t) in _VECTORS for t in pair[::2])
-        for name in pair[::2]
+        for name in numbers.intersection(pair[::2])
     }
-    said = {name for name in numbers if base(name) in mentioned}
-    small = said - capitals
-    tried = []
-    for names, rank in ((capitals, 2), (dotted & numbers, 1), (small, 1), (said, 2)):
-        if (len(names) > 1 or names & said) and (names, rank) not in tried:
-            tried.append((names, rank))
-            ranks = {_key(name): rank for name in names}
-            rival = replace(environment, ranks={**ranks, **environment.ranks})
-            if _makes_sense(terms, rival):
-                listed = ", ".join(sorted(map(shown, names)))
-                kind = ("vectors", "matrices")[rank - 1]
-                problem = f"it is true of numbers, but was not proved of {kind}"
-                yield Rival(rival, f"{problem}; for numbers, add {{assume {listed} in R}}")
+    said = {_key(name): mentioned[base(name)] for name in numbers if base(name) in mentioned}
+    matrices, vectors = dict.fromkeys(map(_key, capitals), 2), dict.fromkeys(map(_key, dotted), 1)
+    for ranks in (said, matrices, vectors):
+        rival = replace(environment, ranks={**ranks, **environment.ranks})
+        if ranks and (ranks is said or (len(ranks) > 1 and _makes_sense(terms, rival))):
+            listed = ", ".join(sorted(shown(name) for name in numbers if _key(name) in ranks))
+            kind = "matrices" if 2 in ranks.values() else "vectors"
+            problem = f"it is true of numbers, but was not proved of {kind}"
+            yield Rival(rival, f"{problem}; for numbers, add {{assume {listed} in R}}")
+
+
+def dependences(script: Script) -> dict[str, set[str]]:
+    """What each letter may be a function of, by the words or by a derivative of it."""
+    found = dependences_in(script.prose)
+    terms = (term for line in script.lines for side in line.sides for term in side.readings[:1])
+    for part in subterms(*terms):
+        if part.op == "diff" and all(map(is_name, part.args)):
+            found.setdefault(f"∂{base(part.args[0])}", set()).add(base(part.args[1]))
+    return found
+
+
+def hidden_dependence(
+    claim: Syntax, environment: Environment, known: Mapping[str, set[str]]
+) -> str:
+    """Why a derivative may have a path that the proof did not follow."""
+    ties = [environment.letters([a]) for a in environment.assumptions if a.op == "=="]
+    for letter, variable in held_fixed(claim, environment):
+        is_said = letter in known and variable in (known[letter] or {variable})
+        is_tied = any({letter, variable} <= tie for tie in ties)
+        if is_said or is_tied or variable in known.get(f"∂{letter}", ()):
+            return f"it takes {letter} not to depend on {variable}; if so, add {{reading}}"
+    for body in (part.args[0] for part in subterms(claim) if part.op == "diff"):
+        if is_name(body) and not environment.namesakes(body):
+            for other in sorted(known.get(base(body), set()) - environment.letters([claim])):
+                return f"it takes {shown(body)} not to depend on {other}; if so, add {{reading}}"
+    return ""
 
 
 def _key(name: Syntax) -> str:

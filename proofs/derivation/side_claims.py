@@ -32,10 +32,10 @@ _TO_A_NUMBER = ("transpose", "norm1", "norm2", "trace", "det")  # by which shape
 _ARRAY = symbol("S#shape")
 
 
-def is_a_remark(line: Line, ahead: Sequence[Line], environment: Environment) -> bool:
-    """Whether it only reports a finding, as "so h is positive" does, and is not assumed."""
+def for_a_remark(line: Line, ahead: Sequence[Line], environment: Environment) -> Environment | None:
+    """Where to judge it, if it only reports a finding, as "so h is positive" does."""
     if line.text:
-        return False
+        return None
     for later in takewhile(lambda later: later.sentence == line.sentence, ahead):
         sides = [side.readings[0] for side in later.sides[:2] if side.readings]
         if (
@@ -44,7 +44,7 @@ def is_a_remark(line: Line, ahead: Sequence[Line], environment: Environment) -> 
             and is_free(sides[0], sides[1], environment)
         ):
             environment = environment.defining(Definition(*sides))
-    return bool(_claimed_bounds(line, environment))
+    return environment if _claimed_bounds(line, environment) else None
 
 
 def false_membership(line: Line, environment: Environment) -> str | None:

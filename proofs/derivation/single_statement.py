@@ -23,11 +23,12 @@ from proofs.derivation.link_steps import (
 )
 from proofs.derivation.obligations import obligation_for
 from proofs.derivation.result import StepVerdict
-from proofs.derivation.rival_readings import first_failure, in_other_shapes
+from proofs.derivation.rival_readings import Rival, first_failure, in_other_shapes
 from proofs.prover import Verdict, judge
 from proofs.timeouts import time_limit
 
 SECONDS = 15
+_UNSTATED = "it holds only as it is read below; write the limits of each sum, or declare the shapes"
 
 
 def findings(text: str, assume: Sequence[str], _: Callable[[str], None]) -> tuple[StepVerdict]:
@@ -55,7 +56,7 @@ def judge_statement(text: str, assume: Sequence[str] = ()) -> StepVerdict:
             detail = f"it is true if read as {shown(other)}; add brackets to say which you mean"
             verdict = Verdict("undecided", detail)
             break
-    if verdict.status == "proved" and (guess := _guess_in(text, claim, statement)):
+    if verdict.status == "proved" and (guess := _guess_in(text, claim, statement, bool(notes))):
         verdict = Verdict("undecided", guess)
     if verdict.status == "proved" and (turned := _turned(claim, environment)):
         verdict = Verdict("undecided", turned)
@@ -73,13 +74,15 @@ def judge_statement(text: str, assume: Sequence[str] = ()) -> StepVerdict:
     )
 
 
-def _guess_in(text: str, claim: Syntax, statement: Statement) -> str:
+def _guess_in(text: str, claim: Syntax, statement: Statement, is_guessed: bool) -> str:
     """What the proof rests on that the statement does not say, if anything."""
 
     def holds(rival: Environment) -> bool:
         return _verdict(claim, replace(statement, environment=rival), []).status == "proved"
 
-    problem = first_failure(in_other_shapes([claim], statement.environment), holds)
+    literal = replace(statement.environment, is_literal=True)
+    rivals = [Rival(literal, _UNSTATED)] * is_guessed
+    problem = first_failure([*rivals, *in_other_shapes([claim], literal, {})], holds)
     return doubtful_spelling(text) or re.sub(r"add \{assume (.*)\}", r'assume "\1"', problem)
 
 

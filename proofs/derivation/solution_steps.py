@@ -35,7 +35,7 @@ from proofs.derivation.link_steps import Result, proved_at_once
 
 MAX_DERIVATIVES = 3
 _TOGETHER = "from this and the earlier equations together"
-_ESTIMATES = ("hat", "star", "ml", "mle", "map", "opt")
+ESTIMATES = ("hat", "star", "ml", "mle", "map", "opt")
 
 
 @dataclass
@@ -132,7 +132,7 @@ class Solving:
         """Whether it gives θ̂, θ* or θ_MLE, for an author who takes derivatives in θ."""
         name = _solved_name(link.claim)
         stem, _, mark = base(name).partition("_") if name else ("", "", "")
-        is_marked = mark.lower() in _ESTIMATES and stem in self.variables
+        is_marked = mark.lower() in ESTIMATES and stem in self.variables
         return is_marked and stem not in environment.letters([link.right])
 
     def is_said_to_solve(self, link: Link, environment: Environment) -> bool:

@@ -150,6 +150,8 @@ def _operation(state: Elaboration, term: Syntax, operands: list[Tensor]) -> Tens
         case "det":
             return determinant_of(state, term.args[0], first)
         case "norm1" if first.rank == 2:
+            if state.environment.is_literal:
+                raise Unclear("authors differ on this norm of a matrix; write it as a sum")
             state.conventions.append(f"{shown(term)} sums over all entries")
             return OPERATIONS["norm1"][0](state.sizes, first)
         case "norm2" if first.rank == 2 and term.value == "2":
