@@ -89,6 +89,7 @@ class Hints:
     words: str  # those that introduce it
     prose: str  # all since the formula before
     remark: str
+    after: str = ""  # the words that follow it
 
     defines_anew = _hint(_ANEW)
     defines = _hint(
@@ -175,6 +176,16 @@ class Hints:
     )
 
     @property
+    def new_item(self) -> bool:
+        return bool(re.search(r"\\(?:item|\w*(?:prob|part|question))", self.prose))
+
+    @property
+    def is_qualified(self) -> bool:
+        """Whether the words after it limit it, or call it false."""
+        is_denied = re.match(r"(?i)\W*(?:\w+\{|is )?\s*(?:false|wrong|incorrect|not)\b", self.after)
+        return bool(is_denied or re.match(rf"{RESTRICTS.pattern} (?!all|any|every)\w", self.after))
+
+    @property
     def new_problem(self) -> bool:
         return bool(
             re.search(r"(?:\x01|\n)\W*(?:Problem|Exercise|Question|Task|Q)\s*\d", self.prose)
@@ -182,8 +193,8 @@ class Hints:
 
     @property
     def has_words(self) -> bool:
-        """Whether more than a word or two, such as "so that", stands since the formula before."""
-        return HEADING in self.prose or len(re.findall(r"[a-zA-Z]+|[^\W\d]", self.prose)) > 2
+        """Whether more than one word, such as "so", stands since the formula before."""
+        return HEADING in self.prose or len(re.findall(r"[a-zA-Z]+|[^\W\d]", self.prose)) > 1
 
     @property
     def states_plainly(self) -> bool:

@@ -79,6 +79,7 @@ class Line:
     words: str = ""  # those that introduce it
     prose: str = ""  # all since the formula before
     remark: str = ""
+    after: str = ""  # the words up to the next formula
     sentence: int = 0
     role: str = ""  # "explains", "restricts" or "justifies", if it stood after the line it serves
     declared: str = ""  # "premise", "definition", "reading" or "assume", by a comment
@@ -92,7 +93,7 @@ class Line:
 
     @property
     def hints(self) -> prose_hints.Hints:
-        return prose_hints.Hints(self.words, self.prose, self.remark)
+        return prose_hints.Hints(self.words, self.prose, self.remark, self.after)
 
     @property
     def continues(self) -> bool:
@@ -210,9 +211,8 @@ class _Reader:
                 continue
 
             if _is_mention(item):
-                self.stray += [item.text] * bool(
-                    lines and not prose.strip() and item.text.chars[0] in "+-"
-                )
+                is_stray = lines and not prose.strip() and item.text.chars[0] in "+-"
+                self.stray += [item.text] * bool(is_stray)
                 prose += f"⟦{item.text.chars}⟧"
                 self.mentions += [item.text] * (not _is_an_order(item))
                 continue
@@ -239,7 +239,7 @@ class _Reader:
             )
             line.role = _role(line, item, lines[-1], bool(is_listed)) if lines else ""
             for earlier in lines[-1:]:
-                earlier.remark += remarks
+                earlier.remark, earlier.after = earlier.remark + remarks, prose
                 if earlier.role == "restricts" and re.match(r"[\s,]*(?::|then\b|we\b)", prose):
                     earlier.role = ""  # it opens a case, rather than closing a formula
             said[sentence] += f"‹{item.text.chars}›"
@@ -251,6 +251,7 @@ class _Reader:
             own.asides.append(self._aside(aside))
         for earlier in lines[-1:]:
             earlier.remark += " ".join(re.findall("⟪([^⟫]*)⟫", prose))
+            earlier.after = _tidied(prose)
         first, *later = re.split(_SENTENCE_END, _tidied(prose))
         said[-1:] = [said[-1] + first, *later]
         self.prose = ". ".join(said)

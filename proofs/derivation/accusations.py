@@ -21,6 +21,7 @@ from derive.parser.ast import (
     BIG,
     DERIVATIVES,
     OPTIMA,
+    UNSTATED,
     Definition,
     base,
     is_head,
@@ -47,13 +48,15 @@ _SPELLED_WORD = 4  # letters side by side that are more likely a word than a pro
 class Doubt(NamedTuple):
     reason: str
     # Which proved corrections remove it. A changed factor is often only a changed convention.
-    removed_by: Literal["any", "all but a factor", "a sign", "none"] = "any"
+    removed_by: Literal["any", "all but a factor", "no factor", "a sign", "none"] = "any"
 
     def survives(self, found: Diagnosis) -> bool:
         if self.removed_by == "none" or not found.slip:
             return True
         if self.removed_by == "a sign":
             return not found.is_a_sign
+        if self.removed_by == "no factor":
+            return found.is_a_factor
         return self.removed_by != "any" and found.is_rescaled
 
 
@@ -91,6 +94,12 @@ def _of_notation(link: Link, environment: Environment) -> Iterator[Doubt]:
     is_mention = not line.is_display and line.continues and re.search(r"\w", line.prose)
     if link.relation != "==" and (is_mention or PI in sides or all(map(is_name, sides))):
         yield Doubt(_A_CONDITION, "none")
+    elif is_mention and line.hints.has_words:
+        yield Doubt("it may not go on from the formula before", "all but a factor")
+    if line.hints.is_qualified and not (link.following and link.following.role):
+        yield Doubt("the words after it may limit it, or call it false", "none")
+    if re.fullmatch(r"\(\d+\)", link.side.text):
+        yield Doubt("it may be the number of an equation", "none")
     if re.search(_LONE_ENTRY, f"{link.chain.line.text} {line.text}"):
         yield Doubt("it may be one row of a matrix that is drawn in text", "none")
     is_primed = link.is_first and link.left.op == "apply" and not link.left.args[1:]
@@ -100,6 +109,8 @@ def _of_notation(link: Link, environment: Environment) -> Iterator[Doubt]:
     for part in subterms(*environment.with_bodies([link.claim])):
         if part.op == "pow" and part.args[1] is ZERO and is_name(part.args[0]):
             yield Doubt(f"the superscript of {shown(part)} may be a label", "none")
+        if part.op in DERIVATIVES and (part.args[1] is UNSTATED or has(part.args[0], "indicator")):
+            yield Doubt(f"{shown(part)} may be misread")
         if part.op in BIG and call("exp", part.args[1]) is part.args[0]:
             yield Doubt("e may be a name, and its superscript a label", "none")
         if part.op == "apply" and (usual := _USUAL.get(part.args[0].value)):
@@ -133,12 +144,15 @@ def _of_context(link: Link, in_force: InForce, gaps: Gaps) -> Iterator[Doubt]:
         is_shadowed = any(
             d.parameters and base(d.name).startswith(f"{base(definition.name)}_") for d in later
         )
-        if (is_shadowed or in_force.is_outdated(definition)) and base(definition.name) != "sigma":
+        is_old = in_force.is_outdated(definition) or in_force.is_remote(definition)
+        if (is_shadowed or is_old) and base(definition.name) != "sigma":
             reason = f"{shown(definition.name)} may have changed its meaning since it was defined"
             is_copied = (
                 link.is_first and link.left.op in DERIVATIVES and link.right.op in DERIVATIVES
             )
-            if is_copied or (not link.is_first and is_head(link.left)):  # as in z = f(x) = ...
+            if is_shadowed:
+                yield Doubt(reason, "a sign")
+            elif is_copied or (not link.is_first and is_head(link.left)):  # as in z = f(x) = ...
                 yield Doubt(reason, "none" if is_copied else "a sign")
             else:
                 yield Doubt(reason, "all but a factor" if link.is_first else "any")
@@ -150,7 +164,9 @@ def _of_identity(link: Link, environment: Environment) -> Iterator[Doubt]:
         line = link.line
         is_next = len(line.prose.split()) <= 2 and HEADING not in line.prose
         if not (is_next and has_constant(link.right, environment)):
-            yield Doubt(RESTATED, "any" if is_next and line.hints.rewrites else "all but a factor")
+            is_drawn = line.hints.rewrites or line.hints.recalls or not line.prose.strip()
+            is_sure = is_next and line.hints.rewrites
+            yield Doubt(RESTATED, "any" if is_sure else "no factor" if is_drawn else "none")
     elif right - left or loose_indices(link.right) != loose_indices(link.left):
         yield Doubt(_UNSTATED)
     elif len(left) > 1 and _drops_a_sign_test(link):
@@ -215,8 +231,13 @@ def _of_equation(link: Link, source: Syntax, environment: Environment) -> Iterat
     stems = {base(name).partition("_")[0] for name in names_in(source)} | known
     if is_restatement(link, environment) and base(link.left).partition("_")[0] not in stems:
         yield Doubt(RESTATED, "all but a factor")
-    if not is_drawn or own != known or entries - spelled:
-        yield Doubt("it does not follow from the equation before; if it is new, add {premise}")
+    reason = "it does not follow from the equation before; if it is new, add {premise}"
+    if link.relation == "==" != source.op:
+        yield Doubt(reason, "none")
+    elif not (link.right.names or source.args[1].names or source.args[0] is not link.left):
+        yield Doubt(reason, "none")  # one setting after another
+    elif not is_drawn or own != known or entries - spelled:
+        yield Doubt(reason)
 
 
 def is_restatement(link: Link, environment: Environment) -> bool:

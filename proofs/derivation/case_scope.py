@@ -30,6 +30,8 @@ from proofs.derivation.obligations import obligation_for
 from proofs.derivation.rival_readings import Rival
 from proofs.prover import judge, proves
 
+_REMOTE = 12  # formulas, after which a definition that none of them used may be forgotten
+
 
 @dataclass(eq=False)
 class Case:
@@ -74,6 +76,8 @@ class InForce:
             self.outer = self.outer.declaring(conditions)
         self.spent: set[Syntax] = set()  # what a step has drawn on
         self.stale: set[Syntax] = set()  # and words have come since, which may have ended it
+        self.clock = 0  # in formulas
+        self.last_used: dict[Definition, int] = {}
         self.declared: set[Syntax] = set()  # by a comment, and so never lifted
         self.fixed, self.always_symmetric = self.outer.assumptions, self.outer.symmetric
         if self.fixed:  # raises if they contradict each other
@@ -102,6 +106,9 @@ class InForce:
         ended = (case for case in self.branches if case not in self.cases)
         return definition in self.old or any(definition in case.definitions for case in ended)
 
+    def is_remote(self, definition: Definition) -> bool:
+        return self.clock - self.last_used.get(definition, self.clock) >= _REMOTE
+
     def define(self, definition: Definition) -> None:
         if self.outer.definition(definition.name):  # so do those that were built on the old one
             self.old |= {
@@ -109,6 +116,7 @@ class InForce:
             }
         self.outer = self.outer.defining(definition)
         self.old.discard(definition)
+        self.last_used[definition] = self.clock
         for case in self.cases:
             case.definitions.append(definition)
 
@@ -305,6 +313,7 @@ class InForce:
             self.stale |= self.spent - {*self.fixed, *self.declared}
             for case in self.cases:
                 case.is_stale |= case.is_used and case.sentence != line.sentence
+        self.clock += bool(line.sides[1:]) + _REMOTE * line.hints.new_item
         if line.is_display:
             self.fresh.clear()
         before = self.cases
@@ -326,6 +335,7 @@ class InForce:
     def spend(self, claim: Syntax) -> None:
         """Notes a step that was proved."""
         self.fresh.clear()
+        self.last_used |= dict.fromkeys(self.outer.reached([claim]), self.clock)
         symmetric = self.outer.symmetric & self.outer.letters([claim]) - self.always_symmetric
         self.spent |= {*self.outer.bearing_on([claim]), *map(symbol, symmetric)}
 

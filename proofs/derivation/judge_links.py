@@ -415,6 +415,12 @@ class LinkJudge:
             return Result("given", "it is about functions that are not defined")
         if result.status != "refuted":
             return None
+        if chain.links == 1 and link.line.continues and not chain.line.prose.strip():
+            for other in self.chains[-2:-1]:  # a reason may be set on a row of its own
+                if found := proved_at_once(
+                    other.last, link.relation, link.side.readings, environment
+                ):
+                    return replace(found, claim=None, detail="it goes on from the chain before")
         labelled = carried_errors.with_usual_labels(link, environment, self._as_identity)
         return labelled or carried_errors.with_symmetry(
             link, environment, self._as_identity, self.mentions_symmetry

@@ -92,6 +92,11 @@ def _views(link: Link, environment: Environment) -> Iterator[View]:
     written = View(link.before, link.side.readings, environment)
     yield from _with_less_in_force(written)
     yield from _at_the_true_class(written)
+    wide = [_over_the_whole_side(side) for side in (link.left, link.right)]
+    if wide != [link.left, link.right]:
+        note = ("a derivative with no brackets to act on all that follows it",)
+        pairs = {(wide[0], link.right), (link.left, wide[1]), (*wide,)} - {(link.left, link.right)}
+        yield from (View((a,), (b,), environment, note) for a, b in sorted(pairs, key=repr))
     if "Sigma" in environment.letters([link.claim]) - environment.symmetric:
         symmetric = replace(environment, symmetric=environment.symmetric | {"Sigma"})
         if all(environment.ranks_for([link.claim]).form(symbol("Sigma"))):
@@ -105,6 +110,16 @@ def _views(link: Link, environment: Environment) -> Iterator[View]:
         for view in filter(None, (network, _with_arrays(network))):
             yield from [view] * (view is not written)
             yield from filter(None, [with_any_functions(view, link.chain.first)])
+
+
+def _over_the_whole_side(side: Syntax) -> Syntax:
+    """`∂/∂x a + b` as the derivative of a + b."""
+    if side.op != "add" or side.args[0].op not in DERIVATIVES:
+        return side
+    first, *rest = side.args
+    if any(has(term, *DERIVATIVES) for term in rest):
+        return side
+    return first.with_args((call("add", first.args[0], *rest), first.args[1]))
 
 
 def _by_their_insides(link: Link, environment: Environment) -> Iterator[View]:

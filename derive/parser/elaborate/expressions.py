@@ -178,8 +178,10 @@ def _operation(state: Elaboration, term: Syntax, operands: list[Tensor]) -> Tens
             return Tensor(call(">", total(gap).entry, 0))
         case op if op in (*RELATIONS, "add") and any(o.axes for o in operands):
             numbers = [t for t, o in zip(term.args, operands, strict=True) if not o.axes]
-            if op != "add" and any(number.names for number in numbers):
+            if op != "add" and any(number.rational is None for number in numbers):
                 state.doubts.append("one side is a number and the other a vector")
+            if op == "add" and any(o.rank == 2 for o in operands) and any(n.names for n in numbers):
+                state.doubts.append("a number that is added to a matrix may stand for that times I")
             _refuse_row_beside_column(state, term, operands)
             fixed = [o for o in operands if o.rank == 1 and not o.is_derivative]
             if op == "add" and fixed:  # ∇f + xᵀ can only be a row

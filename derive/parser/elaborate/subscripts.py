@@ -95,6 +95,12 @@ def _only_if(test: Term, otherwise: int, entry: Term) -> Term:
     return call("cases", entry, test, otherwise)
 
 
+def _counts_from_zero(state: Elaboration, term: Syntax) -> bool:
+    """Whether it is a sum or a product over a vector's entries, from entry 0."""
+    is_from_zero = term.op in BIG and term.args[2] is ZERO
+    return is_from_zero and any(state.ranks.rank(n.args[0]) for n in names_in(term) if n.args)
+
+
 def big_operator(state: Elaboration, term: Syntax, bindings: Bindings) -> Tensor:
     body, letter, first, last, *excluded = term.args
     op, joined = ("sum", "add") if term.op == "Sum" else ("prod", "mul")
@@ -137,13 +143,11 @@ def big_operator(state: Elaboration, term: Syntax, bindings: Bindings) -> Tensor
     if last is UNSTATED:
         state.unstated.append((letter, size))
     parts = []
-    if start == 0 and any(state.ranks.rank(n.args[0]) for n in names_in(body) if n.args):
+    if _counts_from_zero(state, term):
         size = symbol(f"{size.value}+1")  # entry 0 is part of the vector
         if letter in names_in(body):
             raise Unclear("an index that counts a vector's entries from 0 cannot be a number")
-        others = [
-            p for p in state.parts if last in p.args and not (p.op in BIG and p.args[2] is ZERO)
-        ]
+        others = [p for p in state.parts if last in p.args and not _counts_from_zero(state, p)]
         state.doubts += ["some entries are counted from 0 and some from 1"] * bool(others)
     elif start == 0:
         parts = [at_index(ZERO)]
