@@ -27,11 +27,11 @@ from statistics import median
 import lossproof
 from derive.errors import BadInput
 from lossproof._api.prove import decoded
-from proofs.derivation.result import StepVerdict
+from proofs.derivation.result import UNSETTLED, StepVerdict
 from proofs.derivation.single_statement import judge_statement
 from proofs.derivation.written_derivation import findings
 
-JUDGED = ("proved", "refuted", "undecided", "unread")
+STEPS = ("proved", "refuted", "undecided", "unread", "conditional")
 CASES = Path(__file__).parents[1] / "tests/corpus/statements"
 # Twenty lines of mathematics, two of them wrong. K is a number, so that no two copies are alike.
 PROBLEM = r"""\section*{Problem K}
@@ -131,13 +131,13 @@ def survey(folder: Path, slips: int) -> None:
         text, start = decoded(path.read_bytes(), path.name), time.process_time()
         steps = judged(text, path.suffix)
         seconds[path.name] = time.process_time() - start
-        own = Counter(step.verdict for step in steps if step.verdict in JUDGED)
+        own = Counter(step.verdict for step in steps if step.verdict in (*STEPS, *UNSETTLED))
         counts += own + Counter(faults=sum("a fault in" in step.detail for step in steps))
         print(f"{path.name}: {dict(own)}, {seconds[path.name]:.1f} s", flush=True)
         for step in (step for step in steps if step.verdict == "refuted"):
             print(f"  refuted at line {step.line}: {step.reading}")
         places += [[(path, *found) for found in with_slips(text, steps)]]
-    decided, total = counts["proved"] + counts["refuted"], sum(counts[v] for v in JUDGED)
+    decided, total = counts["proved"] + counts["refuted"], sum(counts[v] for v in STEPS)
     print(f"{dict(counts)}: {decided} of {total} decided, {decided / total:.0%}")
     print(f"longest {max(seconds.values()):.1f} s, median {median(seconds.values()):.1f} s")
     chance, outcomes = random.Random(0), Counter[str]()

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from derive.extract.equations import CONDITION, RELATION
 from derive.extract.markdown import HEADING
 from derive.extract.math_delimiters import Passage
-from derive.extract.source_map import Text, outside_brackets
+from derive.extract.source_map import Text, is_unclosed, outside_brackets
 from derive.parser.infer_symbols import KNOWN_FUNCTIONS, MAX_LENGTH
 from derive.parser.spellings import GREEK
 
@@ -97,7 +97,8 @@ def found_in(prose: Text, is_all_plain: bool) -> Iterator[Passage]:
                 parts = [Passage(line)]
         formulas = [part.text for part in parts if part.is_math]
         if pending and formulas and parts[0].is_math and _goes_on(pending, formulas[0]):
-            parts[0] = Passage(pending + " " + formulas[0], True, True)
+            is_listing = pending.chars.endswith("]") and is_unclosed(pending.chars)
+            parts[0] = Passage(pending + (", " if is_listing else " ") + formulas[0], True, True)
         else:
             yield from [Passage(pending, True, True)] if pending else []
             yield Passage(line.saying(newline))
@@ -142,7 +143,7 @@ def _stands_out(parts: list[Passage], line: Text) -> bool:
 
 
 def _goes_on(before: Text, line: Text) -> bool:
-    is_unfinished = re.search(r"[-−+*/=(]\s*$", before.chars)
+    is_unfinished = re.search(r"[-−+*/=(]\s*$", before.chars) or is_unclosed(before.chars)
     has_relation = outside_brackets(RELATION, line.chars)
     return bool(is_unfinished or re.match(r"\s*[-−+*/·×)\]]", line.chars)) and not has_relation
 

@@ -31,6 +31,9 @@ _DOUBTFUL = {
     r"_\{\d[a-z]\}(?=.*_\{\d, ?[a-z]\})|_\{\d, ?[a-z]\}(?=.*_\{\d[a-z]\})": (
         "is taken for the same subscript with and without its comma"
     ),
+    r"^\s*(?:\[[^,]+,[^,]+\]\s*=\s*\([^,]+,[^,]+\)|\([^,]+,[^,]+\)\s*=\s*\[[^,]+,[^,]+\])\s*$": (
+        "may be of two intervals"
+    ),
     r"(?:\\in\b|∈)[^=]*[\])]\^": "has a length, which is not judged",
 }
 _GLUED_FACTORIAL = r"(?<![\w^.])(?:\d+|[nmk]|\([^()]*\))!=(?!\s*0(?![\d.]))"

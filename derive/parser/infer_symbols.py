@@ -93,6 +93,7 @@ _BOLD = (
     r"(\\[a-zA-Z]+|[a-zA-Z](?![a-z]{2}))"
 )
 _SCRIPT = r"(?:\^\{?(?:T|\\top)\}?)?(?:[_ᵢⱼₖₙ]|⁽|\^\{?\s*(?:\\left)?\()"
+_PLAIN_PER_TYPESET = 25  # a stray command does not make plain text TeX
 _SIMPLE = ("WORD", "LETTER", "SUBSCRIPT", "SAMPLE", "COMMA", "ACCENT", "BAR", "OPEN", "CLOSE")
 
 
@@ -126,8 +127,9 @@ class Usage:
     def of(formulas: Sequence[str]) -> Usage:
         usage = Usage()
         formulas = [text[:MAX_LENGTH] for text in formulas]
+        typeset = sum(bool(re.search(r"\\[a-zA-Z]", text)) for text in formulas)
+        usage.tex = typeset > len(formulas) // _PLAIN_PER_TYPESET
         for text in formulas:
-            usage.tex |= bool(re.search(r"\\[a-zA-Z]", text))
             usage.starred |= bool(re.search(r"[\w)]\s*\*\s*[\w(]", text))
             usage.primes_transpose |= bool(re.search(r"X\}?(?:['′]|\^\{?\\prime)", text))
             if re.search(r"\\(?:succ|prec)|[⪰≽≻⪯≼≺]", text):
@@ -185,10 +187,8 @@ class Usage:
 
     def _learn_pairs(self, tokens: list[Token]) -> None:
         """Notes the pairs that may be intervals: `(0, 1)` and `[0, 1]` are two, but one vector."""
-        pairs = list(pairs_in(tokens))
-        is_mixed = len({opening.value for opening, _ in pairs}) > 1
-        for opening, ends in pairs:
-            if self.brackets.setdefault(ends, opening.value) != opening.value or is_mixed:
+        for opening, ends in pairs_in(tokens):
+            if self.brackets.setdefault(ends, opening.value) != opening.value:
                 self.intervals.add(ends)
 
     def _learn_word(self, word: str, rest: list[Token], is_first: bool) -> None:

@@ -47,7 +47,12 @@ def _as_vector(term: Syntax) -> Syntax:
     if term.op == "transpose" and (term.args[0].op, term.args[0].value) == ("grid", 0):
         entries = term.args[0].args
         return call("transpose", Syntax("grid", entries, len(entries)))
-    return Syntax("grid", term.args, 0) if (term.op, term.value) == ("tuple", "list") else term
+    if (term.op, term.value) != ("tuple", "list"):
+        return term
+    rows = [row.args for row in term.args if (row.op, row.value) == ("grid", 0)]
+    if len(rows) == len(term.args) and len(set(map(len, rows))) == 1:  # as NumPy lists a matrix
+        return Syntax("grid", tuple(entry for row in rows for entry in row), len(rows[0]))
+    return Syntax("grid", term.args, 0)
 
 
 def _refuse_mixed_number(items: tuple[Phrase | FunctionHead, ...]) -> None:

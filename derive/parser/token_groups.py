@@ -34,11 +34,14 @@ def split(tokens: list[Token], kind: str) -> Iterator[list[Token]]:
 
 
 def pairs_in(tokens: list[Token]) -> Iterator[tuple[Token, tuple[object, ...]]]:
-    """Each `(a, b)` or `[a, b]` that holds no function's arguments: its bracket, and its inside."""
+    """Each `(a, b)` or `[a, b]` that is a whole side: its bracket, and its inside."""
     for k, token in enumerate(tokens):
         if token.kind == "OPEN" and token.value in ("(", "["):
-            if not k or tokens[k - 1].kind in ("RELATION", "SIGN"):
-                inside = tokens[k + 1 : closing(tokens, k)]
+            end = closing(tokens, k) + 1
+            if all(
+                t.kind == "RELATION" for t in (*tokens[max(k - 1, 0) : k], *tokens[end : end + 1])
+            ):
+                inside = tokens[k + 1 : end - 1]
                 if sum(t.kind == "COMMA" for t in outside_groups(inside)) == 1:
                     yield token, tuple(t.value for t in inside)
 

@@ -26,6 +26,7 @@ from derive.parser.ast import (
     base,
     is_head,
     is_name,
+    listing,
     loose_indices,
     names_in,
 )
@@ -41,7 +42,7 @@ RESTATED = "it is not what the name meant before; if it is a new definition, add
 _A_CONDITION = "it may be a condition or an example; if so, add {premise}"
 _UNSTATED = "it may rest on something that no formula states; if so, add {assume CONDITION}"
 _USUAL = {"phi": "the normal density", "Phi": "the normal CDF", "gamma": "the gamma function"}
-_LONE_ENTRY = r"(?<![\w)}\]^_])\[\s*-?[\d.]+\s*\]"  # brackets that group nothing
+_LONE_ENTRY = r"(?<![\w)}\]^_])\[\s*-?[\d.]+\s*\]|\]  +\["  # brackets that group nothing
 _SPELLED_WORD = 4  # letters side by side that are more likely a word than a product
 
 
@@ -66,6 +67,10 @@ class Gaps:
 
     meanings: set[str] = field(default_factory=set)  # names whose definitions were not read
     letters: set[str] = field(default_factory=set)  # those in this section's unread formulas
+
+    def note_prose(self, line: Line) -> None:
+        """Notes the names that are given values among the words, where no formula was found."""
+        self.meanings |= set(re.findall(r"\b([a-zA-Z])(?:_?[₀-₉\d])? ?= ?\S", line.prose))
 
     def note(self, line: Line) -> None:
         self.letters |= set(re.findall(r"(?<=\\)[a-zA-Z]+|[a-zA-Z]", line.text))
@@ -94,7 +99,9 @@ def _of_notation(link: Link, environment: Environment) -> Iterator[Doubt]:
     is_mention = not line.is_display and line.continues and re.search(r"\w", line.prose)
     if link.relation != "==" and (is_mention or PI in sides or all(map(is_name, sides))):
         yield Doubt(_A_CONDITION, "none")
-    elif is_mention and line.hints.has_words:
+    elif link.is_first and link.left.rational is not None and re.search(r"[a-z] *$", line.prose):
+        yield Doubt("its first number may belong to the words before it", "a sign")
+    elif line.continues and line.hints.has_words and (is_mention or "=" in line.prose):
         yield Doubt("it may not go on from the formula before", "all but a factor")
     if line.hints.is_qualified and not (link.following and link.following.role):
         yield Doubt("the words after it may limit it, or call it false", "none")
@@ -134,7 +141,12 @@ def _of_context(link: Link, in_force: InForce, gaps: Gaps) -> Iterator[Doubt]:
     environment = in_force.environment
     letters = environment.letters([link.claim])
     if missed := sorted(letters & gaps.meanings):
-        yield Doubt(f"the definition of {missed[0]} was not read", "all but a factor")
+        reason = f"the definition of {missed[0]} was not read"
+        yield Doubt(reason, "all but a factor" if link.right.names else "none")
+    is_copied = link.is_first and link.left.op in DERIVATIVES and link.right.op in DERIVATIVES
+    for definition in environment.reached([link.claim]):
+        if is_copied or (listing(definition.body) and not definition.body.names):
+            yield Doubt(f"{shown(definition.name)} may have another meaning or value here")
     if letters & gaps.letters:
         yield Doubt("it may rest on a formula that was not read")
     if link.chain.has_open_step and environment.reached([link.claim]):
@@ -144,12 +156,9 @@ def _of_context(link: Link, in_force: InForce, gaps: Gaps) -> Iterator[Doubt]:
         is_shadowed = any(
             d.parameters and base(d.name).startswith(f"{base(definition.name)}_") for d in later
         )
-        is_old = in_force.is_outdated(definition) or in_force.is_remote(definition)
+        is_old = in_force.may_be_replaced(definition)
         if (is_shadowed or is_old) and base(definition.name) != "sigma":
             reason = f"{shown(definition.name)} may have changed its meaning since it was defined"
-            is_copied = (
-                link.is_first and link.left.op in DERIVATIVES and link.right.op in DERIVATIVES
-            )
             if is_shadowed:
                 yield Doubt(reason, "a sign")
             elif is_copied or (not link.is_first and is_head(link.left)):  # as in z = f(x) = ...
@@ -164,9 +173,7 @@ def _of_identity(link: Link, environment: Environment) -> Iterator[Doubt]:
         line = link.line
         is_next = len(line.prose.split()) <= 2 and HEADING not in line.prose
         if not (is_next and has_constant(link.right, environment)):
-            is_drawn = line.hints.rewrites or line.hints.recalls or not line.prose.strip()
-            is_sure = is_next and line.hints.rewrites
-            yield Doubt(RESTATED, "any" if is_sure else "no factor" if is_drawn else "none")
+            yield Doubt(RESTATED, "any" if is_next and line.hints.rewrites else "no factor")
     elif right - left or loose_indices(link.right) != loose_indices(link.left):
         yield Doubt(_UNSTATED)
     elif len(left) > 1 and _drops_a_sign_test(link):

@@ -106,14 +106,18 @@ class InForce:
         ended = (case for case in self.branches if case not in self.cases)
         return definition in self.old or any(definition in case.definitions for case in ended)
 
-    def is_remote(self, definition: Definition) -> bool:
-        return self.clock - self.last_used.get(definition, self.clock) >= _REMOTE
+    def may_be_replaced(self, definition: Definition) -> bool:
+        """Whether it is outdated, or has gone unused for so long that it may be forgotten."""
+        idle = self.clock - self.last_used.get(definition, self.clock)
+        return idle >= _REMOTE or self.is_outdated(definition)
 
     def define(self, definition: Definition) -> None:
         if self.outer.definition(definition.name):  # so do those that were built on the old one
             self.old |= {
                 d for d in self.outer.definitions if self.outer.depends(d.body, definition.name)
             }
+        if not (definition.body.names or definition.parameters):  # a value ends what bound it
+            self._drop(lambda old: old in self.premises and definition.name in names_in(old))
         self.outer = self.outer.defining(definition)
         self.old.discard(definition)
         self.last_used[definition] = self.clock

@@ -20,6 +20,7 @@ class Chain:
     line: Line
     first: Syntax
     last: tuple[Syntax, ...]  # the readings of its latest side
+    text: str = ""  # of that side
     links: int = 0
     defines: Syntax | None = None
     is_equation: bool = False  # it holds at the solution, not everywhere

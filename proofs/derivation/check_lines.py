@@ -122,6 +122,7 @@ class LineChecker:
             self.links.stop_solving()
         if HEADING in line.prose:
             self.gaps.letters.clear()
+        self.gaps.note_prose(line)
         if line.sides[1:] and not all(side.readings for side in line.sides):
             self.gaps.note(line)
         if line.sides[1:] and not (
@@ -225,7 +226,7 @@ class LineChecker:
 
     def _start(self, line: Line, side: Side, is_orphan: bool) -> Iterator[StepVerdict]:
         before, term = self._chain_before(line), side.readings[0]
-        self.chains.append(Chain(line, term, side.readings))
+        self.chains.append(Chain(line, term, side.readings, side.text))
         if is_orphan:
             yield _step("undecided", f"= {shown(term)}", side.place, "nothing stands before it")
         elif len(line.sides) == 1:
@@ -323,14 +324,13 @@ class LineChecker:
         chain.first = left if link.is_first else chain.first
         chain.last = (right,) if is_settled else side.readings
         chain.is_unsettled |= result.status == "undecided" and not link.is_first
-        chain.links += 1
+        chain.links, chain.text = chain.links + 1, side.text
         chain.earlier = [*chain.earlier, left] if link.relation == "==" else []
         chain.has_open_step |= result.status == "undecided" and not is_false
         return replace(step, **side.place._asdict())
 
     def _guess_in(self, link: Link, result: Result, environment: Environment) -> str:
-        before = (side.text for side in (*link.chain.line.sides, *link.line.sides))
-        if problem := doubtful_spelling(" = ".join(dict.fromkeys(before))):
+        if problem := doubtful_spelling(f"{link.chain.text} = {link.side.text}"):
             return f"{problem}; if it is read rightly, add {{reading}}"
         return self.links.guess_in(link, result, environment)
 

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Literal
 
 from derive.expr.functions import exp
-from derive.expr.term import Syntax, as_term, call, has, rewrite, substitute, subterms, symbol
+from derive.expr.term import Syntax, as_term, call, has, substitute, subterms, symbol
 from derive.extract.markdown import HEADING
 from derive.extract.read_document import Line
 from derive.parser.ast import (
@@ -27,8 +25,6 @@ from derive.parser.ast import (
 from derive.parser.conditions import Conditions
 from derive.parser.elaborate.environment import Environment
 from proofs.derivation.chains import Chain, Link, abstract_functions, free_letters
-
-Certainty = Literal["surely", "perhaps"]
 
 _ANY = symbol("t#any")
 _RATES = ("eta", "alpha", "lr", "gamma")
@@ -140,66 +136,43 @@ def redefines(
     environment: Environment,
     is_foreign: bool,
     is_outdated: Callable[[Definition], bool],
-) -> Certainty | None:
-    """Whether a name is being given another meaning. Asked if the two were not proved equal.
+) -> bool:
+    """Whether a name may be being given another meaning. Asked if the two were not proved equal.
 
-    "Perhaps" means that a slip would look the same.
+    A slip may look the same, so the line is unchecked unless its author declared it.
     """
     if not (link.is_first and link.relation == "==" and is_head(link.left)):
-        return None
+        return False
     line, new = link.line, Definition(link.left, link.right)
     old = environment.definition(new.name, called=link.left.op == "apply")
     if environment.depends(link.right, new.name) or not (old or environment.namesakes(new.name)):
-        return None
+        return False
     if base(new.name).endswith("_new"):  # an update rule is judged only as it fills in a gradient
         is_filled_in = old and has(old.body, *DERIVATIVES) and not has(link.right, *DERIVATIVES)
-        return "surely" if not is_filled_in or HEADING in line.prose else None
+        return not is_filled_in or HEADING in line.prose
     hints = (line if line.prose.strip() or not line.is_display else replace(line, words="")).hints
     following = link.following  # as in a table of examples: f = ... → f′ = ...
-    is_listed = (
-        following
-        and following.follows
-        and any(has(t, *DERIVATIVES) for t in following.sides[0].readings)
-    )
-    if link.side.relation == ":=":
-        return "surely"
-    if hints.defines_anew:
-        return "perhaps" if hints.concludes or hints.equals else "surely"
+    listed = following.sides[0].readings if following and following.follows else ()
+    if link.side.relation == ":=" or hints.defines or any(has(t, *DERIVATIVES) for t in listed):
+        return True
     if old and is_outdated(old) and old.name is new.name:
-        is_slip = _without_signs(old.body) is _without_signs(new.body)
-        is_slip |= bool(old.body.names) and not (new.body.names or environment.free_names(old.body))
-        return "perhaps" if is_slip or hints.recalls else "surely"
-    if is_listed:
-        return "perhaps"
-    has_new_letters = is_foreign or bool(
-        free_letters(link.right, environment) - free_letters(link.left, environment)
-    )
-    if hints.defines:
-        return "surely" if has_new_letters or not link.right.names else "perhaps"
+        return True
     if old and (
         key(old.name) != key(new.name)
         or (old.parameters and new.parameters not in ((), old.parameters))
     ):  # with no more parameters it is the old one, applied
-        return "surely" if len(old.parameters) < len(new.parameters) else None
-    is_introduced = re.search(r"[a-zA-Z]{2}", hints.words) and not (
-        hints.equals or hints.rewrites or hints.concludes or hints.recalls
-    )
-    if old and not old.body.names and not link.right.names:
-        return "surely" if hints.opens_case or hints.branches else "perhaps"
-    return ("surely" if is_introduced else "perhaps") if has_new_letters else None
+        return len(old.parameters) < len(new.parameters)
+    is_another_value = old and not old.body.names and not link.right.names
+    new_letters = free_letters(link.right, environment) - free_letters(link.left, environment)
+    return bool(is_another_value or is_foreign or new_letters)
 
 
-def _without_signs(term: Syntax) -> Syntax:
-    return rewrite(term, lambda part: part.args[0] if part.op == "neg" else part)
-
-
-def names_another_loss(link: Link, chains: Sequence[Chain]) -> Certainty | None:
+def names_another_loss(link: Link, chains: Sequence[Chain]) -> bool:
     """Whether it names another loss, as "the hinge loss is L = ..." may."""
     earlier = [c for c in chains if c.defines is link.left and c is not link.chain]
     if not (earlier and link.is_first and link.relation == "=="):
-        return None
-    old, new = earlier[-1].line.hints.losses, link.line.hints.losses
-    return None if new <= old else "surely" if old else "perhaps"
+        return False
+    return not link.line.hints.losses <= earlier[-1].line.hints.losses
 
 
 def is_noise_model(link: Link) -> bool:

@@ -15,6 +15,8 @@ from proofs.derivation.obligations import conventions, obligation_for_step
 from proofs.prover import find_example, judge, proves
 from proofs.prover.search.solve_equations import factors_of, multipliers
 
+NO_SOLUTION = "the equation before has no solution"
+
 
 def judge_step(
     before: Syntax,
@@ -71,7 +73,7 @@ def _step(
     ):
         obligation = divided
     if proves(FALSE, obligation.context.assuming(first)):  # anything would follow
-        return undecided("the equation before has no solution")
+        return undecided(NO_SOLUTION)
     if first.op == second.op == "==" and find_example(obligation.context) is not None:
         for factor in multipliers(gaps[0], gaps[1], facts):
             if proves(call("==", gaps[1], call("mul", factor, gaps[0])), obligation.context):

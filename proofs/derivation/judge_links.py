@@ -35,7 +35,7 @@ from proofs.derivation.chains import (
     is_derivative_of_constant,
 )
 from proofs.derivation.diagnose import Diagnosis, diagnose, diagnose_equation
-from proofs.derivation.equation_steps import judge_step
+from proofs.derivation.equation_steps import NO_SOLUTION, judge_step
 from proofs.derivation.link_steps import (
     DEFINED_NOWHERE,
     Result,
@@ -48,13 +48,12 @@ from proofs.derivation.link_steps import (
 from proofs.derivation.other_views import proved_in_another_view
 from proofs.derivation.rival_readings import (
     AS_READ,
+    Dependences,
     Rival,
-    dependences,
     first_failure,
-    hidden_dependence,
     in_other_shapes,
 )
-from proofs.derivation.rounding import judge_rounded
+from proofs.derivation.rounding import as_plainly_rounded, judge_rounded
 from proofs.derivation.solution_steps import Solving, is_premise
 from proofs.derivation.unspecified import as_a_rule_in_primes
 
@@ -62,7 +61,7 @@ MAX_STARTS = 6
 CIRCULAR = "its definitions refer to each other in a circle"
 _DEFINITION = Result("definition")
 _NO_OPTIMUM = "an optimum is not evaluated"
-_NO_SOLUTION = "it is given as a solution, but no equation before it is in these letters"
+_NO_EQUATION = "it is given as a solution, but no equation before it is in these letters"
 
 
 def _repeatable(trial: Callable[[Environment], Result], environment: Environment) -> Result:
@@ -79,7 +78,7 @@ class LinkJudge:
         self.solving = Solving(self.chains, self.variables)
         self.met: set[str] = set()  # the letters of earlier lines
         self.optima: dict[Syntax, tuple[Syntax, int]] = {}  # by name, each with its section
-        self.arrays, self.dependences = arrays_in(script.prose), dependences(script)
+        self.arrays, self.dependences = arrays_in(script.prose), Dependences(script)
         self.mentions_symmetry = any(line.hints.mentions_symmetry for line in script.lines)
 
     @property
@@ -117,7 +116,7 @@ class LinkJudge:
                 if alike := proved_in_another_view(link, environment):
                     return self._define(new, chain, alike)
             if is_named and self.solving.is_said_to_solve(link, environment):
-                return self._define(new, chain, undecided(_NO_SOLUTION))
+                return self._define(new, chain, undecided(_NO_EQUATION))
             claimed = classify_claims.as_already_meant(link, environment) if is_named else None
             return self._define(new, chain, claimed or _DEFINITION)
         if link.relation == "!=" and link.line.hints.in_general:
@@ -136,12 +135,11 @@ class LinkJudge:
                 return carried
         if classify_claims.is_a_passing_case(link):
             return Result("shown")
-        meant = classify_definitions.redefines(
-            link, environment, result.is_foreign, self.in_force.is_outdated
-        )
-        if meant := meant or classify_definitions.names_another_loss(link, self.chains):
-            found = _DEFINITION if meant == "surely" else undecided(RESTATED)
-            return self._define(Definition(link.left, link.right), chain, found)
+        is_old = self.in_force.may_be_replaced
+        if classify_definitions.redefines(link, environment, result.is_foreign, is_old) or (
+            classify_definitions.names_another_loss(link, self.chains)
+        ):
+            return self._define(Definition(link.left, link.right), chain)
         return self._as_equation(link, result) or self._excused(link, result) or result
 
     def guess_in(self, link: Link, result: Result, environment: Environment) -> str:
@@ -164,9 +162,7 @@ class LinkJudge:
         real = environment.reals | {name.lstrip("\\") for name in freed if freed[name]}
         if narrowed := needed_of(real, result, environment):
             return f"it is said of all real values, but holds only if {narrowed}; add {{reading}}"
-        return hidden_dependence(link.claim, environment, self.dependences) or first_failure(
-            rivals, holds
-        )
+        return self.dependences.hidden(link, environment) or first_failure(rivals, holds)
 
     def _again(self, link: Link, rival: Environment) -> Result | None:
         found = proved_at_once(link.before, link.relation, link.side.readings, rival)
@@ -225,7 +221,9 @@ class LinkJudge:
             result = self._as_identity(link, self.environment)
         except RecursionError:
             result = undecided(CIRCULAR)
-        if result.status == "proved" or result.detail == DEFINED_NOWHERE:
+        if result.detail == DEFINED_NOWHERE:  # perhaps by a condition that has ended
+            return proved_in_another_view(link, self.environment) or result
+        if result.status == "proved":
             return replace(result, again=partial(self._again, link))
         found = proved_in_another_view(link, self.environment)
         found = found and replace(found, again=partial(self._again, link))
@@ -271,6 +269,9 @@ class LinkJudge:
         result, equation, source = (
             solving.step(link, environment, self._starts(link)) if sources else (None, ZERO, ZERO)
         )
+        if result and result.detail == NO_SOLUTION and is_name(link.left) and not link.right.names:
+            self.stop_solving()  # its unknown has been given a value since
+            return self._define(Definition(link.left, link.right), link.chain)
         if (
             (link.is_first or link.chain.is_granted)
             and is_fresh
@@ -382,7 +383,8 @@ class LinkJudge:
             if not (
                 rounded := judge_rounded(link.left, link.right, link.side.text, environment)
             ).is_foreign:
-                return rounded
+                again = partial(as_plainly_rounded, link.left, link.right, link.side.text)
+                return replace(rounded, again=again)
         carried = carried_errors.past_the_slip(link, environment, self._starts(link))
         if carried := carried or carried_errors.from_a_slip(link, self.chains, environment):
             return carried

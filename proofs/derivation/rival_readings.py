@@ -17,7 +17,7 @@ from derive.extract.read_document import Script
 from derive.parser.ast import BIG, base, is_name, names_in
 from derive.parser.elaborate.environment import Environment
 from derive.printing.statement_echo import shown
-from proofs.derivation.chains import held_fixed
+from proofs.derivation.chains import Link, held_fixed
 from proofs.derivation.obligations import obligation_for
 
 AS_READ = "it holds only as it is read here; if that is what is meant, add {reading}"
@@ -75,31 +75,34 @@ def in_other_shapes(
             yield Rival(rival, f"{problem}; for numbers, add {{assume {listed} in R}}")
 
 
-def dependences(script: Script) -> dict[str, set[str]]:
-    """What each letter may be a function of, by the words or by a derivative of it."""
-    found = dependences_in(script.prose)
-    terms = (term for line in script.lines for side in line.sides for term in side.readings[:1])
-    for part in subterms(*terms):
-        if part.op == "diff" and all(map(is_name, part.args)):
-            found.setdefault(f"∂{base(part.args[0])}", set()).add(base(part.args[1]))
-    return found
+class Dependences:
+    """What each letter may be a function of, by the words or by a derivative in its section."""
 
+    def __init__(self, script: Script) -> None:
+        self.said = dependences_in(script.prose)
+        self.written = {
+            (line.section, *map(base, part.args))
+            for line in script.lines
+            for part in subterms(*(term for side in line.sides for term in side.readings[:1]))
+            if part.op == "diff" and all(map(is_name, part.args))
+        }
 
-def hidden_dependence(
-    claim: Syntax, environment: Environment, known: Mapping[str, set[str]]
-) -> str:
-    """Why a derivative may have a path that the proof did not follow."""
-    ties = [environment.letters([a]) for a in environment.assumptions if a.op == "=="]
-    for letter, variable in held_fixed(claim, environment):
-        is_said = letter in known and variable in (known[letter] or {variable})
-        is_tied = any({letter, variable} <= tie for tie in ties)
-        if is_said or is_tied or variable in known.get(f"∂{letter}", ()):
-            return f"it takes {letter} not to depend on {variable}; if so, add {{reading}}"
-    for body in (part.args[0] for part in subterms(claim) if part.op == "diff"):
-        if is_name(body) and not environment.namesakes(body):
-            for other in sorted(known.get(base(body), set()) - environment.letters([claim])):
-                return f"it takes {shown(body)} not to depend on {other}; if so, add {{reading}}"
-    return ""
+    def hidden(self, link: Link, environment: Environment) -> str:
+        """Why a derivative may have a path that the proof did not follow."""
+        claim, problem = link.claim, "it takes {} not to depend on {}; if so, add {{reading}}"
+        ties = [environment.letters([a]) for a in environment.assumptions if a.op == "=="]
+        together = [{*map(base, names_in(*d.parameters))} for d in environment.reached([claim])]
+        for letter, variable in held_fixed(claim, environment):
+            is_said = letter in self.said and variable in (self.said[letter] or {variable})
+            is_written = (link.line.section, letter, variable) in self.written
+            is_tied = is_said or is_written or any({letter, variable} <= tie for tie in ties)
+            if is_tied and not any({letter, variable} <= own for own in together):
+                return problem.format(letter, variable)
+        for body in (part.args[0] for part in subterms(claim) if part.op == "diff"):
+            if is_name(body) and not environment.namesakes(body):
+                if others := self.said.get(base(body), set()) - environment.letters([claim]):
+                    return problem.format(shown(body), min(others))
+        return ""
 
 
 def _key(name: Syntax) -> str:

@@ -11,6 +11,7 @@ from derive.errors import BadInput
 from derive.losses.catalogue import LOSSES
 from lossproof._api.prove import Proof
 from proofs.derivation import check_lines
+from proofs.derivation.result import UNSETTLED
 from proofs.derivation.written_derivation import findings
 
 PARTS = {
@@ -38,7 +39,7 @@ def test_exactly_the_wrong_lines_are_reported(name):
     rows = list(enumerate(CASES[name].split("\n"), start=1))
     wrong, unsettled = ({number for number, row in rows if mark in row} for mark in "⚑⍰")
     proof = judged(CASES[name], Path(name).suffix)
-    assert (lines(proof, "refuted"), lines(proof, "undecided", "unread")) == (wrong, unsettled)
+    assert (lines(proof, "refuted"), lines(proof, *UNSETTLED)) == (wrong, unsettled)
     assert proof.verdict == ("refuted" if wrong else "undecided" if unsettled else "proved")
 
 
