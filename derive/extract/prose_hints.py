@@ -212,6 +212,13 @@ class Hints:
         found = _cue(_FOR_ALL).findall(self.words)
         return {name: bool(real) for real, names in found for name in re.findall(r"\w+", names)}
 
+    def quantified(self, letters: frozenset[str]) -> frozenset[str]:
+        """Those of its letters to which the words may give a range, which is then not read."""
+        near = f"{self.words} {re.split('[.;]', self.after)[0]}"
+        named = set(_letters_in(" ".join(re.findall(r"(?i)\bfor (?:\w+ ){0,3}⟦[^⟦⟧]*⟧", near))))
+        is_all = re.search(r"(?i)everywhere|\bfor (?:all|any|every) (?:real|number)", near)
+        return letters if is_all else letters & named
+
     @property
     def introduced(self) -> set[str]:
         """The letters that the prose may bring in again, which are all that it does not cite."""

@@ -82,7 +82,7 @@ class Line:
     after: str = ""  # the words up to the next formula
     sentence: int = 0
     role: str = ""  # "explains", "restricts" or "justifies", if it stood after the line it serves
-    declared: str = ""  # "premise", "definition", "reading" or "assume", by a comment
+    declared: str = ""  # "premise", "definition" or "assume", by a comment
     is_declared_in_words: bool = False  # as by a "let" that stands directly before it
     subjects: tuple[Syntax, ...] = ()  # what it gives a set, a list or a law that is not read
     stated: str = ""  # the condition that it stands for, if that was put in words
@@ -108,6 +108,7 @@ class Script:
     suffix: str
     implies_sums: bool  # by Einstein's convention
     leftovers: list[Leftover]  # what may be a claim, but became no line
+    vouched: frozenset[int]  # the lines of the file whose reading a comment confirms
     prose: str  # all of it, with each formula in brackets
 
 
@@ -138,13 +139,16 @@ def read_script(content: str, suffix: str, assume: Sequence[str] = ()) -> Script
             for side in line.sides
         ]
     _mark_sections(lines, assume)
+    read = [item.text for item in found if not isinstance(item, str)]
+    leftovers = reader.leftovers(text, read, terms)
     return Script(
         _in_order_of_effect(lines),
         reader.usage,
         mentioned(*terms),
         suffix,
         implies_sums,
-        reader.leftovers(text, [item.text for item in found if not isinstance(item, str)], terms),
+        leftovers,
+        reader.vouched(lines, leftovers),
         reader.prose,
     )
 
@@ -190,16 +194,19 @@ class _Reader:
         self.prose = ""
 
     def leftovers(self, text: Text, read: list[Text], terms: list[Syntax]) -> list[Leftover]:
-        """At most one for each line of the file, and none where a comment says that it is given."""
+        """At most one for each line of the file."""
         parts = set(subterms(*terms))
         found = self.stray + [m for m in self.mentions if not is_only_named(m, parts, self.usage)]
         by_line = {self._place(own).line: own for own in (*unread_relations(text, read), *found)}
-        given = {self.source.place(comment.start).line for comment in self.source.declarations}
-        return [
-            (" ".join(own.chars.split()), self._place(own))
-            for line, own in sorted(by_line.items())
-            if given.isdisjoint((line, line - 1))
-        ]
+        return [(" ".join(own.chars.split()), self._place(own)) for own in by_line.values()]
+
+    def vouched(self, lines: list[Line], leftovers: list[Leftover]) -> frozenset[int]:
+        """The lines of the file on which, by a comment, everything is meant as it is read."""
+        places = [place for _, place in leftovers]
+        places += [own.place for line in lines for own in (line, *line.sides, *line.asides)]
+        comments = (c for c in self.source.declarations if c.kind == "reading")
+        starts = (self.source.place(comment.start).line for comment in comments)
+        return frozenset(min((p.line for p in places if p.line >= k), default=k) for k in starts)
 
     def lines(self, items: list[Formula | str], others: list[Aside]) -> list[Line]:
         lines: list[Line] = []
@@ -291,7 +298,7 @@ class _Reader:
                 sentence = lines[min(position, len(lines) - 1)].sentence if lines else 0
                 line = Line([], place, comment.condition, conditions, sentence=sentence)
                 lines.insert(position, replace(line, declared="assume"))
-            elif marked := [k for k in later if lines[k].sides]:
+            elif comment.kind != "reading" and (marked := [k for k in later if lines[k].sides]):
                 own = [k for k in marked if lines[k].place.line == place.line]
                 lines[own[-1] if own else marked[0]].declared = comment.kind
         return lines

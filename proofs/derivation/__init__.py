@@ -10,11 +10,15 @@ reported:
   long.
 - `solution_steps`: when a line is an equation to solve, and what it should follow from.
 - `classify_claims`: when a line that looks like one of those is a claim after all.
-- `given_values`: the values, lists and optima that names were given.
 - `side_claims`: ranges, shapes and labels, which are claims but no steps.
 - `accusations`: when a counterexample to the reading is one to what the author meant.
 
-Whether it holds is for the prover alone:
+No guess of theirs is trusted. Two modules keep one from making anything proved:
+
+- `passed_over`: whether a line that was not judged could be a false claim.
+- `rival_readings`: whether a proof holds without what was guessed, and in other shapes.
+
+Whether a step holds is for the prover alone:
 
 - `obligations`: a step as a claim, on the domain that the author means.
 - `link_steps`, `equation_steps`, `up_to_constant`: a side against a side, an equation against an

@@ -16,6 +16,7 @@ from typing import Literal, NamedTuple
 
 from derive.expr.term import PI, ZERO, Syntax, call, has, negation, subterms
 from derive.extract.markdown import HEADING
+from derive.extract.prose_hints import RESTRICTS
 from derive.extract.read_document import Line
 from derive.parser.ast import (
     BIG,
@@ -49,15 +50,13 @@ _SPELLED_WORD = 4  # letters side by side that are more likely a word than a pro
 class Doubt(NamedTuple):
     reason: str
     # Which proved corrections remove it. A changed factor is often only a changed convention.
-    removed_by: Literal["any", "all but a factor", "no factor", "a sign", "none"] = "any"
+    removed_by: Literal["any", "all but a factor", "a sign", "none"] = "any"
 
     def survives(self, found: Diagnosis) -> bool:
         if self.removed_by == "none" or not found.slip:
             return True
         if self.removed_by == "a sign":
             return not found.is_a_sign
-        if self.removed_by == "no factor":
-            return found.is_a_factor
         return self.removed_by != "any" and found.is_rescaled
 
 
@@ -173,7 +172,9 @@ def _of_identity(link: Link, environment: Environment) -> Iterator[Doubt]:
         line = link.line
         is_next = len(line.prose.split()) <= 2 and HEADING not in line.prose
         if not (is_next and has_constant(link.right, environment)):
-            yield Doubt(RESTATED, "any" if is_next and line.hints.rewrites else "no factor")
+            yield Doubt(RESTATED, "any" if is_next and line.hints.rewrites else "all but a factor")
+        if RESTRICTS.match(line.after):  # it may be one piece of a function
+            yield Doubt(RESTATED, "a sign")
     elif right - left or loose_indices(link.right) != loose_indices(link.left):
         yield Doubt(_UNSTATED)
     elif len(left) > 1 and _drops_a_sign_test(link):

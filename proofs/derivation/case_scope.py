@@ -169,14 +169,14 @@ class InForce:
         ended = [a for a in environment.bearing_on([link.claim]) if a in over]
         values = [d for d in reached if call("==", d.head, d.body) in over]
         said = [*map(shown, ended), *(f"{shown(d.head)} = {shown(d.body)}" for d in values)]
-        if said := ", ".join([*said, *(f"{name} symmetric" for name in names)]):
+        if needed := ", ".join([*said, *(f"{name} symmetric" for name in names)]):
             rival = replace(
                 environment,
                 definitions=tuple(d for d in environment.definitions if d not in values),
                 assumptions=tuple(a for a in environment.assumptions if a not in ended),
                 symmetric=environment.symmetric - {*names},
             )
-            yield Rival(rival, f"it needs {said}, which may have ended; if not, add {{reading}}")
+            yield Rival(rival, f"it needs {needed}, which may have ended; if not, add {{reading}}")
 
     def forget(self, name: Syntax) -> None:
         """Drops a name's meaning, since it was given another that could not be read."""

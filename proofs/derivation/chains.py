@@ -9,7 +9,7 @@ from itertools import product
 
 from derive.expr.term import ZERO, Syntax, call, has, rewrite, subterms
 from derive.extract.read_document import Line, Side
-from derive.parser.ast import DERIVATIVES, OPTIMA, base, is_name, names_in
+from derive.parser.ast import BIG, DERIVATIVES, OPTIMA, UNSTATED, base, is_name, names_in
 from derive.parser.elaborate.environment import Environment
 
 MAX_VARIABLES = 4
@@ -86,6 +86,10 @@ def is_derivative(term: Syntax) -> bool:
 def has_derivative(term: Syntax, environment: Environment) -> bool:
     """Whether it holds a derivative, or a name for one."""
     return any(map(is_derivative, subterms(*environment.with_bodies([term]))))
+
+
+def has_unstated_limits(term: Syntax) -> bool:
+    return any(part.op in BIG and part.args[3] is UNSTATED for part in subterms(term))
 
 
 def is_derivative_of_constant(link: Link, environment: Environment) -> bool:

@@ -41,8 +41,9 @@ DIAGNOSIS_SECONDS = 3
 MAX_DIAGNOSES = 3  # beyond those that settle a doubt
 _SHARE = 10  # a hard step may take this many times an equal share of the time that is left
 _ADVICE = re.compile(r"(?<=add )\{((?:premise|definition|reading|assume|shape).*?)\}$")
+_PASSED_OVER = ("definition", "given", "shown")
 _SIGNS = {"==": "=", "=!": "=", "<=": "≤", ">=": "≥", "!=": "≠"}
-_LEFT_OVER = "it was not judged; if it claims nothing, add {premise}"
+_LEFT_OVER = "it was not judged; if it claims nothing, add {reading}"
 
 
 def _reason(error: Exception) -> str:
@@ -63,7 +64,8 @@ class LineChecker:
         self.deadline = time.process_time() + DOCUMENT_SECONDS
         self.steps_left = sum(max(len(line.sides) - 1, 0) for line in self.lines)
         self.diagnoses, self.implies_sums = 0, script.implies_sums
-        self.passed, self.leftovers = PassedOver(), script.leftovers
+        self.passed, self.leftovers = PassedOver(), [*script.leftovers]
+        self.vouched = script.vouched
 
     @property
     def environment(self) -> Environment:
@@ -82,11 +84,12 @@ class LineChecker:
         unchecked = self.passed.unchecked()
         for step in found:
             problem = unchecked.get(Place(step.line or 0, step.column or 0, step.cell))
-            if problem and step.verdict in ("definition", "given", "shown"):
+            if problem and step.verdict in _PASSED_OVER and step.line not in self.vouched:
                 step = self._with_comment(replace(step, verdict="unchecked", detail=problem))
             yield step
         for text, place in self.leftovers:
-            yield self._with_comment(_step("unchecked", text, place, _LEFT_OVER))
+            if place.line not in self.vouched:
+                yield self._with_comment(_step("unchecked", text, place, _LEFT_OVER))
 
     def _with_comment(self, step: StepVerdict) -> StepVerdict:
         """The step with the declaration that it asks for as a comment in this file's syntax."""
@@ -143,7 +146,7 @@ class LineChecker:
     def _asides(self, line: Line) -> Iterator[StepVerdict]:
         for aside in () if line.hints.quotes_a_mistake else line.asides:
             if aside.is_doubtful and not all(side.readings for side in aside.sides):
-                yield _step("unchecked", aside.text, aside.place, _LEFT_OVER)
+                self.leftovers.append((aside.text, aside.place))
             elif problem := side_claims.false_aside(aside, self.literal):
                 yield _step("undecided", aside.text, aside.place, problem)
 
@@ -279,7 +282,7 @@ class LineChecker:
                 if result.status == "proved" and link.relation == "==":
                     turned = row_and_column(chain.earlier, link.left, link.right, self.environment)
                     result = undecided(turned) if turned else result
-                if result.status == "proved" and link.line.declared != "reading":
+                if result.status == "proved":
                     guess = guess or self._guess_in(link, result, environment)
                 is_false = result.status == "refuted"
                 doubts = self._doubts(link, result) if is_false else []
@@ -314,7 +317,7 @@ class LineChecker:
         reading = f"{start}{_SIGNS.get(side.relation, side.relation)} {shown(right)}"
         taken = self.granted.news(result.taken)
         step = StepVerdict.of(result.status, reading, result.detail, taken, result.counterexample)
-        if result.status == "proved" and guess and link.line.declared != "reading":
+        if result.status == "proved" and guess and side.place.line not in self.vouched:
             everything = tuple(Granted().news(result.taken))
             step = replace(step, verdict="conditional", detail=guess, assumed=everything)
         if result.status == "refuted":

@@ -44,11 +44,8 @@ class Diagnosis(NamedTuple):
     @property
     def is_rescaled(self) -> bool:
         """Whether the correction only multiplies the whole side."""
-        return self.is_a_factor and self.corrected is not None and self.corrected.op != "add"
-
-    @property
-    def is_a_factor(self) -> bool:
-        return self.slip in (_DROPPED, _WRONG_FACTOR, _NO_INNER)
+        is_factor = self.slip in (_DROPPED, _WRONG_FACTOR, _NO_INNER)
+        return is_factor and self.corrected is not None and self.corrected.op != "add"
 
     @property
     def is_a_sign(self) -> bool:

@@ -32,6 +32,7 @@ from proofs.derivation.chains import (
     abstract_functions,
     free_letters,
     has_derivative,
+    has_unstated_limits,
     is_derivative_of_constant,
 )
 from proofs.derivation.diagnose import Diagnosis, diagnose, diagnose_equation
@@ -158,18 +159,23 @@ class LinkJudge:
             *self.in_force.without_lifted(link, literal),
             *in_other_shapes(terms, literal, self.arrays),
         ]
-        freed = link.chain.line.hints.freed
-        real = environment.reals | {name.lstrip("\\") for name in freed if freed[name]}
-        if narrowed := needed_of(real, result, environment):
-            return f"it is said of all real values, but holds only if {narrowed}; add {{reading}}"
+        bounded = {base(name) for name in names_in(*environment.assumptions)}
+        ranged = environment.reals | bounded | link.chain.line.hints.quantified(link.claim.names)
+        if narrowed := needed_of(ranged, result, environment):
+            return f"it holds only if {narrowed}, which its range does not say; add {{reading}}"
+        if link.chain.earlier and has_unstated_limits(link.left) and not link.chain.is_unsettled:
+            ends = link.chain.earlier[-1:], link.relation, link.side.readings
+            if not (link.chain.rests_on or link.chain.defines or proved_at_once(*ends, literal)):
+                return "the sum before it may have been read with two lengths; write its limits"
         return self.dependences.hidden(link, environment) or first_failure(rivals, holds)
 
     def _again(self, link: Link, rival: Environment) -> Result | None:
-        found = proved_at_once(link.before, link.relation, link.side.readings, rival)
-        found = found or proved_in_another_view(link, rival)
-        return found or judge_link(
-            link.before, link.relation, link.side.readings, rival, [link.chain.first]
-        )
+        sides = link.before, link.relation, link.side.readings
+        try:
+            found = proved_at_once(*sides, rival) or proved_in_another_view(link, rival)
+            return found or judge_link(*sides, rival, [link.chain.first])
+        except RecursionError:
+            return proved_in_another_view(link, rival)
 
     def _as_declared(self, link: Link) -> Result:
         if link.line.declared == "premise":
@@ -353,6 +359,7 @@ class LinkJudge:
             result = replace(result, doubt="it is not clear what the constant does not depend on")
         if (
             link.is_first
+            and result.status != "proved"
             and is_head(left)
             and not environment.depends(right, Definition(left, right).name)
         ):
@@ -419,10 +426,10 @@ class LinkJudge:
             return None
         if chain.links == 1 and link.line.continues and not chain.line.prose.strip():
             for other in self.chains[-2:-1]:  # a reason may be set on a row of its own
-                if found := proved_at_once(
+                if same := proved_at_once(
                     other.last, link.relation, link.side.readings, environment
                 ):
-                    return replace(found, claim=None, detail="it goes on from the chain before")
+                    return replace(same, claim=None, detail="it goes on from the chain before")
         labelled = carried_errors.with_usual_labels(link, environment, self._as_identity)
         return labelled or carried_errors.with_symmetry(
             link, environment, self._as_identity, self.mentions_symmetry

@@ -185,7 +185,7 @@ def _at_once(claim: Syntax, environment: Environment) -> Result | None:
     goal = obligation.terms[0]
     if has_limits(goal) or (goal.op == "==" and not seems_true(goal, obligation.context)):
         return None
-    obligation = _on_domain(obligation)
+    obligation = _on_domain(obligation, environment.is_literal)
     is_proved = any(proves(goal, context) for context in _contexts(obligation))
     is_proved = is_proved and find_example(obligation.context) is not None
     return Result("proved", "", obligation.notes, claim=claim) if is_proved else None
@@ -238,14 +238,22 @@ def _sides(obligation: Obligation) -> tuple[Term, ...]:
     return goal.args if goal.op in RELATIONS else (goal, goal)
 
 
-def _on_domain(obligation: Obligation) -> Obligation:
-    """The obligation where both sides are defined. But log u² and √u² do not allow for u > 0."""
+def _on_domain(obligation: Obligation, is_literal: bool = False) -> Obligation:
+    """The obligation where both sides are defined. But log u² and √u² do not allow for u > 0.
+
+    Taken literally, the later side may not bound a letter that the earlier leaves free.
+    """
     left, right = _sides(obligation)
-    obligation = obligation.taking(*obligation.needs(left))
+    obligation = obligation.taking(*(own := obligation.needs(left)))
     parts = () if has_limits(left) else subterms(obligation.lowered(left))
     squared = (u for part in parts for u in _squared_in(part))
     narrowing = {with_plain_indices(fold(call(">", u, 0))) for u in squared}
     needed = obligation.needs_of_result(right)
+    if is_literal:
+        bounded = frozenset[str]().union(*(need.names for need in own))
+        needed = [n for n in needed if n.op != ">" or n.names & bounded]
+        logged = (part.args[0] for part in subterms(left) if part.op == "log")
+        narrowing |= {fold(call(">", u, 0)) for t in logged for u in _squared_in(call("sqrt", t))}
     return obligation.taking(*(n for n in needed if with_plain_indices(n) not in narrowing))
 
 
@@ -269,7 +277,7 @@ def _in_full(claim: Syntax, environment: Environment, starts: Sequence[Syntax]) 
         body, variable = map(shown, claim.args[0].args)
         return undecided(f"nothing says how {body} depends on {variable}")
     start = obligation_for_step(claim.args[0], [claim], environment, starts)
-    obligation = _on_domain(start)
+    obligation = _on_domain(start, environment.is_literal)
     if find_example(obligation.context) is None:  # the later side is defined nowhere
         obligation = start.taking(*start.needs(_sides(start)[0]))
     if find_example(obligation.context) is None and proves(FALSE, obligation.context):

@@ -29,7 +29,7 @@ from proofs.derivation.chains import (
 from proofs.derivation.link_steps import proved_at_once
 from proofs.derivation.solution_steps import ESTIMATES
 
-_DEFINITION, _PREMISE = "if it is a definition, add {definition}", "if it is given, add {premise}"
+_ADVICE = "if it claims nothing, add {reading}"
 _CONSTANTS = ("pi", "e", "I")
 _FUNCTIONS = ("sigma", "Phi", "phi", "Gamma")
 
@@ -40,7 +40,6 @@ class _Unused:
 
     place: Place
     letters: set[str]
-    advice: str
     chain: Chain | None = None
     unknowns: set[str] | None = None  # of a derivative that is set to 0, if it names any
 
@@ -57,7 +56,8 @@ class PassedOver:
 
     def unchecked(self) -> dict[Place, str]:
         idle = "no step uses it, so it may state a result"
-        return {own.place: f"{idle}; {own.advice}" for own in self.unused} | self.doubts
+        problems = {own.place: idle for own in self.unused} | self.doubts
+        return {place: f"{problem}; {_ADVICE}" for place, problem in problems.items()}
 
     def meet(self, line: Line) -> None:
         terms = (term for side in line.sides for term in side.readings[:1])
@@ -104,9 +104,9 @@ class PassedOver:
         if problem := problem or (
             "" if is_declared else self._may_be_claimed(new, line, environment)
         ):
-            self._doubt(line, place, f"{problem}; {_DEFINITION}")
+            self._doubt(line, place, problem)
         elif not (is_declared or self._is_a_setting(line, new.name)):
-            self.unused.append(_Unused(place, {_stem(base(new.name))}, _DEFINITION, link.chain))
+            self.unused.append(_Unused(place, {_stem(base(new.name))}, link.chain))
         self.defined.add(new.name)
 
     def _is_a_setting(self, line: Line, *names: Syntax) -> bool:
@@ -150,12 +150,12 @@ class PassedOver:
                 chain = link.chain if link.left is ZERO else None
                 along = (t.args[1] for t in subterms(*sides) if t.op in DERIVATIVES)
                 unknowns = {_stem(base(name)) for name in names_in(*along)}
-                self.unused.append(_Unused(link.side.place, set(), _PREMISE, chain, unknowns))
+                self.unused.append(_Unused(link.side.place, set(), chain, unknowns))
             self._constrain(environment.free_names(link.claim), link.claim)
         elif link.is_first:
             self.condition(link.line, link.side.place, [link.claim], environment)
         elif not _declares(link.line):
-            self._doubt(link.line, link.side.place, f"it may be a step; {_PREMISE}")
+            self._doubt(link.line, link.side.place, "it may be a step")
 
     def condition(
         self, line: Line, place: Place, terms: Sequence[Syntax], environment: Environment
@@ -167,10 +167,10 @@ class PassedOver:
         is_of_indices = bool(names) and all(name.value in tuple("ijk") for name in names)
         if not (_declares(line) or is_of_indices):
             if problem := "" if is_supposed else self._may_follow(line, terms, names, environment):
-                self._doubt(line, place, f"{problem}; {_PREMISE}")
+                self._doubt(line, place, problem)
             elif terms and line.sides and not self._is_a_setting(line, *names):
                 letters = {_stem(base(name)) for name in names}
-                self.unused.append(_Unused(place, letters, _PREMISE))
+                self.unused.append(_Unused(place, letters))
         self.shapes |= dict(line.conditions.shapes)
         self._constrain(names, *terms or [symbol(line.text)] * bool(subjects))
 
@@ -198,12 +198,12 @@ class PassedOver:
         return "it may be drawn from what came before" if is_drawn else ""
 
     def remark(self, line: Line) -> None:
-        self._doubt(line, line.place, f"it is said in words, and was not proved; {_PREMISE}")
+        self._doubt(line, line.place, "it is said in words, and was not proved")
 
     def alone(self, line: Line, place: Place, chain: Chain | None) -> None:
         """Notes an expression with no relation. It claims nothing if a chain goes on from it."""
         if not line.declared:
-            self.unused.append(_Unused(place, set(), _PREMISE, chain))
+            self.unused.append(_Unused(place, set(), chain))
 
     def _constrain(self, names: Iterable[Syntax], *terms: Syntax) -> None:
         for name in names if terms else ():

@@ -16,6 +16,7 @@ from derive.extract.prose_hints import dependences_in
 from derive.extract.read_document import Script
 from derive.parser.ast import BIG, base, is_name, names_in
 from derive.parser.elaborate.environment import Environment
+from derive.parser.infer_shapes import symbolic_indices
 from derive.printing.statement_echo import shown
 from proofs.derivation.chains import Link, held_fixed
 from proofs.derivation.obligations import obligation_for
@@ -50,7 +51,7 @@ def in_other_shapes(
     numbers = {
         name
         for name in names_in(*environment.with_bodies(terms))
-        if all(k.op == "num" for k in name.args[1:]) and name not in fixed
+        if len(symbolic_indices(name)) <= base(name).isupper() and name not in fixed
         if not (
             environment.namesakes(name) or guessed.rank(name) or _is_a_number(name, environment)
         )
@@ -66,9 +67,9 @@ def in_other_shapes(
     }
     said = {_key(name): mentioned[base(name)] for name in numbers if base(name) in mentioned}
     matrices, vectors = dict.fromkeys(map(_key, capitals), 2), dict.fromkeys(map(_key, dotted), 1)
-    for ranks in (said, matrices, vectors):
+    for ranks, names in ((said, said), (matrices, capitals), (vectors, dotted)):
         rival = replace(environment, ranks={**ranks, **environment.ranks})
-        if ranks and (ranks is said or (len(ranks) > 1 and _makes_sense(terms, rival))):
+        if ranks and (ranks is said or (len(names) > 1 and _makes_sense(terms, rival))):
             listed = ", ".join(sorted(shown(name) for name in numbers if _key(name) in ranks))
             kind = "matrices" if 2 in ranks.values() else "vectors"
             problem = f"it is true of numbers, but was not proved of {kind}"

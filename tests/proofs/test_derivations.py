@@ -143,12 +143,38 @@ def test_no_two_cases_share_a_name():
         (".tex", "$L = (z-y)^2$, so $\\frac{dL}{dz} = 2(z-y)$.\n\n\\[ L = |z - y| \\]\n"),
         (".md", "$L = (1 - yz)^2$\n\n$$= 1 - 2yz + z^2$$\n"),
         (".txt", "(a + b)^2 = a^2 + 2*a*b + b^2\n\nu^2 + v^2 = 1\n"),
+        (".md", "$x + x = 2x$\n\n$$|\\alpha| = \\alpha$$\n"),
+        (".md", "$x + x = 2x$\n\n$$e^{A + B} = e^A e^B$$\n"),
+        (".md", "$x + x = 2x$\n\nIts slope is $3x$, and $s \\in [0, 1]$.\n"),
+        (".tex", "$x + x = 2x$\n\nThe answers are $a = 1$, $b = 2$.\n"),
     ],
 )
-def test_the_comment_that_undecided_quotes_settles_it(suffix, text):
-    (step,) = [step for step in judged(text, suffix).steps if step.verdict == "undecided"]
+def test_the_comment_that_an_unsettled_line_quotes_settles_it(suffix, text):
+    step = next(step for step in judged(text, suffix).steps if step.verdict in UNSETTLED)
     comment = step.detail.partition(" add ")[2]
     assert judged(text.replace("\n\n", f"\n{comment}\n"), suffix).verdict == "proved"
+
+
+def test_a_confirmed_reading_does_not_stop_a_step_from_being_judged():
+    assert judged("# lossproof: reading\n(x + 1)^2 = x^2 + 1").verdict == "refuted"
+
+
+@pytest.mark.parametrize(
+    ("text", "verdict"),
+    [
+        ("Let $f = (x+1)^2$.\n\n## Answer\n\n$$f = x^2 + 1$$", "unchecked"),
+        ("Let $f = (x+1)^2$.\n\n## Answer\n\nLet $f = x^2 + 1$.", "definition"),
+        ("$$\\sqrt{\\sigma^2} = \\sigma$$", "conditional"),
+        ("Let $\\sigma > 0$. $$\\sqrt{\\sigma^2} = \\sigma$$", "proved"),
+        ("$$1/3 = 0.3$$", "conditional"),
+        ("$$1/3 \\approx 0.3$$", "proved"),
+        ("$$1/3 = 0.333$$", "proved"),
+        ("$$[1/3, 2/3] = [0.333, 0.667]$$", "proved"),
+        ("$$[1/3, 2/3] = [0.333, 0.767]$$", "undecided"),
+    ],
+)
+def test_only_what_the_author_declared_is_let_through(text, verdict):
+    assert judged(text, ".md").steps[-1].verdict == verdict
 
 
 def test_a_document_past_its_time_is_undecided(monkeypatch):
@@ -205,13 +231,14 @@ def test_bad_input_is_named(text, suffix, assume, message):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("loss", LOSSES)
-def test_the_product_s_own_handouts_read_back_as_proved(loss):
+def test_every_step_of_the_product_s_own_handouts_holds_when_read_back(loss):
     derivation = lossproof.derive(loss)
     claims = sum(step.status == "proved" for step in derivation.steps)
     for form, suffix in (("latex", ".tex"), ("markdown", ".md")):
         proof = judged(derivation.render(form), suffix)
-        assert proof.verdict == "proved", str(proof)
-        assert len(lines(proof, "proved")) >= claims
+        assert not lines(proof, "refuted", "undecided", "unread"), str(proof)
+        assert len(lines(proof, "proved", "conditional")) >= claims
+        assert len(lines(proof, "conditional")) <= 2
 
 
 @pytest.mark.slow
