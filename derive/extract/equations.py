@@ -109,7 +109,7 @@ def _labelled(part: Text, label: Text) -> Iterator[Aside]:
 def formulas(passage: Passage) -> Iterator[Formula | str]:
     if len(passage.text) > MAX_PASSAGE:
         raise BadInput(f"one display or line of mathematics may have {MAX_PASSAGE:,} characters")
-    text = _undecorated(passage.text.sub(r"(?<=\\\\)\\(?=\s)"))
+    text = _undecorated(passage.text.sub(r"(?<=\\\\)\\+(?=\s)"))
     for row in _rows(text):
         yield from _row(row, passage.is_display)
         yield from ["."] if re.search(r"(?<![.t])\.[\s&]*$", row.chars) else []

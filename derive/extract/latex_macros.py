@@ -36,6 +36,9 @@ _USUAL = {
     **dict.fromkeys(["alert", "structure", "only", "uncover", "visible", "hl"], Macro("#1", 1)),
     **dict.fromkeys(["pause", "onslide", "allowbreak", "displaybreak", "xspace"], Macro("")),
     "hspace": Macro(r"\quad ", 1),
+    **dict.fromkeys(["huge", "Huge", "LARGE", "normalsize", "scriptsize", "tiny"], Macro("")),
+    **{name: Macro(f"\\{name.lower()}") for name in ("Hat", "Bar", "Tilde", "Vec")},
+    "mathbbm": Macro(r"\mathbb{#1}", 1),
     "mathscr": Macro(r"\mathcal{#1}", 1),
     "R": Macro(r"\mathbb{R}"),
     # The physics package.
@@ -49,7 +52,7 @@ _USUAL = {
     "qty": Macro(""),
 }
 _DEFINITION = re.compile(
-    r"\\(?P<how>(?:re)?newcommand|providecommand|def|DeclareMathOperator|DeclarePairedDelimiter)"
+    r"\\(?P<how>(?:re)?newcommand|providecommand|g?def|DeclareMathOperator|DeclarePairedDelimiter)"
     r"\*?\s*\{?\s*\\(?P<name>[a-zA-Z]+|\d)\s*\}?"
     r"(?:\s*\[(?P<count>\d)\](?:\s*\[(?P<default>[^\]]*)\])?|(?P<listed>(?:#\d)+))?"
 )

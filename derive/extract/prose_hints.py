@@ -182,7 +182,9 @@ class Hints:
     @property
     def is_qualified(self) -> bool:
         """Whether the words after it limit it, or call it false."""
-        is_denied = re.match(r"(?i)\W*(?:\w+\{|is )?\s*(?:false|wrong|incorrect|not)\b", self.after)
+        is_denied = re.search(
+            r"(?i)^[^\n]{0,40}\b(?:false|wrong|incorrect)\b", self.after.lstrip(" .\n")
+        )
         return bool(is_denied or re.match(rf"{RESTRICTS.pattern} (?!all|any|every)\w", self.after))
 
     @property

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from derive.errors import BadInput
-from derive.expr.term import Syntax, call, has, is_condition, subterms
+from derive.expr.term import Syntax, call, is_condition, subterms
 from derive.extract import prose_hints, summation_convention
 from derive.extract.equations import CONDITION, Aside, Formula, asides, formulas
 from derive.extract.idioms import (
@@ -24,9 +24,10 @@ from derive.extract.leftovers import is_only_named, unread_relations
 from derive.extract.markdown import HEADING
 from derive.extract.math_delimiters import has_delimited_claims, passages, with_operators_inside
 from derive.extract.plain_text import found_in
+from derive.extract.side_conditions import in_order_of_effect, role_of
 from derive.extract.source_map import Text, is_unclosed, outside_brackets
 from derive.extract.visible_text import Place, Source, source_of
-from derive.parser.ast import DERIVATIVES, loose_indices, mentioned, readings, with_sums_extended
+from derive.parser.ast import loose_indices, mentioned, readings, with_sums_extended
 from derive.parser.conditions import Conditions
 from derive.parser.infer_symbols import MAX_LENGTH, Usage, bold_names, plain_names
 from derive.parser.lexer import BRACED
@@ -45,7 +46,6 @@ _LIST = (  # a set, entries with dots among them, or a general entry
 )
 _ORDER = r"(?:\\mathcal\s*\{?O\}?|O|\\Omega)\s*(?:\\left|\\big)?\("  # of growth
 _LAW = r"[A-Z]|[a-z]\}?(?:_\S+?)?\s*(?:\\left)?\("  # a distribution has a capital or parameters
-_BARE_CONDITION = r"[a-z]\s*(?:=|\\neq?|≠|!=)\s*[ijkcy]|\\?[a-zA-Z]+\s*(?:[<>≤≥]|\\[lg]eq?)\s*-?\d"
 _SENTENCE_END = rf"[.?!](?!\w)(?<!\.\w\.)|\n\s*\n(?=\s*[A-Z])|{HEADING}|\\item\b"
 
 
@@ -142,7 +142,7 @@ def read_script(content: str, suffix: str, assume: Sequence[str] = ()) -> Script
     read = [item.text for item in found if not isinstance(item, str)]
     leftovers = reader.leftovers(text, read, terms)
     return Script(
-        _in_order_of_effect(lines),
+        in_order_of_effect(lines),
         reader.usage,
         mentioned(*terms),
         suffix,
@@ -244,7 +244,7 @@ class _Reader:
             line.is_declared_in_words = line.hints.declares or bool(
                 is_joined and lines[-1].is_declared_in_words
             )
-            line.role = _role(line, item, lines[-1], bool(is_listed)) if lines else ""
+            line.role = role_of(line, item, lines[-1], bool(is_listed)) if lines else ""
             for earlier in lines[-1:]:
                 earlier.remark, earlier.after = earlier.remark + remarks, prose
                 if earlier.role == "restricts" and re.match(r"[\s,]*(?::|then\b|we\b)", prose):
@@ -402,54 +402,3 @@ def _is_mention(formula: Formula) -> bool:
         return True
     is_hidden = "=" in chars and is_unclosed(chars)  # so it is reported, rather than passed over
     return not (formula.is_display or is_hidden or outside_brackets(CONDITION, chars))
-
-
-def _role(line: Line, formula: Formula, before: Line, is_listed: bool) -> str:
-    is_same_display = line.is_display and before.is_display and not line.prose
-    if line.continues or line.follows or not (before.sides or before.role):
-        return before.role if is_same_display and line.continues else ""
-    is_on_its_row = line.is_display and before.is_display and not formula.starts_row
-    if is_on_its_row and before.sides[1:] and re.fullmatch(_BARE_CONDITION, line.text):
-        return "" if re.fullmatch(_BARE_CONDITION, before.text) else "restricts"
-    is_near = line.sentence == before.sentence and not (
-        line.is_display and len(line.prose.split()) > 2
-    )
-    first = line.sides[0].readings if line.sides else ()
-    is_claim = any(has(term, *DERIVATIVES) or (term.op == "apply" and term.value) for term in first)
-    is_further = (is_same_display or not line.is_display) and not line.hints.goes_on
-    if before.role and (
-        is_listed or (is_near and is_further and before.role == "explains" and not is_claim)
-    ):
-        return before.role
-    if (
-        prose_hints.EXPLAINS.match(line.prose)
-        and not is_claim
-        and (is_near or ("Here" in line.words and not line.is_display))
-    ):
-        return "explains"
-    if prose_hints.RESTRICTS.match(line.prose) and is_near and not line.is_display:
-        return "restricts"
-    return (
-        "justifies"
-        if (prose_hints.JUSTIFIES.match(line.prose) and is_near) or formula.is_aside
-        else ""
-    )
-
-
-def _in_order_of_effect(lines: list[Line]) -> list[Line]:
-    """The lines, with what "where" or "if" introduces moved before its chain."""
-    ordered: list[Line] = []
-    start = 0
-    for line in lines:
-        served = ordered[start] if ordered else line
-        is_bound = not served.is_display and all(s.relation != "==" for s in served.sides)
-        if line.role == "explains" and is_bound:  # which it may need, and does not serve
-            line = replace(line, role="")
-        if line.role:
-            ordered.insert(start, replace(line, sentence=ordered[start].sentence))
-            start += 1
-            continue
-        if line.sides and not line.continues:
-            start = len(ordered)
-        ordered.append(line)
-    return ordered

@@ -102,6 +102,8 @@ def _of_notation(link: Link, environment: Environment) -> Iterator[Doubt]:
         yield Doubt("its first number may belong to the words before it", "a sign")
     elif line.continues and line.hints.has_words and (is_mention or "=" in line.prose):
         yield Doubt("it may not go on from the formula before", "all but a factor")
+    if line.continues and line.hints.has_words:
+        yield Doubt("the words before it may give a reason that was not read")
     if line.hints.is_qualified and not (link.following and link.following.role):
         yield Doubt("the words after it may limit it, or call it false", "none")
     if re.fullmatch(r"\(\d+\)", link.side.text):

@@ -25,9 +25,8 @@ from derive.parser.ast import Definition, base, is_name, loose_indices, names_in
 from derive.parser.conditions import Conditions
 from derive.parser.elaborate.environment import Environment
 from derive.printing.statement_echo import shown
-from proofs.derivation.chains import Link, derivative_variables, is_derivative
+from proofs.derivation.chains import Link, Rival, derivative_variables, is_derivative
 from proofs.derivation.obligations import obligation_for
-from proofs.derivation.rival_readings import Rival
 from proofs.prover import judge, proves
 
 _REMOTE = 12  # formulas, after which a definition that none of them used may be forgotten

@@ -6,10 +6,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import product
+from typing import NamedTuple
 
 from derive.expr.term import ZERO, Syntax, call, has, rewrite, subterms
 from derive.extract.read_document import Line, Side
-from derive.parser.ast import BIG, DERIVATIVES, OPTIMA, UNSTATED, base, is_name, names_in
+from derive.parser.ast import DERIVATIVES, OPTIMA, base, is_name, names_in
 from derive.parser.elaborate.environment import Environment
 
 MAX_VARIABLES = 4
@@ -79,6 +80,13 @@ class View:
     provisos: tuple[str, ...] = ()  # what it takes for granted, as the notation itself does
 
 
+class Rival(NamedTuple):
+    """Another way to take a step, in which it must hold too."""
+
+    environment: Environment
+    problem: str  # what to say if it does not
+
+
 def is_derivative(term: Syntax) -> bool:
     return term.op in DERIVATIVES or (term.op == "apply" and bool(term.value))
 
@@ -86,10 +94,6 @@ def is_derivative(term: Syntax) -> bool:
 def has_derivative(term: Syntax, environment: Environment) -> bool:
     """Whether it holds a derivative, or a name for one."""
     return any(map(is_derivative, subterms(*environment.with_bodies([term]))))
-
-
-def has_unstated_limits(term: Syntax) -> bool:
-    return any(part.op in BIG and part.args[3] is UNSTATED for part in subterms(term))
 
 
 def is_derivative_of_constant(link: Link, environment: Environment) -> bool:

@@ -15,7 +15,6 @@ from derive.extract.declarations import comment_for
 from derive.extract.markdown import HEADING
 from derive.extract.read_document import Line, Script, Side
 from derive.extract.visible_text import Place
-from derive.parser.ambiguous_spellings import doubtful_spelling
 from derive.parser.ast import OPTIMA, Definition, base, is_head, is_name
 from derive.parser.elaborate.environment import Environment
 from derive.parser.infer_layers import without_layer
@@ -32,7 +31,7 @@ from proofs.derivation.obligations import Granted
 from proofs.derivation.other_views import with_a_lost_sign
 from proofs.derivation.passed_over import PassedOver
 from proofs.derivation.result import Outcome, StepVerdict
-from proofs.derivation.rival_readings import AS_READ
+from proofs.derivation.rival_readings import AS_READ, Guesses
 from proofs.timeouts import time_limit
 
 DOCUMENT_SECONDS = 45
@@ -65,7 +64,7 @@ class LineChecker:
         self.steps_left = sum(max(len(line.sides) - 1, 0) for line in self.lines)
         self.diagnoses, self.implies_sums = 0, script.implies_sums
         self.passed, self.leftovers = PassedOver(), [*script.leftovers]
-        self.vouched = script.vouched
+        self.vouched, self.guesses = script.vouched, Guesses(script, self.in_force)
 
     @property
     def environment(self) -> Environment:
@@ -283,7 +282,7 @@ class LineChecker:
                     turned = row_and_column(chain.earlier, link.left, link.right, self.environment)
                     result = undecided(turned) if turned else result
                 if result.status == "proved":
-                    guess = guess or self._guess_in(link, result, environment)
+                    guess = guess or self.guesses.behind(link, result, environment)
                 is_false = result.status == "refuted"
                 doubts = self._doubts(link, result) if is_false else []
         except (Undecided, BadInput, RecursionError) as error:
@@ -331,11 +330,6 @@ class LineChecker:
         chain.earlier = [*chain.earlier, left] if link.relation == "==" else []
         chain.has_open_step |= result.status == "undecided" and not is_false
         return replace(step, **side.place._asdict())
-
-    def _guess_in(self, link: Link, result: Result, environment: Environment) -> str:
-        if problem := doubtful_spelling(f"{link.chain.text} = {link.side.text}"):
-            return f"{problem}; if it is read rightly, add {{reading}}"
-        return self.links.guess_in(link, result, environment)
 
     def _note(self, link: Link, result: Result, environment: Environment) -> None:
         """Keeps account of what is passed over, and of what the steps draw on."""

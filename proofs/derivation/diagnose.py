@@ -80,7 +80,8 @@ def diagnose(
     if after is not ZERO and agree(before, ZERO):  # any factor that is 0 would seem to mend it
         repairs = with_a_sign_changed(after)
     for slip, repaired in islice(repairs, MAX_REPAIRS):
-        if agree(before, repaired) and holds(repaired):
+        is_copied = has(before, *DERIVATIVES) and respelled(before) in subterms(respelled(repaired))
+        if not is_copied and agree(before, repaired) and holds(repaired):
             return Diagnosis(slip, repaired)
     return Diagnosis()
 

@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import partial
 
 from derive.expr.term import RELATIONS, ZERO, Syntax, has, symbol
-from derive.extract.prose_hints import arrays_in
 from derive.extract.read_document import Script
 from derive.parser.ast import (
     DERIVATIVES,
@@ -32,7 +31,6 @@ from proofs.derivation.chains import (
     abstract_functions,
     free_letters,
     has_derivative,
-    has_unstated_limits,
     is_derivative_of_constant,
 )
 from proofs.derivation.diagnose import Diagnosis, diagnose, diagnose_equation
@@ -42,18 +40,10 @@ from proofs.derivation.link_steps import (
     Result,
     fails_for_matrices,
     judge_link,
-    needed_of,
     proved_at_once,
     undecided,
 )
 from proofs.derivation.other_views import proved_in_another_view
-from proofs.derivation.rival_readings import (
-    AS_READ,
-    Dependences,
-    Rival,
-    first_failure,
-    in_other_shapes,
-)
 from proofs.derivation.rounding import as_plainly_rounded, judge_rounded
 from proofs.derivation.solution_steps import Solving, is_premise
 from proofs.derivation.unspecified import as_a_rule_in_primes
@@ -79,7 +69,6 @@ class LinkJudge:
         self.solving = Solving(self.chains, self.variables)
         self.met: set[str] = set()  # the letters of earlier lines
         self.optima: dict[Syntax, tuple[Syntax, int]] = {}  # by name, each with its section
-        self.arrays, self.dependences = arrays_in(script.prose), Dependences(script)
         self.mentions_symmetry = any(line.hints.mentions_symmetry for line in script.lines)
 
     @property
@@ -91,11 +80,7 @@ class LinkJudge:
 
     def judged(self, link: Link) -> Result:
         environment, chain = self.environment, link.chain
-        if (
-            link.line.declared in ("premise", "definition")
-            and link.is_first
-            and link.relation in RELATIONS
-        ):
+        if link.line.declared and link.is_first and link.relation in RELATIONS:
             return self._as_declared(link)
         if special := self._in_a_looser_sense(link):
             return special
@@ -142,32 +127,6 @@ class LinkJudge:
         ):
             return self._define(Definition(link.left, link.right), chain)
         return self._as_equation(link, result) or self._excused(link, result) or result
-
-    def guess_in(self, link: Link, result: Result, environment: Environment) -> str:
-        """What a proof rests on that nobody stated, if anything. It was found in `environment`."""
-        if (again := result.again) is None:
-            return AS_READ
-
-        def holds(rival: Environment) -> bool:
-            found = again(rival)
-            return found is not None and found.status == "proved"
-
-        literal = replace(environment, is_literal=True)
-        terms = [link.claim, *filter(None, [result.source])]
-        rivals = [
-            Rival(literal, AS_READ),
-            *self.in_force.without_lifted(link, literal),
-            *in_other_shapes(terms, literal, self.arrays),
-        ]
-        bounded = {base(name) for name in names_in(*environment.assumptions)}
-        ranged = environment.reals | bounded | link.chain.line.hints.quantified(link.claim.names)
-        if narrowed := needed_of(ranged, result, environment):
-            return f"it holds only if {narrowed}, which its range does not say; add {{reading}}"
-        if link.chain.earlier and has_unstated_limits(link.left) and not link.chain.is_unsettled:
-            ends = link.chain.earlier[-1:], link.relation, link.side.readings
-            if not (link.chain.rests_on or link.chain.defines or proved_at_once(*ends, literal)):
-                return "the sum before it may have been read with two lengths; write its limits"
-        return self.dependences.hidden(link, environment) or first_failure(rivals, holds)
 
     def _again(self, link: Link, rival: Environment) -> Result | None:
         sides = link.before, link.relation, link.side.readings

@@ -8,17 +8,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from derive.errors import BadInput
 from derive.expr.term import Syntax, subterms, symbol
-from derive.extract.prose_hints import dependences_in
+from derive.extract.prose_hints import arrays_in, dependences_in
 from derive.extract.read_document import Script
-from derive.parser.ast import BIG, base, is_name, names_in
+from derive.parser.ambiguous_spellings import doubtful_spelling
+from derive.parser.ast import BIG, UNSTATED, base, is_name, names_in
 from derive.parser.elaborate.environment import Environment
 from derive.parser.infer_shapes import symbolic_indices
 from derive.printing.statement_echo import shown
-from proofs.derivation.chains import Link, held_fixed
+from proofs.derivation.case_scope import InForce
+from proofs.derivation.chains import Link, Rival, held_fixed
+from proofs.derivation.link_steps import Result, needed_of, proved_at_once
 from proofs.derivation.obligations import obligation_for
 
 AS_READ = "it holds only as it is read here; if that is what is meant, add {reading}"
@@ -26,9 +28,82 @@ _COUNTS = {*"NKT"}
 _VECTORS = {*"uvwx", "theta", "beta"}
 
 
-class Rival(NamedTuple):
-    environment: Environment
-    problem: str  # what to say if the step does not hold there
+class Guesses:
+    """Knows what the document says of its letters, outside the formulas that are judged."""
+
+    def __init__(self, script: Script, in_force: InForce) -> None:
+        self.in_force = in_force
+        self.arrays, self.functions = arrays_in(script.prose), dependences_in(script.prose)
+        self.derivatives = {
+            (line.section, *map(base, part.args))
+            for line in script.lines
+            for part in subterms(*(term for side in line.sides for term in side.readings[:1]))
+            if part.op == "diff" and all(map(is_name, part.args))
+        }
+
+    def behind(self, link: Link, proved: Result, environment: Environment) -> str:
+        """What a proof rests on that nobody stated, if anything. It was found in `environment`."""
+        if spelling := doubtful_spelling(f"{link.chain.text} = {link.side.text}"):
+            return f"{spelling}; if it is read rightly, add {{reading}}"
+        if (again := proved.again) is None:
+            return AS_READ
+
+        def holds(rival: Environment) -> bool:
+            found = again(rival)
+            return found is not None and found.status == "proved"
+
+        literal = replace(environment, is_literal=True)
+        terms = [link.claim, *filter(None, [proved.source])]
+        rivals = [
+            Rival(literal, AS_READ),
+            *self.in_force.without_lifted(link, literal),
+            *in_other_shapes(terms, literal, self.arrays),
+        ]
+        return (
+            _narrowed_range(link, proved, environment)
+            or _two_lengths(link, literal)
+            or self._hidden_path(link, environment)
+            or first_failure(rivals, holds)
+        )
+
+    def _hidden_path(self, link: Link, environment: Environment) -> str:
+        """Why a derivative may have a path that the proof did not follow."""
+        claim, problem = link.claim, "it takes {} not to depend on {}; if so, add {{reading}}"
+        ties = [environment.letters([a]) for a in environment.assumptions if a.op == "=="]
+        together = [{*map(base, names_in(*d.parameters))} for d in environment.reached([claim])]
+        for letter, variable in held_fixed(claim, environment):
+            is_said = letter in self.functions and variable in (
+                self.functions[letter] or {variable}
+            )
+            is_written = (link.line.section, letter, variable) in self.derivatives
+            is_tied = is_said or is_written or any({letter, variable} <= tie for tie in ties)
+            if is_tied and not any({letter, variable} <= own for own in together):
+                return problem.format(letter, variable)
+        for body in (part.args[0] for part in subterms(claim) if part.op == "diff"):
+            if is_name(body) and not environment.namesakes(body):
+                if others := self.functions.get(base(body), set()) - environment.letters([claim]):
+                    return problem.format(shown(body), min(others))
+        return ""
+
+
+def _narrowed_range(link: Link, proved: Result, environment: Environment) -> str:
+    """Why a proof does not cover the range that the author gave a letter."""
+    bounded = {base(name) for name in names_in(*environment.assumptions)}
+    ranged = environment.reals | bounded | link.chain.line.hints.quantified(link.claim.names)
+    narrowed = needed_of(ranged, proved, environment)
+    return (
+        narrowed and f"it holds only if {narrowed}, which its range does not say; add {{reading}}"
+    )
+
+
+def _two_lengths(link: Link, environment: Environment) -> str:
+    """Why the sides around a sum with no limits may differ, though each equals that sum."""
+    chain = link.chain
+    is_sound = chain.earlier and not (chain.is_unsettled or chain.rests_on or chain.defines)
+    if is_sound and any(t.op in BIG and t.args[3] is UNSTATED for t in subterms(link.left)):
+        if not proved_at_once(chain.earlier[-1:], link.relation, link.side.readings, environment):
+            return "the sum before it may have been read with two lengths; write its limits"
+    return ""
 
 
 def first_failure(rivals: Iterable[Rival], holds: Callable[[Environment], bool]) -> str:
@@ -74,36 +149,6 @@ def in_other_shapes(
             kind = "matrices" if 2 in ranks.values() else "vectors"
             problem = f"it is true of numbers, but was not proved of {kind}"
             yield Rival(rival, f"{problem}; for numbers, add {{assume {listed} in R}}")
-
-
-class Dependences:
-    """What each letter may be a function of, by the words or by a derivative in its section."""
-
-    def __init__(self, script: Script) -> None:
-        self.said = dependences_in(script.prose)
-        self.written = {
-            (line.section, *map(base, part.args))
-            for line in script.lines
-            for part in subterms(*(term for side in line.sides for term in side.readings[:1]))
-            if part.op == "diff" and all(map(is_name, part.args))
-        }
-
-    def hidden(self, link: Link, environment: Environment) -> str:
-        """Why a derivative may have a path that the proof did not follow."""
-        claim, problem = link.claim, "it takes {} not to depend on {}; if so, add {{reading}}"
-        ties = [environment.letters([a]) for a in environment.assumptions if a.op == "=="]
-        together = [{*map(base, names_in(*d.parameters))} for d in environment.reached([claim])]
-        for letter, variable in held_fixed(claim, environment):
-            is_said = letter in self.said and variable in (self.said[letter] or {variable})
-            is_written = (link.line.section, letter, variable) in self.written
-            is_tied = is_said or is_written or any({letter, variable} <= tie for tie in ties)
-            if is_tied and not any({letter, variable} <= own for own in together):
-                return problem.format(letter, variable)
-        for body in (part.args[0] for part in subterms(claim) if part.op == "diff"):
-            if is_name(body) and not environment.namesakes(body):
-                if others := self.said.get(base(body), set()) - environment.letters([claim]):
-                    return problem.format(shown(body), min(others))
-        return ""
 
 
 def _key(name: Syntax) -> str:

@@ -17,13 +17,14 @@ from derive.parser.elaborate.environment import Environment
 from derive.parser.infer_samples import with_samples
 from derive.parser.read_statement import Statement, read_statement
 from derive.printing.statement_echo import shown
+from proofs.derivation.chains import Rival
 from proofs.derivation.link_steps import (
     as_matrices,
     row_and_column,
 )
 from proofs.derivation.obligations import obligation_for
 from proofs.derivation.result import StepVerdict
-from proofs.derivation.rival_readings import Rival, first_failure, in_other_shapes
+from proofs.derivation.rival_readings import first_failure, in_other_shapes
 from proofs.prover import Verdict, judge
 from proofs.timeouts import time_limit
 
