@@ -43,7 +43,7 @@ RESTATED = "it is not what the name meant before; if it is a new definition, add
 _A_CONDITION = "it may be a condition or an example; if so, add {premise}"
 _UNSTATED = "it may rest on something that no formula states; if so, add {assume CONDITION}"
 _USUAL = {"phi": "the normal density", "Phi": "the normal CDF", "gamma": "the gamma function"}
-_LONE_ENTRY = r"(?<![\w)}\]^_])\[\s*-?[\d.]+\s*\]|\]  +\["  # brackets that group nothing
+_LONE_ENTRY = r"(?<![\w)}\]^_])\[\s*-?[\d.]+\s*\]|\]  +\[|^\[[^,\]]*\]"  # or a row
 _SPELLED_WORD = 4  # letters side by side that are more likely a word than a product
 
 
@@ -106,6 +106,13 @@ def _of_notation(link: Link, environment: Environment) -> Iterator[Doubt]:
         yield Doubt("the words before it may give a reason that was not read")
     if line.hints.is_qualified and not (link.following and link.following.role):
         yield Doubt("the words after it may limit it, or call it false", "none")
+    if link.chain.has_unread_side:
+        yield Doubt("a side before it was not read", "a sign")
+    is_same_call = (
+        link.left.op == link.right.op == "apply" and link.left.args[0] is link.right.args[0]
+    )
+    if is_same_call and link.left.args[1:] and all(not a.names for a in link.right.args[1:]):
+        yield Doubt("it may put in a value that was not read", "none")
     if re.fullmatch(r"\(\d+\)", link.side.text):
         yield Doubt("it may be the number of an equation", "none")
     if re.search(_LONE_ENTRY, f"{link.chain.line.text} {line.text}"):
@@ -146,6 +153,8 @@ def _of_context(link: Link, in_force: InForce, gaps: Gaps) -> Iterator[Doubt]:
         yield Doubt(reason, "all but a factor" if link.right.names else "none")
     is_copied = link.is_first and link.left.op in DERIVATIVES and link.right.op in DERIVATIVES
     for definition in environment.reached([link.claim]):
+        if any(a.op == "==" and a.args[0] is definition.name for a in environment.assumptions):
+            yield Doubt(f"{shown(definition.name)} was given two values", "none")
         if is_copied or (listing(definition.body) and not definition.body.names):
             yield Doubt(f"{shown(definition.name)} may have another meaning or value here")
     if letters & gaps.letters:

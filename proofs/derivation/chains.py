@@ -27,6 +27,7 @@ class Chain:
     is_equation: bool = False  # it holds at the solution, not everywhere
     is_derivative: bool = False  # by the author's word, though it is not written as a derivative
     is_granted: bool = False  # words make it a premise
+    has_unread_side: bool = False
     has_open_step: bool = False  # one that could not be judged
     is_unsettled: bool = False  # one of its steps is undecided
     rests_on: int | None = None  # the line of a step that was wrong, or only given

@@ -209,6 +209,7 @@ class LineChecker:
                 )
                 if chain is None:
                     self.chains.append(chain := Chain(line, ZERO, ()))
+                chain.has_unread_side = True
             elif chain is None or not chain.last:
                 yield from self._start(line, side, is_orphan=line.continues and chain is None)
                 chain = self.chains[-1]
