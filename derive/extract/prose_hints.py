@@ -182,9 +182,7 @@ class Hints:
     @property
     def is_qualified(self) -> bool:
         """Whether the words after it limit it, or call it false."""
-        is_denied = re.search(
-            r"(?i)^[^\n]{0,40}\b(?:false|wrong|incorrect)\b", self.after.lstrip(" .\n")
-        )
+        is_denied = re.search(r"(?i)^[ .]*\n?[^\n]{0,40}\b(?:false|wrong|incorrect)\b", self.after)
         return bool(is_denied or re.match(rf"{RESTRICTS.pattern} (?!all|any|every)\w", self.after))
 
     @property
