@@ -203,7 +203,8 @@ class _Reader:
     def vouched(self, lines: list[Line], leftovers: list[Leftover]) -> frozenset[int]:
         """The lines of the file on which, by a comment, everything is meant as it is read."""
         places = [place for _, place in leftovers]
-        places += [own.place for line in lines for own in (line, *line.sides, *line.asides)]
+        places += [side.place for line in lines for side in line.sides]
+        places += [own.place for line in lines for own in (line, *line.asides)]
         comments = (c for c in self.source.declarations if c.kind == "reading")
         starts = (self.source.place(comment.start).line for comment in comments)
         return frozenset(min((p.line for p in places if p.line >= k), default=k) for k in starts)

@@ -132,14 +132,15 @@ def in_other_shapes(
         )
     }
     capitals = {n for n in numbers if base(n)[0].isupper() and base(n)[0] not in _COUNTS}
-    dotted = {
-        name
+    beside_a_dot = {
+        factor
         for part in parts
-        if part.op == "mul"
-        for pair in zip(part.args, part.args[1:], part.args[2:], strict=False)
-        if pair[1].value == "·" and all(is_name(t) and base(t) in _VECTORS for t in pair[::2])
-        for name in numbers.intersection(pair[::2])
+        for k, sign in enumerate(part.args)
+        if (sign.op, sign.value) == ("times", "·")
+        for factor in (part.args[k - 1], part.args[k + 1])
     }
+    is_inner = all(is_name(factor) and base(factor) in _VECTORS for factor in beside_a_dot)
+    dotted = beside_a_dot & numbers if is_inner else set()
     said = {_key(name): mentioned[base(name)] for name in numbers if base(name) in mentioned}
     matrices, vectors = dict.fromkeys(map(_key, capitals), 2), dict.fromkeys(map(_key, dotted), 1)
     for ranks, names in ((said, said), (matrices, capitals), (vectors, dotted)):

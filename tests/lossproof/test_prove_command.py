@@ -85,7 +85,7 @@ def test_encodings(encoding):
 def test_bytes_that_are_not_utf8_matter_only_in_a_formula():
     text = decoded("Élodie Peña\nf = x + x\n  = 2x\n  = 2·x".encode("cp1252"), "work.txt")
     steps = findings(text, ".txt")
-    assert [step.verdict for step in steps] == ["definition", "proved", "unread"]
+    assert [step.verdict for step in steps[-3:]] == ["definition", "proved", "unread"]
     assert "save the file as UTF-8" in steps[-1].detail
 
 

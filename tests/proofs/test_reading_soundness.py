@@ -79,7 +79,7 @@ INNER = [("a c", "a*c"), ("a", "a"), ("c", "c")]
 FACTOR = [("c", "c"), ("a", "a"), ("1", "1")]
 TEMPLATES = [
     (
-        r"\sum_i (x_i + c) = \sum_i x_i {} {} c",
+        r"\sum_i (x_i + c) = \sum_i x_i {} {} c where x in R^n",
         "sum(v + c for v in x) - (sum(x) {} {}*c)",
         SIGN,
         COUNT,
