@@ -69,14 +69,16 @@ class Guesses:
     def _hidden_path(self, link: Link, environment: Environment) -> str:
         """Why a derivative may have a path that the proof did not follow."""
         claim, problem = link.claim, "it takes {} not to depend on {}; if so, add {{reading}}"
-        ties = [environment.letters([a]) for a in environment.assumptions if a.op == "=="]
+        # An equation in three of the step's letters is a surface, such as a decision boundary.
+        equations = (a for a in environment.assumptions if a.op == "==")
+        ties = [environment.letters([a]) & environment.letters([claim]) for a in equations]
         together = [{*map(base, names_in(*d.parameters))} for d in environment.reached([claim])]
         for letter, variable in held_fixed(claim, environment):
             is_said = letter in self.functions and variable in (
                 self.functions[letter] or {variable}
             )
             is_written = (link.line.section, letter, variable) in self.derivatives
-            is_tied = is_said or is_written or any({letter, variable} <= tie for tie in ties)
+            is_tied = is_said or is_written or any({letter, variable} == tie for tie in ties)
             if is_tied and not any({letter, variable} <= own for own in together):
                 return problem.format(letter, variable)
         for body in (part.args[0] for part in subterms(claim) if part.op == "diff"):
