@@ -12,7 +12,6 @@ from collections.abc import Iterable, Iterator
 from derive.errors import BadInput
 from derive.expr.term import Syntax, subterms
 from derive.extract.equations import RELATION
-from derive.extract.prose_hints import UNREAD_WORDS
 from derive.extract.source_map import Text, outside_brackets
 from derive.parser.ast import is_head
 from derive.parser.infer_symbols import Usage
@@ -28,12 +27,12 @@ _NOTHING = r"(?:[\s.]|\\[lc]?dots|…|\\[,;! ]|\\%)*"
 _AROUND = 30  # characters that are shown on each side of a sign
 
 
-def unread_relations(text: Text, read: Iterable[Text]) -> Iterator[Text]:
+def unread_relations(text: Text, read: Iterable[Text], words: re.Pattern[str]) -> Iterator[Text]:
     """The surroundings of each sign that is in none of the formulas, and of words like one."""
     origins = {origin for formula in read for origin in formula.origins}
     text = text.sub(_OPTIONS, " ")
     signs = [found.start("sign") for found in re.finditer(_BETWEEN_OPERANDS, text.chars)]
-    for sign in (*signs, *(found.start() for found in UNREAD_WORDS.finditer(text.chars))):
+    for sign in (*signs, *(found.start() for found in words.finditer(text.chars))):
         if text.origins[sign] not in origins:
             start = max(text.chars.rfind("\n", 0, sign) + 1, sign - _AROUND)
             yield text[start : sign + len(text.chars[sign:][:_AROUND].partition("\n")[0])].strip()

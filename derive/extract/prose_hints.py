@@ -202,6 +202,14 @@ class Hints:
         return bool(_PLAIN_OPENING.match(self.words)) and not _HEDGES.search(self.words)
 
     @property
+    def explains(self) -> bool:
+        return bool(EXPLAINS.match(self.prose))
+
+    @property
+    def justifies(self) -> bool:
+        return bool(JUSTIFIES.match(self.prose))
+
+    @property
     def restricts(self) -> bool:
         """Whether the prose opens by limiting the formula before it."""
         return bool(RESTRICTS.match(self.prose))

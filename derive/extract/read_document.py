@@ -109,7 +109,8 @@ class Script:
     implies_sums: bool  # by Einstein's convention
     leftovers: list[Leftover]  # what may be a claim, but became no line
     vouched: frozenset[int]  # the lines of the file whose reading a comment confirms
-    prose: str  # all of it, with each formula in brackets
+    arrays: dict[str, int]  # the ranks that the prose may give letters
+    functions: dict[str, set[str]]  # what the prose may say that a letter depends on
 
 
 def read_script(content: str, suffix: str, assume: Sequence[str] = ()) -> Script:
@@ -149,7 +150,8 @@ def read_script(content: str, suffix: str, assume: Sequence[str] = ()) -> Script
         implies_sums,
         leftovers,
         reader.vouched(lines, leftovers),
-        reader.prose,
+        prose_hints.arrays_in(reader.prose),
+        prose_hints.dependences_in(reader.prose),
     )
 
 
@@ -197,7 +199,8 @@ class _Reader:
         """At most one for each line of the file."""
         parts = set(subterms(*terms))
         found = self.stray + [m for m in self.mentions if not is_only_named(m, parts, self.usage)]
-        by_line = {self._place(own).line: own for own in (*unread_relations(text, read), *found)}
+        unread = unread_relations(text, read, prose_hints.UNREAD_WORDS)
+        by_line = {self._place(own).line: own for own in (*unread, *found)}
         return [(" ".join(own.chars.split()), self._place(own)) for own in by_line.values()]
 
     def vouched(self, lines: list[Line], leftovers: list[Leftover]) -> frozenset[int]:

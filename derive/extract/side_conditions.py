@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from derive.expr.term import has
-from derive.extract import prose_hints
 from derive.extract.equations import Formula
 from derive.parser.ast import DERIVATIVES
 
@@ -35,18 +34,14 @@ def role_of(line: Line, formula: Formula, before: Line, is_listed: bool) -> str:
     ):
         return before.role
     if (
-        prose_hints.EXPLAINS.match(line.prose)
+        line.hints.explains
         and not is_claim
         and (is_near or ("Here" in line.words and not line.is_display))
     ):
         return "explains"
-    if prose_hints.RESTRICTS.match(line.prose) and is_near and not line.is_display:
+    if line.hints.restricts and is_near and not line.is_display:
         return "restricts"
-    return (
-        "justifies"
-        if (prose_hints.JUSTIFIES.match(line.prose) and is_near) or formula.is_aside
-        else ""
-    )
+    return "justifies" if (line.hints.justifies and is_near) or formula.is_aside else ""
 
 
 def in_order_of_effect(lines: list[Line]) -> list[Line]:

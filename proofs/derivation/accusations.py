@@ -16,7 +16,6 @@ from typing import Literal, NamedTuple
 
 from derive.expr.term import PI, ZERO, Syntax, call, has, negation, subterms
 from derive.extract.markdown import HEADING
-from derive.extract.prose_hints import RESTRICTS
 from derive.extract.read_document import Line
 from derive.parser.ast import (
     BIG,
@@ -184,7 +183,7 @@ def _of_identity(link: Link, environment: Environment) -> Iterator[Doubt]:
         is_next = len(line.prose.split()) <= 2 and HEADING not in line.prose
         if not (is_next and has_constant(link.right, environment)):
             yield Doubt(RESTATED, "any" if is_next and line.hints.rewrites else "all but a factor")
-        if RESTRICTS.match(line.after):  # it may be one piece of a function
+        if replace(line, prose=line.after).hints.restricts:  # it may be one piece of a function
             yield Doubt(RESTATED, "a sign")
     elif right - left or loose_indices(link.right) != loose_indices(link.left):
         yield Doubt(_UNSTATED)

@@ -11,7 +11,6 @@ from dataclasses import replace
 
 from derive.errors import BadInput
 from derive.expr.term import Syntax, subterms, symbol
-from derive.extract.prose_hints import arrays_in, dependences_in
 from derive.extract.read_document import Script
 from derive.parser.ambiguous_spellings import doubtful_spelling
 from derive.parser.ast import BIG, UNSTATED, base, is_name, names_in
@@ -33,7 +32,7 @@ class Guesses:
 
     def __init__(self, script: Script, in_force: InForce) -> None:
         self.in_force = in_force
-        self.arrays, self.functions = arrays_in(script.prose), dependences_in(script.prose)
+        self.arrays, self.functions = script.arrays, script.functions
         self.derivatives = {
             (line.section, *map(base, part.args))
             for line in script.lines
