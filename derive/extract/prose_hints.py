@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
+from derive.extract.markdown import HEADING
+
 
 def _cue(words: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{words})", re.IGNORECASE)
@@ -44,6 +46,42 @@ _IS_A_DERIVATIVE = _cue(
 )
 
 
+_PLAIN_OPENING = re.compile(
+    r"\W*(?:(?:let|assume|suppose|here|where|with|since|because|now|and|that|we|for|an?|any|each"
+    r"|the(?: \w+){1,2})\s+)*(?:[⟦‹]|\S+ (?:\S+ )?[⟦‹])",
+    re.IGNORECASE,
+)
+_HEDGES = _cue(r"not\b|no\b|never|only|unless|except|false|if\b|when|whether|\w+n['’]t")
+_NAMES = r"((?:⟦[^⟦⟧]*⟧(?:,? and |, ?)?){1,8})"
+_ARRAYS = {1: r"vectors?\b", 2: r"(?:matri(?:x|ces)|operators?\b|⟦\w+\s*(?:\\times|×))"}
+# Words that say in English what a formula might, or that change what every formula means.
+UNREAD_WORDS = re.compile(
+    r"\$ (?:is|equals|is equal to|becomes) \$?[-−]?\d+\b(?!\$? (?:or|if|for|when|at|and)\b|-)"
+    r"|complex (?:number|variable|plane|vector|matri)|\$ (?:be|is|are) complex|imaginary"
+    r"|\b(?i:modulo|in degrees|base[- ]\$?(?:2|10|two|ten))\b"
+)
+
+
+def _letters_in(prose: str) -> list[str]:
+    return re.findall(r"[⟦,]\s*\\?([a-zA-Z]+)\s*(?=[,⟧])", prose)
+
+
+def arrays_in(prose: str) -> dict[str, int]:
+    """The letters that stand beside a word such as "vector", each with its number of indices."""
+    return {
+        letter: rank
+        for rank, word in _ARRAYS.items()
+        for found in re.findall(rf"{word},? {_NAMES}|{_NAMES}(?: [\w-]+){{0,4}}? {word}", prose)
+        for letter in _letters_in("".join(found))
+    }
+
+
+def dependences_in(prose: str) -> dict[str, set[str]]:
+    """Each letter that may be called a function, with the letters that the clause goes on to."""
+    found = re.findall(r"(⟦[^⟦⟧]*⟧)(?: \w+){0,4}? (?:function|depend|var[iy])([^.;]*)", prose)
+    return {own: set(_letters_in(rest)) for name, rest in found for own in _letters_in(name)}
+
+
 @dataclass(frozen=True)
 class Hints:
     """What the English around one formula suggests. The judges see these, and never a cue."""
@@ -51,11 +89,30 @@ class Hints:
     words: str  # those that introduce it
     prose: str  # all since the formula before
     remark: str
+    after: str = ""  # the words that follow it
 
     defines_anew = _hint(_ANEW)
     defines = _hint(
         rf"{_ANEW}|(?:(?<!can )(?<!may )(?<!also )write|writing|where|(?<!left )(?<!up )with|here)"
         r"\s*$"
+    )
+    # These two stand directly before the formula. Nothing else in the prose lets a line through.
+    declares = _hint(
+        r"(?:let|define|suppose|assume|assuming|solve|(?:^\W*|(?:we|now|and|us|then) )"
+        r"(?:take|set|put|fix|choose))(?: that)?[\s:]*$",
+        attrgetter("prose"),
+    )
+    hypothesises = _hint(
+        rf"(?:if|when(?:ever)?|(?-i:Where)|for|at|with|provided|given|or|case(?: \w+)?){_THEN}"
+    )
+    reports = _hint(
+        r"recall|know|so\b|thus|hence|therefore|then\W*$|gives|get\b|obtain|yields|find\b|follows"
+        r"|becomes|clearly|shows?\b|answer|result|solution|for (?:all|any|every)"
+    )
+    generalises = _hint(
+        r"in general|general case|arbitrary|no longer|(?:problem|exercise|question|task) \d"
+        r"|(?:without|drop|remov|relax|lift)[\w ]{0,20}(?:assum|condit|restric|constrain|hypoth)",
+        attrgetter("prose"),
     )
     recalls = _hint(r"recall|remember|as before|from above|earlier|we (?:found|showed|had|saw)")
     concludes = _hint(
@@ -119,10 +176,38 @@ class Hints:
     )
 
     @property
+    def new_item(self) -> bool:
+        return bool(re.search(r"\\(?:item|\w*(?:prob|part|question))", self.prose))
+
+    @property
+    def is_qualified(self) -> bool:
+        """Whether the words after it limit it, or call it false."""
+        is_denied = re.search(r"(?i)^[ .]*\n?[^\n]{0,40}\b(?:false|wrong|incorrect)\b", self.after)
+        return bool(is_denied or re.match(rf"{RESTRICTS.pattern} (?!all|any|every)\w", self.after))
+
+    @property
     def new_problem(self) -> bool:
         return bool(
             re.search(r"(?:\x01|\n)\W*(?:Problem|Exercise|Question|Task|Q)\s*\d", self.prose)
         )
+
+    @property
+    def has_words(self) -> bool:
+        """Whether more than one word, such as "so", stands since the formula before."""
+        return HEADING in self.prose or len(re.findall(r"[a-zA-Z]+|[^\W\d]", self.prose)) > 1
+
+    @property
+    def states_plainly(self) -> bool:
+        """Whether a sentence that puts a condition in words has nothing that could undo it."""
+        return bool(_PLAIN_OPENING.match(self.words)) and not _HEDGES.search(self.words)
+
+    @property
+    def explains(self) -> bool:
+        return bool(EXPLAINS.match(self.prose))
+
+    @property
+    def justifies(self) -> bool:
+        return bool(JUSTIFIES.match(self.prose))
 
     @property
     def restricts(self) -> bool:
@@ -135,10 +220,20 @@ class Hints:
         found = _cue(_FOR_ALL).findall(self.words)
         return {name: bool(real) for real, names in found for name in re.findall(r"\w+", names)}
 
+    def quantified(self, letters: frozenset[str]) -> frozenset[str]:
+        """Those of its letters to which the words may give a range, which is then not read."""
+        near = f"{self.words} {re.split('[.;]', self.after)[0]}"
+        named = set(_letters_in(" ".join(re.findall(r"(?i)\bfor (?:\w+ ){0,3}⟦[^⟦⟧]*⟧", near))))
+        is_all = re.search(r"(?i)everywhere|\bfor (?:all|any|every) (?:real|number)", near)
+        return letters if is_all else letters & named
+
     @property
     def introduced(self) -> set[str]:
-        """The letters that the prose brings in by themselves, as in "let ⟦x⟧ be ..."."""
-        return set(_cue(rf"(?:{_ANEW})\s*⟦\\?([a-z]+)⟧").findall(self.prose))
+        """The letters that the prose may bring in again, which are all that it does not cite."""
+        said = re.sub(
+            r"(?:respect to|w\.r\.t\.?|\bin|\b[Tt]he \w+) ⟦[^⟦⟧]*⟧(?! is)", "", self.prose
+        )
+        return set(re.findall(r"⟦\\?([a-zA-Z]+)⟧", said))
 
     @property
     def losses(self) -> set[str]:

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from derive.errors import BadInput
-from derive.expr.term import Syntax, call, has, is_condition
+from derive.expr.term import Syntax, call, is_condition, subterms
 from derive.extract import prose_hints, summation_convention
-from derive.extract.equations import CONDITION, Aside, Formula, asides, formulas, has_unread_claim
+from derive.extract.equations import CONDITION, Aside, Formula, asides, formulas
 from derive.extract.idioms import (
     respelled,
     with_breaks_joined,
@@ -20,12 +20,14 @@ from derive.extract.idioms import (
     with_iterates_named,
     with_limits,
 )
+from derive.extract.leftovers import is_only_named, unread_relations
 from derive.extract.markdown import HEADING
 from derive.extract.math_delimiters import has_delimited_claims, passages, with_operators_inside
 from derive.extract.plain_text import found_in
+from derive.extract.side_conditions import in_order_of_effect, role_of
 from derive.extract.source_map import Text, is_unclosed, outside_brackets
 from derive.extract.visible_text import Place, Source, source_of
-from derive.parser.ast import DERIVATIVES, loose_indices, mentioned, readings, with_sums_extended
+from derive.parser.ast import loose_indices, mentioned, readings, with_sums_extended
 from derive.parser.conditions import Conditions
 from derive.parser.infer_symbols import MAX_LENGTH, Usage, bold_names, plain_names
 from derive.parser.lexer import BRACED
@@ -44,8 +46,10 @@ _LIST = (  # a set, entries with dots among them, or a general entry
 )
 _ORDER = r"(?:\\mathcal\s*\{?O\}?|O|\\Omega)\s*(?:\\left|\\big)?\("  # of growth
 _LAW = r"[A-Z]|[a-z]\}?(?:_\S+?)?\s*(?:\\left)?\("  # a distribution has a capital or parameters
-_BARE_CONDITION = r"[a-z]\s*(?:=|\\neq?|≠|!=)\s*[ijkcy]|\\?[a-zA-Z]+\s*(?:[<>≤≥]|\\[lg]eq?)\s*-?\d"
 _SENTENCE_END = rf"[.?!](?!\w)(?<!\.\w\.)|\n\s*\n(?=\s*[A-Z])|{HEADING}|\\item\b"
+
+
+Leftover = tuple[str, Place]
 
 
 @dataclass(frozen=True)
@@ -75,9 +79,12 @@ class Line:
     words: str = ""  # those that introduce it
     prose: str = ""  # all since the formula before
     remark: str = ""
+    after: str = ""  # the words up to the next formula
     sentence: int = 0
     role: str = ""  # "explains", "restricts" or "justifies", if it stood after the line it serves
     declared: str = ""  # "premise", "definition" or "assume", by a comment
+    is_declared_in_words: bool = False  # as by a "let" that stands directly before it
+    subjects: tuple[Syntax, ...] = ()  # what it gives a set, a list or a law that is not read
     stated: str = ""  # the condition that it stands for, if that was put in words
     section: int = 0
     bold: frozenset[str] = frozenset()
@@ -86,7 +93,7 @@ class Line:
 
     @property
     def hints(self) -> prose_hints.Hints:
-        return prose_hints.Hints(self.words, self.prose, self.remark)
+        return prose_hints.Hints(self.words, self.prose, self.remark, self.after)
 
     @property
     def continues(self) -> bool:
@@ -100,11 +107,16 @@ class Script:
     seen: tuple[Syntax, ...]
     suffix: str
     implies_sums: bool  # by Einstein's convention
+    leftovers: list[Leftover]  # what may be a claim, but became no line
+    vouched: frozenset[int]  # the lines of the file whose reading a comment confirms
+    arrays: dict[str, int]  # the ranks that the prose may give letters
+    functions: dict[str, set[str]]  # what the prose may say that a letter depends on
 
 
 def read_script(content: str, suffix: str, assume: Sequence[str] = ()) -> Script:
     source = source_of(content, suffix)
-    found = list(_items(respelled(source.text)))
+    text = respelled(source.text)
+    found = list(_items(text))
     items = [item for item in found if not isinstance(item, Aside)]
     items = with_cases(with_limits(with_breaks_joined(items)))
     written = [item for item in items if isinstance(item, Formula)]
@@ -128,7 +140,19 @@ def read_script(content: str, suffix: str, assume: Sequence[str] = ()) -> Script
             for side in line.sides
         ]
     _mark_sections(lines, assume)
-    return Script(_in_order_of_effect(lines), reader.usage, mentioned(*terms), suffix, implies_sums)
+    read = [item.text for item in found if not isinstance(item, str)]
+    leftovers = reader.leftovers(text, read, terms)
+    return Script(
+        in_order_of_effect(lines),
+        reader.usage,
+        mentioned(*terms),
+        suffix,
+        implies_sums,
+        leftovers,
+        reader.vouched(lines, leftovers),
+        prose_hints.arrays_in(reader.prose),
+        prose_hints.dependences_in(reader.prose),
+    )
 
 
 def _mark_sections(lines: list[Line], assume: Sequence[str]) -> None:
@@ -167,6 +191,26 @@ class _Reader:
     def __init__(self, source: Source, usage: Usage) -> None:
         self.source, self.usage = source, usage
         self.free: frozenset[Syntax] = frozenset()  # the indices that the chain has left free
+        self.mentions: list[Text] = []
+        self.stray: list[Text] = []  # mentions that may go on with the formula before
+        self.prose = ""
+
+    def leftovers(self, text: Text, read: list[Text], terms: list[Syntax]) -> list[Leftover]:
+        """At most one for each line of the file."""
+        parts = set(subterms(*terms))
+        found = self.stray + [m for m in self.mentions if not is_only_named(m, parts, self.usage)]
+        unread = unread_relations(text, read, prose_hints.UNREAD_WORDS)
+        by_line = {self._place(own).line: own for own in (*unread, *found)}
+        return [(" ".join(own.chars.split()), self._place(own)) for own in by_line.values()]
+
+    def vouched(self, lines: list[Line], leftovers: list[Leftover]) -> frozenset[int]:
+        """The lines of the file on which, by a comment, everything is meant as it is read."""
+        places = [place for _, place in leftovers]
+        places += [side.place for line in lines for side in line.sides]
+        places += [own.place for line in lines for own in (line, *line.asides)]
+        comments = (c for c in self.source.declarations if c.kind == "reading")
+        starts = (self.source.place(comment.start).line for comment in comments)
+        return frozenset(min((p.line for p in places if p.line >= k), default=k) for k in starts)
 
     def lines(self, items: list[Formula | str], others: list[Aside]) -> list[Line]:
         lines: list[Line] = []
@@ -178,7 +222,10 @@ class _Reader:
                 continue
 
             if _is_mention(item):
+                is_stray = lines and not prose.strip() and item.text.chars[0] in "+-"
+                self.stray += [item.text] * bool(is_stray)
                 prose += f"⟦{item.text.chars}⟧"
+                self.mentions += [item.text] * (not _is_an_order(item))
                 continue
             remarks = " ".join(re.findall("⟪([^⟫]*)⟫", prose))
             prose = _tidied(prose)
@@ -197,9 +244,13 @@ class _Reader:
                 line.is_display and later and not later[-1].strip() and not prose.startswith(". ")
             )
             line.prose, line.sentence = prose, sentence - bool(is_own and spoken)
-            line.role = _role(line, item, lines[-1], bool(is_listed)) if lines else ""
+            is_joined = lines and re.fullmatch(r"(?:[\s,]*and\s*)?", prose) and not item.starts_row
+            line.is_declared_in_words = line.hints.declares or bool(
+                is_joined and lines[-1].is_declared_in_words
+            )
+            line.role = role_of(line, item, lines[-1], bool(is_listed)) if lines else ""
             for earlier in lines[-1:]:
-                earlier.remark += remarks
+                earlier.remark, earlier.after = earlier.remark + remarks, prose
                 if earlier.role == "restricts" and re.match(r"[\s,]*(?::|then\b|we\b)", prose):
                     earlier.role = ""  # it opens a case, rather than closing a formula
             said[sentence] += f"‹{item.text.chars}›"
@@ -211,7 +262,10 @@ class _Reader:
             own.asides.append(self._aside(aside))
         for earlier in lines[-1:]:
             earlier.remark += " ".join(re.findall("⟪([^⟫]*)⟫", prose))
-        said[-1] += re.split(_SENTENCE_END, _tidied(prose))[0]
+            earlier.after = _tidied(prose)
+        first, *later = re.split(_SENTENCE_END, _tidied(prose))
+        said[-1:] = [said[-1] + first, *later]
+        self.prose = ". ".join(said)
         return self._with_stated(lines, said)
 
     def _with_stated(self, lines: list[Line], sentences: list[str]) -> list[Line]:
@@ -248,7 +302,7 @@ class _Reader:
                 sentence = lines[min(position, len(lines) - 1)].sentence if lines else 0
                 line = Line([], place, comment.condition, conditions, sentence=sentence)
                 lines.insert(position, replace(line, declared="assume"))
-            elif marked := [k for k in later if lines[k].sides]:
+            elif comment.kind != "reading" and (marked := [k for k in later if lines[k].sides]):
                 own = [k for k in marked if lines[k].place.line == place.line]
                 lines[own[-1] if own else marked[0]].declared = comment.kind
         return lines
@@ -274,8 +328,8 @@ class _Reader:
         is_listed = outside_brackets(",", formula.sides[0][1].chars) and len(formula.sides) == 2
         if len(formula.sides) == 1 and (tilde := re.search(r"\\sim(?![a-z])|\s~\s", text)):
             is_a_law = re.search(_LAW, text[tilde.end() :])
-            if is_a_law or not _is_worked_out(text[: tilde.start()]):
-                return line
+            if not _is_worked_out(text[: tilde.start()]) or is_a_law:
+                return self._about(line, text[: tilde.start()])
             return replace(line, sides=[Side("", line.place, (), text, "∼ is not judged")])
         is_a_sign = len(formula.sides) == 2 and re.fullmatch(r"(?:\\pm|±)\s*1", right)
         if (is_member and not formula.sides[1:]) or is_listed or is_a_sign:
@@ -285,7 +339,7 @@ class _Reader:
             except BadInput:
                 subject = text[: is_member[0].start()] if is_member else ""
                 if re.search(r"[^\W\d]", subject) and not _is_worked_out(subject):
-                    return line  # of a set that says nothing about numbers
+                    return self._about(line, subject)  # a set that says nothing about numbers
                 if is_member and not formula.sides[1:]:
                     return replace(
                         line, sides=[Side("", line.place, (), text, "the set is not known")]
@@ -298,6 +352,14 @@ class _Reader:
             if side or relation:
                 line.sides.append(self._side(relation, side or formula.text[-1:].saying(" ")))
         return line
+
+    def _about(self, line: Line, subject: str) -> Line:
+        """The line as saying something that is not read, of each thing that the subject lists."""
+        listed = re.sub(rf"(?:{_DOTS})\s*,", "", subject)
+        try:
+            return replace(line, subjects=(read_expression(f"({listed})", self.usage),))
+        except BadInput:
+            return replace(line, sides=[Side("", line.place, (), line.text, "it is not read")])
 
     def _side(self, relation: str, text: Text) -> Side:
         shown = re.sub(r"\s+", " ", text.chars)
@@ -343,56 +405,4 @@ def _is_mention(formula: Formula) -> bool:
     if _is_an_order(formula):
         return True
     is_hidden = "=" in chars and is_unclosed(chars)  # so it is reported, rather than passed over
-    is_hidden |= has_unread_claim(chars)
     return not (formula.is_display or is_hidden or outside_brackets(CONDITION, chars))
-
-
-def _role(line: Line, formula: Formula, before: Line, is_listed: bool) -> str:
-    is_same_display = line.is_display and before.is_display and not line.prose
-    if line.continues or line.follows or not (before.sides or before.role):
-        return before.role if is_same_display and line.continues else ""
-    is_on_its_row = line.is_display and before.is_display and not formula.starts_row
-    if is_on_its_row and before.sides[1:] and re.fullmatch(_BARE_CONDITION, line.text):
-        return "" if re.fullmatch(_BARE_CONDITION, before.text) else "restricts"
-    is_near = line.sentence == before.sentence and not (
-        line.is_display and len(line.prose.split()) > 2
-    )
-    first = line.sides[0].readings if line.sides else ()
-    is_claim = any(has(term, *DERIVATIVES) or (term.op == "apply" and term.value) for term in first)
-    is_further = (is_same_display or not line.is_display) and not line.hints.goes_on
-    if before.role and (
-        is_listed or (is_near and is_further and before.role == "explains" and not is_claim)
-    ):
-        return before.role
-    if (
-        prose_hints.EXPLAINS.match(line.prose)
-        and not is_claim
-        and (is_near or ("Here" in line.words and not line.is_display))
-    ):
-        return "explains"
-    if prose_hints.RESTRICTS.match(line.prose) and is_near and not line.is_display:
-        return "restricts"
-    return (
-        "justifies"
-        if (prose_hints.JUSTIFIES.match(line.prose) and is_near) or formula.is_aside
-        else ""
-    )
-
-
-def _in_order_of_effect(lines: list[Line]) -> list[Line]:
-    """The lines, with what "where" or "if" introduces moved before its chain."""
-    ordered: list[Line] = []
-    start = 0
-    for line in lines:
-        served = ordered[start] if ordered else line
-        is_bound = not served.is_display and all(s.relation != "==" for s in served.sides)
-        if line.role == "explains" and is_bound:  # which it may need, and does not serve
-            line = replace(line, role="")
-        if line.role:
-            ordered.insert(start, replace(line, sentence=ordered[start].sentence))
-            start += 1
-            continue
-        if line.sides and not line.continues:
-            start = len(ordered)
-        ordered.append(line)
-    return ordered

@@ -47,7 +47,12 @@ def _as_vector(term: Syntax) -> Syntax:
     if term.op == "transpose" and (term.args[0].op, term.args[0].value) == ("grid", 0):
         entries = term.args[0].args
         return call("transpose", Syntax("grid", entries, len(entries)))
-    return Syntax("grid", term.args, 0) if (term.op, term.value) == ("tuple", "list") else term
+    if (term.op, term.value) != ("tuple", "list"):
+        return term
+    rows = [row.args for row in term.args if (row.op, row.value) == ("grid", 0)]
+    if len(rows) == len(term.args) and len(set(map(len, rows))) == 1:  # as NumPy lists a matrix
+        return Syntax("grid", tuple(entry for row in rows for entry in row), len(rows[0]))
+    return Syntax("grid", term.args, 0)
 
 
 def _refuse_mixed_number(items: tuple[Phrase | FunctionHead, ...]) -> None:
@@ -150,7 +155,11 @@ class BuildStatement(Build):
         elif term.op in DERIVATIVES and rest:
             narrow = product_of(build(first.term), *(part.term for part in rest))
             is_closed = first.bracketed and (first.token.value == "[" or rest[0].term.op == "times")
-            is_closed |= is_name(first.term) and rest[0].term.op == "times"
+            is_closed |= (
+                is_name(first.term)
+                and first.term is not term.args[1]
+                and rest[0].term.op == "times"
+            )
             term = _choice(narrow, term) if is_closed else _choice(term, narrow)
         return replace(phrase(term, operator.value, body), bracketed=True)
 

@@ -21,10 +21,12 @@ from derive.parser.ast import (
     BIG,
     DERIVATIVES,
     OPTIMA,
+    UNSTATED,
     Definition,
     base,
     is_head,
     is_name,
+    listing,
     loose_indices,
     names_in,
 )
@@ -40,7 +42,7 @@ RESTATED = "it is not what the name meant before; if it is a new definition, add
 _A_CONDITION = "it may be a condition or an example; if so, add {premise}"
 _UNSTATED = "it may rest on something that no formula states; if so, add {assume CONDITION}"
 _USUAL = {"phi": "the normal density", "Phi": "the normal CDF", "gamma": "the gamma function"}
-_LONE_ENTRY = r"(?<![\w)}\]^_])\[\s*-?[\d.]+\s*\]"  # brackets that group nothing
+_LONE_ENTRY = r"(?<![\w)}\]^_])\[\s*-?[\d.]+\s*\]|\]  +\[|^\[[^,\]]*\]"  # or a row
 _SPELLED_WORD = 4  # letters side by side that are more likely a word than a product
 
 
@@ -63,6 +65,10 @@ class Gaps:
 
     meanings: set[str] = field(default_factory=set)  # names whose definitions were not read
     letters: set[str] = field(default_factory=set)  # those in this section's unread formulas
+
+    def note_prose(self, line: Line) -> None:
+        """Notes the names that are given values among the words, where no formula was found."""
+        self.meanings |= set(re.findall(r"\b([a-zA-Z])(?:_?[₀-₉\d])? ?= ?\S", line.prose))
 
     def note(self, line: Line) -> None:
         self.letters |= set(re.findall(r"(?<=\\)[a-zA-Z]+|[a-zA-Z]", line.text))
@@ -91,6 +97,23 @@ def _of_notation(link: Link, environment: Environment) -> Iterator[Doubt]:
     is_mention = not line.is_display and line.continues and re.search(r"\w", line.prose)
     if link.relation != "==" and (is_mention or PI in sides or all(map(is_name, sides))):
         yield Doubt(_A_CONDITION, "none")
+    elif link.is_first and link.left.rational is not None and re.search(r"[a-z] *$", line.prose):
+        yield Doubt("its first number may belong to the words before it", "a sign")
+    elif line.continues and line.hints.has_words and (is_mention or "=" in line.prose):
+        yield Doubt("it may not go on from the formula before", "all but a factor")
+    if line.continues and line.hints.has_words:
+        yield Doubt("the words before it may give a reason that was not read")
+    if line.hints.is_qualified and not (link.following and link.following.role):
+        yield Doubt("the words after it may limit it, or call it false", "none")
+    if link.chain.has_unread_side:
+        yield Doubt("a side before it was not read", "a sign")
+    is_same_call = (
+        link.left.op == link.right.op == "apply" and link.left.args[0] is link.right.args[0]
+    )
+    if is_same_call and link.left.args[1:] and all(not a.names for a in link.right.args[1:]):
+        yield Doubt("it may put in a value that was not read", "none")
+    if re.fullmatch(r"\(\d+\)", link.side.text):
+        yield Doubt("it may be the number of an equation", "none")
     if re.search(_LONE_ENTRY, f"{link.chain.line.text} {line.text}"):
         yield Doubt("it may be one row of a matrix that is drawn in text", "none")
     is_primed = link.is_first and link.left.op == "apply" and not link.left.args[1:]
@@ -100,6 +123,8 @@ def _of_notation(link: Link, environment: Environment) -> Iterator[Doubt]:
     for part in subterms(*environment.with_bodies([link.claim])):
         if part.op == "pow" and part.args[1] is ZERO and is_name(part.args[0]):
             yield Doubt(f"the superscript of {shown(part)} may be a label", "none")
+        if part.op in DERIVATIVES and (part.args[1] is UNSTATED or has(part.args[0], "indicator")):
+            yield Doubt(f"{shown(part)} may be misread")
         if part.op in BIG and call("exp", part.args[1]) is part.args[0]:
             yield Doubt("e may be a name, and its superscript a label", "none")
         if part.op == "apply" and (usual := _USUAL.get(part.args[0].value)):
@@ -123,7 +148,14 @@ def _of_context(link: Link, in_force: InForce, gaps: Gaps) -> Iterator[Doubt]:
     environment = in_force.environment
     letters = environment.letters([link.claim])
     if missed := sorted(letters & gaps.meanings):
-        yield Doubt(f"the definition of {missed[0]} was not read", "all but a factor")
+        reason = f"the definition of {missed[0]} was not read"
+        yield Doubt(reason, "all but a factor" if link.right.names else "none")
+    is_copied = link.is_first and link.left.op in DERIVATIVES and link.right.op in DERIVATIVES
+    for definition in environment.reached([link.claim]):
+        if any(a.op == "==" and a.args[0] is definition.name for a in environment.assumptions):
+            yield Doubt(f"{shown(definition.name)} was given two values", "none")
+        if is_copied or (listing(definition.body) and not definition.body.names):
+            yield Doubt(f"{shown(definition.name)} may have another meaning or value here")
     if letters & gaps.letters:
         yield Doubt("it may rest on a formula that was not read")
     if link.chain.has_open_step and environment.reached([link.claim]):
@@ -133,12 +165,12 @@ def _of_context(link: Link, in_force: InForce, gaps: Gaps) -> Iterator[Doubt]:
         is_shadowed = any(
             d.parameters and base(d.name).startswith(f"{base(definition.name)}_") for d in later
         )
-        if (is_shadowed or in_force.is_outdated(definition)) and base(definition.name) != "sigma":
+        is_old = in_force.may_be_replaced(definition)
+        if (is_shadowed or is_old) and base(definition.name) != "sigma":
             reason = f"{shown(definition.name)} may have changed its meaning since it was defined"
-            is_copied = (
-                link.is_first and link.left.op in DERIVATIVES and link.right.op in DERIVATIVES
-            )
-            if is_copied or (not link.is_first and is_head(link.left)):  # as in z = f(x) = ...
+            if is_shadowed:
+                yield Doubt(reason, "a sign")
+            elif is_copied or (not link.is_first and is_head(link.left)):  # as in z = f(x) = ...
                 yield Doubt(reason, "none" if is_copied else "a sign")
             else:
                 yield Doubt(reason, "all but a factor" if link.is_first else "any")
@@ -151,6 +183,8 @@ def _of_identity(link: Link, environment: Environment) -> Iterator[Doubt]:
         is_next = len(line.prose.split()) <= 2 and HEADING not in line.prose
         if not (is_next and has_constant(link.right, environment)):
             yield Doubt(RESTATED, "any" if is_next and line.hints.rewrites else "all but a factor")
+        if replace(line, prose=line.after).hints.restricts:  # it may be one piece of a function
+            yield Doubt(RESTATED, "a sign")
     elif right - left or loose_indices(link.right) != loose_indices(link.left):
         yield Doubt(_UNSTATED)
     elif len(left) > 1 and _drops_a_sign_test(link):
@@ -215,8 +249,13 @@ def _of_equation(link: Link, source: Syntax, environment: Environment) -> Iterat
     stems = {base(name).partition("_")[0] for name in names_in(source)} | known
     if is_restatement(link, environment) and base(link.left).partition("_")[0] not in stems:
         yield Doubt(RESTATED, "all but a factor")
-    if not is_drawn or own != known or entries - spelled:
-        yield Doubt("it does not follow from the equation before; if it is new, add {premise}")
+    reason = "it does not follow from the equation before; if it is new, add {premise}"
+    if link.relation == "==" != source.op:
+        yield Doubt(reason, "none")
+    elif not (link.right.names or source.args[1].names or source.args[0] is not link.left):
+        yield Doubt(reason, "none")  # one setting after another
+    elif not is_drawn or own != known or entries - spelled:
+        yield Doubt(reason)
 
 
 def is_restatement(link: Link, environment: Environment) -> bool:

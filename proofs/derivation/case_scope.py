@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from derive.errors import BadInput
@@ -25,9 +25,11 @@ from derive.parser.ast import Definition, base, is_name, loose_indices, names_in
 from derive.parser.conditions import Conditions
 from derive.parser.elaborate.environment import Environment
 from derive.printing.statement_echo import shown
-from proofs.derivation.chains import derivative_variables, is_derivative
+from proofs.derivation.chains import Link, Rival, derivative_variables, is_derivative
 from proofs.derivation.obligations import obligation_for
 from proofs.prover import judge, proves
+
+_REMOTE = 12  # formulas, after which a definition that none of them used may be forgotten
 
 
 @dataclass(eq=False)
@@ -38,6 +40,7 @@ class Case:
     is_branch: bool  # one of several, as after "if"
     is_for_one_chain: bool = False
     is_used: bool = False
+    is_stale: bool = False  # words have come since it was used, and they may have ended it
     definitions: list[Definition] = field(default_factory=list)
 
     @property
@@ -70,6 +73,11 @@ class InForce:
         for text in assume:
             (conditions := Conditions()).read(text, script.usage)
             self.outer = self.outer.declaring(conditions)
+        self.spent: set[Syntax] = set()  # what a step has drawn on
+        self.stale: set[Syntax] = set()  # and words have come since, which may have ended it
+        self.clock = 0  # in formulas
+        self.last_used: dict[Definition, int] = {}
+        self.declared: set[Syntax] = set()  # by a comment, and so never lifted
         self.fixed, self.always_symmetric = self.outer.assumptions, self.outer.symmetric
         if self.fixed:  # raises if they contradict each other
             judge(TRUE, obligation_for(self.fixed, self.outer).context)
@@ -97,13 +105,21 @@ class InForce:
         ended = (case for case in self.branches if case not in self.cases)
         return definition in self.old or any(definition in case.definitions for case in ended)
 
+    def may_be_replaced(self, definition: Definition) -> bool:
+        """Whether it is outdated, or has gone unused for so long that it may be forgotten."""
+        idle = self.clock - self.last_used.get(definition, self.clock)
+        return idle >= _REMOTE or self.is_outdated(definition)
+
     def define(self, definition: Definition) -> None:
         if self.outer.definition(definition.name):  # so do those that were built on the old one
             self.old |= {
                 d for d in self.outer.definitions if self.outer.depends(d.body, definition.name)
             }
+        if not (definition.body.names or definition.parameters):  # a value ends what bound it
+            self._drop(lambda old: old in self.premises and definition.name in names_in(old))
         self.outer = self.outer.defining(definition)
         self.old.discard(definition)
+        self.last_used[definition] = self.clock
         for case in self.cases:
             case.definitions.append(definition)
 
@@ -111,7 +127,7 @@ class InForce:
         """Marks a name as the present topic, since the author has restated its meaning."""
         self.old = {definition for definition in self.old if definition.name is not name}
 
-    def declare(self, conditions: Conditions) -> None:
+    def declare(self, conditions: Conditions, is_by_comment: bool) -> None:
         """Adds some conditions. A name's new set replaces its old one."""
         names = set(map(base, names_in(*conditions.terms))) if conditions.is_set else set()
         self._drop(lambda old: old.op == "or" and self.outer.letters([old]) <= names)
@@ -122,35 +138,44 @@ class InForce:
         self._lift(set(conditions.reals))
         self.particular -= set(conditions.terms)
         self.outer = self.outer.declaring(conditions)
+        if is_by_comment:
+            self.declared |= set(
+                Environment(seen=self.outer.seen).declaring(conditions).assumptions
+            )
+            self.always_symmetric |= Environment().declaring(conditions).symmetric
 
     def _lift(self, letters: set[str]) -> None:
         """Notes that some letters start afresh, so that their old conditions may have ended."""
         letters -= self.fresh
-        own = (a for a in self.outer.assumptions if a not in self.fixed)
+        own = {
+            *self.outer.assumptions,
+            *(c.condition for c in self.cases if c.condition.op != "=="),
+        }
+        own -= {*self.fixed, *self.declared}
         self.lifted |= {a for a in own if letters & set(map(base, names_in(a)))}
         self.lifted |= set(map(symbol, letters & self.outer.symmetric - self.always_symmetric))
 
-    def without_lifted(self, claim: Syntax) -> tuple[Environment, str]:
-        """The environment without what may have ended, and the part of that the claim may use."""
-        environment = self.environment
-        names = sorted(environment.symmetric & environment.letters([claim]))
-        names = [name for name in names if symbol(name) in self.lifted]
-        ended = [a for a in environment.bearing_on([claim]) if a in self.lifted]
-        kept = tuple(a for a in environment.assumptions if a not in ended)
-        current = replace(environment, assumptions=kept, symmetric=environment.symmetric - {*names})
-        return current, ", ".join([*map(shown, ended), *(f"{name} symmetric" for name in names)])
-
-    def overridden(self, bound: Syntax, held: Sequence[Syntax]) -> Syntax | None:
-        """What was said of a bound's letters, if the bound contradicts it or tightens it.
-
-        A wrong conclusion looks like that, while a further condition mostly does not.
-        """
-        names = set(names_in(bound))
-        known = [old for old in held if set(names_in(old)) <= names and old not in self.lifted]
-        if not known or self._is_impossible(*known, negation(bound)):
-            return None
-        is_tighter = any(self._is_impossible(negation(old), bound) for old in known)
-        return connect("and", *known) if is_tighter or self._is_impossible(*known, bound) else None
+    def without_lifted(self, link: Link, environment: Environment) -> Iterator[Rival]:
+        """The reading in which each condition that may have ended has ended."""
+        letters, written = environment.letters([link.claim]), set(map(base, names_in(link.right)))
+        stale = [c for c in self.cases if c.is_stale and (c.is_branch or c.letters & written)]
+        over = {part for case in stale for part in conjuncts(case.condition)}
+        reached = environment.reached([link.claim])
+        of_a_model = environment.letters([d.body for d in reached])  # these last as its formulas do
+        over |= {a for a in self.stale if not environment.letters([a]) & of_a_model}
+        over |= {part for condition in self.lifted for part in conjuncts(condition)}
+        names = sorted(name for name in environment.symmetric & letters if symbol(name) in over)
+        ended = [a for a in environment.bearing_on([link.claim]) if a in over]
+        values = [d for d in reached if call("==", d.head, d.body) in over]
+        said = [*map(shown, ended), *(f"{shown(d.head)} = {shown(d.body)}" for d in values)]
+        if needed := ", ".join([*said, *(f"{name} symmetric" for name in names)]):
+            rival = replace(
+                environment,
+                definitions=tuple(d for d in environment.definitions if d not in values),
+                assumptions=tuple(a for a in environment.assumptions if a not in ended),
+                symmetric=environment.symmetric - {*names},
+            )
+            yield Rival(rival, f"it needs {needed}, which may have ended; if not, add {{reading}}")
 
     def forget(self, name: Syntax) -> None:
         """Drops a name's meaning, since it was given another that could not be read."""
@@ -261,6 +286,8 @@ class InForce:
         """Drops whatever the author said before that contradicts the new condition."""
         self.fresh |= set(map(base, names_in(condition)))
         self.lifted -= {*conjuncts(condition), *condition.args[1:] * has(condition, "transpose")}
+        self.spent -= set(subterms(condition))
+        self.stale &= self.spent
         self.cases = [c for c in self.cases if not self.contradicts(c.condition, condition)]
         self._drop(lambda old: self.contradicts(old, condition))
 
@@ -282,6 +309,14 @@ class InForce:
             self.old |= set(self.outer.definitions)
             self._drop(self.premises.__contains__)
         self._lift(line.hints.introduced)
+        if line.hints.generalises and not line.role:
+            self.fresh.clear()
+            self._lift(self.outer.letters([*self.outer.assumptions]) | self.outer.symmetric)
+        if line.hints.has_words and not line.role:
+            self.stale |= self.spent - {*self.fixed, *self.declared}
+            for case in self.cases:
+                case.is_stale |= case.is_used and case.sentence != line.sentence
+        self.clock += bool(line.sides[1:]) + _REMOTE * line.hints.new_item
         if line.is_display:
             self.fresh.clear()
         before = self.cases
@@ -299,6 +334,13 @@ class InForce:
         for case in self.cases:
             case.lasts |= line.is_display and case.sentence == line.sentence
         return has_ended
+
+    def spend(self, claim: Syntax) -> None:
+        """Notes a step that was proved."""
+        self.fresh.clear()
+        self.last_used |= dict.fromkeys(self.outer.reached([claim]), self.clock)
+        symmetric = self.outer.symmetric & self.outer.letters([claim]) - self.always_symmetric
+        self.spent |= {*self.outer.bearing_on([claim]), *map(symbol, symmetric)}
 
     def mark_used(self) -> None:
         for case in self.cases:

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import product
+from typing import NamedTuple
 
 from derive.expr.term import ZERO, Syntax, call, has, rewrite, subterms
 from derive.extract.read_document import Line, Side
@@ -18,11 +21,13 @@ class Chain:
     line: Line
     first: Syntax
     last: tuple[Syntax, ...]  # the readings of its latest side
+    text: str = ""  # of that side
     links: int = 0
     defines: Syntax | None = None
     is_equation: bool = False  # it holds at the solution, not everywhere
     is_derivative: bool = False  # by the author's word, though it is not written as a derivative
     is_granted: bool = False  # words make it a premise
+    has_unread_side: bool = False
     has_open_step: bool = False  # one that could not be judged
     is_unsettled: bool = False  # one of its steps is undecided
     rests_on: int | None = None  # the line of a step that was wrong, or only given
@@ -72,7 +77,15 @@ class View:
     before: tuple[Syntax, ...]
     after: tuple[Syntax, ...]
     environment: Environment
-    notes: tuple[str, ...] = ()  # what this way takes for granted
+    notes: tuple[str, ...] = ()  # what this way guesses
+    provisos: tuple[str, ...] = ()  # what it takes for granted, as the notation itself does
+
+
+class Rival(NamedTuple):
+    """Another way to take a step, in which it must hold too."""
+
+    environment: Environment
+    problem: str  # what to say if it does not
 
 
 def is_derivative(term: Syntax) -> bool:
@@ -150,6 +163,15 @@ def meant_before(chain: Chain, line: Line, environment: Environment) -> tuple[Sy
     if hints.differentiates and not has_derivative(chain.first, environment):
         return tuple(implied_derivatives(chain, line.words, environment))
     return (call("log", chain.last[0]),) if hints.takes_logs else ()
+
+
+def held_fixed(claim: Syntax, environment: Environment) -> Iterator[tuple[str, str]]:
+    """Each letter that a derivative in the claim takes for a constant, with that variable."""
+    for part in subterms(*environment.with_bodies([claim])):
+        if part.op in DERIVATIVES and not abstract_functions(part.args[0], environment):
+            moved = {base(variable) for variable in names_in(part.args[1])}
+            free = {base(n) for n in environment.free_names(part.args[0]) if n is not part.args[0]}
+            yield from product(sorted(free - moved), sorted(moved))
 
 
 def derivative_variables(lines: list[Line]) -> set[str]:

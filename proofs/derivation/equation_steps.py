@@ -15,6 +15,8 @@ from proofs.derivation.obligations import conventions, obligation_for_step
 from proofs.prover import find_example, judge, proves
 from proofs.prover.search.solve_equations import factors_of, multipliers
 
+NO_SOLUTION = "the equation before has no solution"
+
 
 def judge_step(
     before: Syntax,
@@ -32,7 +34,7 @@ def judge_step(
             partial(_step, before, claim, unknowns, own, starts)
             for own in conventions(environment, [before, claim])
         ]
-        for claim in after
+        for claim in after[: 1 if environment.is_literal else None]
     )
 
 
@@ -66,11 +68,12 @@ def _step(
     spare = [call("!=", f, 0) for f in factors_of(gaps[0], facts) if not _letters(f) & unknowns]
     if (
         spare
+        and not environment.is_literal
         and find_example((divided := obligation.taking(*spare)).context.assuming(first)) is not None
     ):
         obligation = divided
     if proves(FALSE, obligation.context.assuming(first)):  # anything would follow
-        return undecided("the equation before has no solution")
+        return undecided(NO_SOLUTION)
     if first.op == second.op == "==" and find_example(obligation.context) is not None:
         for factor in multipliers(gaps[0], gaps[1], facts):
             if proves(call("==", gaps[1], call("mul", factor, gaps[0])), obligation.context):

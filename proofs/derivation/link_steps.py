@@ -53,7 +53,6 @@ from proofs.prover import (
     seems_true,
 )
 
-ONLY_FOR_NUMBERS = "it is true of numbers but not of matrices; for numbers, use small letters"
 DEFINED_NOWHERE = "the side before is not defined anywhere"
 _ALGEBRA = ("sym", "sub", "num", "add", "neg", "mul", "times", "pow")
 
@@ -69,6 +68,13 @@ class Result:
     doubt: str = ""  # why a counterexample might not be one to what the author meant
     source: Syntax | None = None  # the equation that it was held to follow from
     environment: Environment | None = None  # in which it was judged, if not the one in force
+    # For a proof, the same trial in another environment. One that has none rests on a guess.
+    again: Callable[[Environment], Result | None] | None = None
+
+    @property
+    def as_certain(self) -> Result:
+        """The result, for a proof in which nothing was guessed."""
+        return replace(self, again=lambda _: self)
 
     @staticmethod
     def of(verdict: Verdict, taken: tuple[Term | str, ...] = ()) -> Result:
@@ -128,7 +134,10 @@ def _claims(
     before: Sequence[Syntax], relation: str, after: Sequence[Syntax], environment: Environment
 ) -> list[Syntax]:
     pairs = product(_plausible(before, environment), _plausible(after, environment))
-    return [call(relation, a, b) for a, b in islice(pairs, MAX_READINGS)]
+    return [
+        call(relation, a, b)
+        for a, b in islice(pairs, 1 if environment.is_literal else MAX_READINGS)
+    ]
 
 
 def _plausible(readings: Sequence[Syntax], environment: Environment) -> list[Syntax]:
@@ -176,7 +185,7 @@ def _at_once(claim: Syntax, environment: Environment) -> Result | None:
     goal = obligation.terms[0]
     if has_limits(goal) or (goal.op == "==" and not seems_true(goal, obligation.context)):
         return None
-    obligation = _on_domain(obligation)
+    obligation = _on_domain(obligation, environment.is_literal)
     is_proved = any(proves(goal, context) for context in _contexts(obligation))
     is_proved = is_proved and find_example(obligation.context) is not None
     return Result("proved", "", obligation.notes, claim=claim) if is_proved else None
@@ -189,7 +198,7 @@ def counterexample_to(claim: Syntax, environment: Environment) -> Result | None:
     return result if result.status == "refuted" else None
 
 
-def needed_of(letters: set[str], proved: Result, environment: Environment) -> str:
+def needed_of(letters: frozenset[str], proved: Result, environment: Environment) -> str:
     """What a proof took for granted of some letters, unless the claim holds without it."""
     taken = [t for t in proved.taken if isinstance(t, Term)]
     own = [t for t in taken if t.names and t.names <= letters]
@@ -229,14 +238,22 @@ def _sides(obligation: Obligation) -> tuple[Term, ...]:
     return goal.args if goal.op in RELATIONS else (goal, goal)
 
 
-def _on_domain(obligation: Obligation) -> Obligation:
-    """The obligation where both sides are defined. But log u² and √u² do not allow for u > 0."""
+def _on_domain(obligation: Obligation, is_literal: bool = False) -> Obligation:
+    """The obligation where both sides are defined. But log u² and √u² do not allow for u > 0.
+
+    Taken literally, the later side may not bound a letter that the earlier leaves free.
+    """
     left, right = _sides(obligation)
-    obligation = obligation.taking(*obligation.needs(left))
+    obligation = obligation.taking(*(own := obligation.needs(left)))
     parts = () if has_limits(left) else subterms(obligation.lowered(left))
     squared = (u for part in parts for u in _squared_in(part))
     narrowing = {with_plain_indices(fold(call(">", u, 0))) for u in squared}
     needed = obligation.needs_of_result(right)
+    if is_literal:
+        bounded = frozenset[str]().union(*(need.names for need in own))
+        needed = [n for n in needed if n.op != ">" or n.names & bounded]
+        logged = (part.args[0] for part in subterms(left) if part.op == "log")
+        narrowing |= {fold(call(">", u, 0)) for t in logged for u in _squared_in(call("sqrt", t))}
     return obligation.taking(*(n for n in needed if with_plain_indices(n) not in narrowing))
 
 
@@ -260,7 +277,7 @@ def _in_full(claim: Syntax, environment: Environment, starts: Sequence[Syntax]) 
         body, variable = map(shown, claim.args[0].args)
         return undecided(f"nothing says how {body} depends on {variable}")
     start = obligation_for_step(claim.args[0], [claim], environment, starts)
-    obligation = _on_domain(start)
+    obligation = _on_domain(start, environment.is_literal)
     if find_example(obligation.context) is None:  # the later side is defined nowhere
         obligation = start.taking(*start.needs(_sides(start)[0]))
     if find_example(obligation.context) is None and proves(FALSE, obligation.context):

@@ -39,10 +39,12 @@ _CLASS = symbol("k#class")
 
 def proved_in_another_view(link: Link, environment: Environment) -> Result | None:
     for view in chain(_by_their_insides(link, environment), _views(link, environment)):
+        if view.notes and environment.is_literal:
+            continue
         with suppress(RecursionError):
             if found := proved_at_once(view.before, link.relation, view.after, view.environment):
                 is_as_written = (view.before, view.after) == (link.before, link.side.readings)
-                taken = (*found.taken, *view.notes)
+                taken = (*found.taken, *view.notes, *view.provisos)
                 return replace(found, claim=found.claim if is_as_written else None, taken=taken)
     return None
 
@@ -90,19 +92,34 @@ def _views(link: Link, environment: Environment) -> Iterator[View]:
     written = View(link.before, link.side.readings, environment)
     yield from _with_less_in_force(written)
     yield from _at_the_true_class(written)
+    wide = [_over_the_whole_side(side) for side in (link.left, link.right)]
+    if wide != [link.left, link.right]:
+        note = ("a derivative with no brackets to act on all that follows it",)
+        pairs = {(wide[0], link.right), (link.left, wide[1]), (*wide,)} - {(link.left, link.right)}
+        yield from (View((a,), (b,), environment, note) for a, b in sorted(pairs, key=repr))
     if "Sigma" in environment.letters([link.claim]) - environment.symmetric:
         symmetric = replace(environment, symmetric=environment.symmetric | {"Sigma"})
         if all(environment.ranks_for([link.claim]).form(symbol("Sigma"))):
             yield replace(written, environment=symmetric, notes=("Σ to be symmetric",))
     joint = [(as_joint(side, environment),) for side in (link.left, link.right)]
     if joint != [(link.left,), (link.right,)]:
-        yield View(joint[0], joint[1], environment, ("the probabilities to be positive",))
+        yield View(joint[0], joint[1], environment, provisos=("the probabilities to be positive",))
     layered = with_other_layers(environment, [link.claim, link.chain.first])
     alike = replace(written, environment=layered, notes=("all layers to be alike",))
     for network in (written, alike)[: 1 + (layered is not environment)]:
         for view in filter(None, (network, _with_arrays(network))):
             yield from [view] * (view is not written)
             yield from filter(None, [with_any_functions(view, link.chain.first)])
+
+
+def _over_the_whole_side(side: Syntax) -> Syntax:
+    """`∂/∂x a + b` as the derivative of a + b."""
+    if side.op != "add" or side.args[0].op not in DERIVATIVES:
+        return side
+    first, *rest = side.args
+    if any(has(term, *DERIVATIVES) for term in rest):
+        return side
+    return first.with_args((call("add", first.args[0], *rest), first.args[1]))
 
 
 def _by_their_insides(link: Link, environment: Environment) -> Iterator[View]:
@@ -178,4 +195,8 @@ def _at_the_true_class(view: View) -> Iterator[View]:
             delta = Syntax("sub", (symbol("delta"), _CLASS, letter), "__")
             others = (a for a in environment.assumptions if label not in environment.letters([a]))
             own = replace(environment, assumptions=(*others,)).defining(Definition(entry, delta))
-            yield replace(view, environment=own, notes=(f"{label} to be 1 at {shown(letter)}",))
+            note = (f"{label} to be 1 at {shown(letter)}",)
+            is_said = any(
+                a.op == "or" and label in own.letters([a]) for a in environment.assumptions
+            )
+            yield replace(view, environment=own, notes=note * (not is_said), provisos=note)
