@@ -337,9 +337,11 @@ def _feeds_output(trial: Trial, link: Link) -> bool:
         trial.routine is not trial.partner
         or link.output == WEIGHTED
         or link.claim[0] != trial.forward
-        or link.claim[2:]  # in a table of gradients, each may have its variable's name
     ):
         return False
+    if link.claim[2:] and link.is_named:  # a table of gradients may name each as its variable
+        seed = link.seeds[0]
+        return np.array_equal(link.claims[seed], trial.point(seed)[link.variable])
     output, _ = returned(trial.routine, link.output[1:])
     name = trial.name_of(link.claim).partition("[")[0]
     sources = trial.routine.sources(variables_in(output)) if output else set()

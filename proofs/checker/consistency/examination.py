@@ -33,13 +33,12 @@ from proofs.checker.discover import names
 from proofs.checker.inputs.experiment import Experiment, Failure, Run
 from proofs.checker.inputs.repair_search import Search
 from proofs.checker.inputs.routines import Routine
-from proofs.checker.inputs.specs import Array, constant
+from proofs.checker.inputs.specs import Array
 from proofs.checker.load.exceptions import explained, is_unavoidable, line_of
 
 _NO_FORWARD = "nothing in the file computes what it is the derivative of; give --loss or --like"
 _THOROUGH, _BRIEF = 900, 60  # tries, for a likely pair and for any other
 _MOST_RUNS, _RUNS_WITHOUT_A_CLUE, _RUNS_AFTER_AGREEMENT = 90, 30, 10
-_ITERATIONS = 60  # enough to halve an interval down to rounding
 
 
 class Examination:
@@ -224,8 +223,6 @@ class Examination:
     def _appeal(self, best: Comparison) -> Comparison:
         """Before a fault is charged, other labels and orders of roles are tried."""
         trial = best.trial
-        if converged := _converged(trial):
-            return converged
         if isinstance(trial, Autodiff) or not (self.claims or self.routine.most_results > 1):
             return best
         starts = [*with_one_hot_labels(trial.experiment)]
@@ -294,18 +291,6 @@ class Examination:
         error = f"; at best, it {explained(failures[0].error, submission)}" if failures else ""
         advice = "give --shape NAME=n,d or --argument NAME=VALUE"
         return Judgement(doubt=f"no inputs were found on which it runs{error}; {advice}")
-
-
-def _converged(trial: Trial) -> Comparison | None:
-    """Its agreement after many iterations: a rule may be for the point at which they settle."""
-    specs = trial.experiment.specs
-    counts = [p for p in specs if p[0] == trial.forward and trial.role_of(p) == "iterations"]
-    with suppress(Failure):
-        if counts and not trial.partner.moves_weights:
-            longer = trial.experiment.changed(dict.fromkeys(counts, constant(_ITERATIONS)))
-            found = compare(type(trial)(longer, trial.forward, trial.roles), *CAREFULLY)
-            return found if found.is_agreement else None
-    return None
 
 
 def _are_one_fault(failures: Sequence[Failure]) -> bool:

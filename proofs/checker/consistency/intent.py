@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from typing import Any
 
 import numpy as np
@@ -80,7 +81,13 @@ def _is_the_model_s(trial: Trial, path: Path) -> bool:
 
 
 def _is_the_inverse(diagnosis: Diagnosis) -> bool:
-    size = diagnosis.x.size
+    """Whether it is that, and its name says so or the file uses it without inverting it again."""
+    size, routine = diagnosis.x.size, diagnosis.trial.routine
+    elsewhere = {*ast.walk(routine.submission.parsed.tree)} - {*ast.walk(routine.node)}
+    words = {getattr(node, "attr", None) or getattr(node, "id", "") for node in elsewhere}
+    is_used, is_inverted = routine.own_name in words, words & {"inv", "pinv", "solve", "lstsq", "I"}
+    if not ("inv" in routine.own_name.lower() or (is_used and not is_inverted)):
+        return False
     if not diagnosis.is_matrix or diagnosis.both[0].size != size**2:
         return False
     got, true = (matrix.reshape(size, size) for matrix in diagnosis.both)

@@ -15,9 +15,11 @@ import numpy as np
 
 from proofs.checker.consistency.comparison import CAREFULLY, Comparison, compare
 from proofs.checker.consistency.judgement import Judgement, judged
+from proofs.checker.consistency.trials import Trial
 from proofs.checker.inputs.experiment import Failure
-from proofs.checker.inputs.specs import Array, Path, draw
+from proofs.checker.inputs.specs import Array, Path, constant, draw
 
+_ITERATIONS = 60  # enough to halve an interval down to rounding
 # Any other mistake reproduces the code's output, which a broken precondition would not do.
 _INCONCLUSIVE = (None, "missing-path", "transposed", "penalty-form")
 
@@ -27,6 +29,9 @@ def under_preconditions(judgement: Judgement, comparison: Comparison) -> Judgeme
     if any(finding.mistake not in _INCONCLUSIVE for finding in judgement.findings):
         return judgement
     trial, (seeds, _) = comparison.trial, CAREFULLY
+    if _agrees_once_settled(trial):
+        doubt = "it agrees only once its iterations have settled, so read it by hand"
+        return replace(judgement, findings=[], doubt=doubt, is_of_a_setting=True)
     by_seed = [dict(_preconditions(comparison, seed)) for seed in seeds]
     for when in by_seed[0]:
         points = {s: trial.point(s) | own[when] for s, own in zip(seeds, by_seed, strict=True)}
@@ -39,6 +44,17 @@ def under_preconditions(judgement: Judgement, comparison: Comparison) -> Judgeme
                     doubt = f"it agrees only if {when}, so read it by hand"
                     return replace(judgement, findings=[], doubt=doubt, is_of_a_setting=True)
     return judgement
+
+
+def _agrees_once_settled(trial: Trial) -> bool:
+    """A rule may be that of a fixed point, which the search's single iteration does not reach."""
+    specs = trial.experiment.specs
+    counts = [p for p in specs if p[0] == trial.forward and trial.role_of(p) == "iterations"]
+    longer = trial.experiment.changed(dict.fromkeys(counts, constant(_ITERATIONS)))
+    with suppress(Failure):
+        other = type(trial)(longer, trial.forward, trial.roles)
+        return bool(counts) and compare(other, *CAREFULLY).is_agreement
+    return False
 
 
 def _preconditions(comparison: Comparison, seed: int) -> Iterator[tuple[str, dict[Path, Any]]]:

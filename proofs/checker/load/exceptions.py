@@ -34,9 +34,7 @@ def is_unavoidable(error: BaseException, submission: Submission) -> bool:
             error, submission
         )  # or else an option had a value that no branch expects
     if isinstance(error, NameError):
-        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
-        is_here = frame.f_globals.get("__name__") == MODULE  # a neighbour's import may have failed
-        return is_here and submission.is_undefined(error.name or "")
+        return submission.is_undefined(error.name or "") and line_of(error) is not None
     if isinstance(error, AttributeError) and isinstance(error.obj, ModuleType):
         return error.obj.__name__ == "math"  # a library may have had the name in another version
     if isinstance(error, AttributeError) and isinstance(error.obj, super):

@@ -7,6 +7,7 @@ import ast
 import builtins
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
+from contextvars import ContextVar
 from types import CodeType
 from typing import Any
 
@@ -16,6 +17,8 @@ from proofs.checker.load.syntax import Parsed
 from proofs.checker.load.time_limits import TooSlow, cpu_limit
 
 _LAZY_ANNOTATIONS = __future__.annotations.compiler_flag
+# Inside a `try`, a module that fails to import must fail, so that its fallback is taken.
+_IS_TRIED = ContextVar("is tried", default=False)
 
 
 def described(error: BaseException) -> str:
@@ -58,14 +61,19 @@ def run(
                 for d in node.decorator_list
                 if not (isinstance(d, ast.Call) and used(d) & failures.keys() - space.keys())
             ]
+        token = _IS_TRIED.set(_IS_TRIED.get() or isinstance(statement, ast.Try))
         try:
             with nullcontext() if is_import else cpu_limit(seconds):
                 exec(compiled(statement, space["__file__"], parsed), space)
         except (Exception, SystemExit, TooSlow) as error:
+            if isinstance(error, ImportError) and token.old_value is True:
+                raise
             reason = f"{parsed.place(statement.lineno)} failed with {described(error)}"
             failures |= dict.fromkeys(bound(statement), reason)
             for name in bound(statement) if isinstance(statement, IMPORTS) else ():
                 space |= {n: f for n, f in usual.items() if name in (n, "*") and n not in space}
+        finally:
+            _IS_TRIED.reset(token)
         # A script may reuse a function's name for its result, as in `cost = cost(w, X, y)`.
         space |= {name: f for name, f in earlier.items() if not callable(space.get(name))}
     for name, built_in in stand_ins.BUILT_IN.items():

@@ -15,6 +15,7 @@ from typing import Any
 from derive.errors import BadInput
 from proofs.checker.load import stand_ins
 from proofs.checker.load.execution import run
+from proofs.checker.load.own_modules import library_at
 from proofs.checker.load.statements import is_main_block
 from proofs.checker.load.syntax import parse
 
@@ -49,8 +50,7 @@ class _Finder:
 
     def find_spec(self, name: str, path: Any = None, *_: Any) -> ModuleSpec | None:
         if path is None:
-            # A neighbour hides no library. A bare folder, which some wheels leave behind, is none.
-            if getattr(PathFinder.find_spec(name), "origin", None):
+            if library_at(name):  # a neighbour hides none
                 return None
             path = self._places(name)
         elif name.partition(".")[0] not in self.owned:

@@ -24,15 +24,18 @@ def make_importable(modules: Mapping[str, str | Statements], file: str = "") -> 
         sys.meta_path.insert(sys.meta_path.index(PathFinder), _Finder(modules, file))
 
 
+def library_at(name: str) -> str | None:
+    """The file of a module on the path. A bare folder, which some wheels leave behind, is none."""
+    return getattr(PathFinder.find_spec(name), "origin", None)
+
+
 @dataclass(frozen=True)
 class _Finder:
     modules: Mapping[str, str | Statements]
     file: str
 
     def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:  # type: ignore[override]
-        origin = name in self.modules and getattr(PathFinder.find_spec(name), "origin", None)
-        # A bare folder, such as the `tools` that some wheels leave behind, is no library.
-        if name not in self.modules or origin not in (None, self.file):
+        if name not in self.modules or library_at(name) not in (None, self.file):
             return None
         if isinstance(source := self.modules[name], str):
             return spec_from_file_location(name, source)

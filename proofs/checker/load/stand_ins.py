@@ -168,7 +168,8 @@ class _Adapter(ast.NodeTransformer):
         return ast.copy_location(ast.Call(divide, [node.left, node.right], []), node)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
-        node.attr = "saved_tensors" if node.attr == "saved_variables" else node.attr  # PyTorch 0.3
+        if node.attr == "saved_variables" and getattr(node.value, "id", "self") != "self":
+            node.attr = "saved_tensors"  # of a context, as it was called up to PyTorch 0.3
         is_old = node.attr in OLD_NUMPY and getattr(node.value, "id", "") in ("np", "numpy")
         return self.own(f"OLD_NUMPY[{node.attr!r}]", node) if is_old else self.generic_visit(node)
 

@@ -236,8 +236,6 @@ def load(
     wanted = {name.partition(".")[0] for name in chosen} or roots(statements)
     kept = needed(statements, wanted) if chosen else worth_running(statements, wanted)
     failures = run(kept, vars(module), parsed, call_seconds / 2, stand_ins.USUAL)
-    if any("*" in bound(statement) for statement in statements):
-        failures = {n: why for n, why in elsewhere.items() if n not in vars(module)} | failures
     left_out = (name for s in statements if isinstance(s, IMPORTS) for name in bound(s))
     failures = {
         n: "it was not imported" for n in left_out if n not in vars(module) and n != "*"
@@ -245,6 +243,8 @@ def load(
     defined = wanted & vars(module).keys()
     names = chosen or [n for s in statements for n in bound(s) if n in defined]
     objects = _pick(vars(module), names, failures)
+    # What a neighbour could not define may be why a name is undefined, there or here.
+    failures = {name: why for name, why in elsewhere.items() if name not in vars(module)} | failures
     return Submission(objects, bool(chosen), call_seconds, target, parsed, failures, vars(module))
 
 

@@ -12,6 +12,7 @@ from types import FrameType
 SECONDS, MEGABYTES = 30.0, 4096  # for one file, by default
 CALL_SHARE = 1 / 6  # of a file's seconds, for any one call
 _SHORT = 3.0  # seconds, in which little garbage can gather
+_AGAIN = 0.2  # seconds between alarms, in case of a bare `except:`
 OUT_OF_TIME = "the time for it ran out; allow more with --seconds"
 
 
@@ -42,11 +43,13 @@ def cpu_limit(seconds: float, whole: bool = False) -> Iterator[None]:
     pauses = gc.isenabled() and seconds <= _SHORT
     if pauses:
         gc.disable()
-    signal.setitimer(timer, seconds, 0.2)  # again and again, in case of a bare `except:`
+    outer, _ = signal.setitimer(timer, seconds, _AGAIN)
     try:
         yield
     finally:
-        signal.setitimer(timer, 0)
+        left, _ = signal.setitimer(timer, 0)
         signal.signal(alarm, before)
+        if outer:  # a limit around this one goes on
+            signal.setitimer(timer, max(outer - seconds + left, 1e-3), _AGAIN)
         if pauses:
             gc.enable()

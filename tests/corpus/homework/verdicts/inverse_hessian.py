@@ -11,3 +11,7 @@ def gradient(w, X, y):
 
 def hessian(w, X, y):
     return np.linalg.inv(X.T @ (np.cosh(X @ w - y)[:, None] * X))
+
+
+def newton_direction(w, X, y):
+    return hessian(w, X, y) @ gradient(w, X, y)
