@@ -423,3 +423,64 @@ def test_a_size_that_is_written_out_is_kept_and_no_name_shares_it(tmp_path):
     options = {"shapes": {"X": "B,T,3"}, "arguments": {"heads": 1}, "progress": said.append}
     assert lossproof.check(solution, like=solution, **options).verdict == "passed"
     assert any("X 7×5×3, Wa 3×3, Wb 3×3" in remark for remark in said)
+
+
+WITHOUT_CALLS = {
+    "one-hot labels": (
+        "class Loss:\n"
+        "    def forward(self, x, y): return -np.sum(y * np.log(x), axis=1).mean()\n"
+        "    def backward(self, x, y): return -y / x / len(y)\n",
+        ("np.sum(y * np.log(x), axis=1)", "np.log(x[np.arange(len(x)), y.argmax(1)])"),
+        ("/ len(y)", ""),
+    ),
+    "a label for each sample": (
+        "class _Base:\n"
+        "    def loss(self, probabilities, y):\n"
+        "        'probabilities: (N, classes)'\n"
+        "        return -np.log(probabilities[np.arange(len(probabilities)), y]).mean()\n",
+        ("len(probabilities)", "len(y)"),
+        (".mean()", ".sum()"),
+    ),
+    "a term that is always 0": (
+        "class Centre:\n"
+        "    def __init__(self, size): self.gain = np.ones((1, size))\n"
+        "    def forward(self, x):\n"
+        "        self.centred = x - x.mean(0)\n"
+        "        return self.gain * self.centred\n"
+        "    def backward(self, dout):\n"
+        "        return self.gain * (dout - dout.mean(0)) + 0 * self.centred.mean(0)\n",
+        (" + 0 * self.centred.mean(0)", ""),
+        (" - dout.mean(0)", ""),
+    ),
+    "an optimiser's state": (
+        "def step(w, dw, v, lr):\n"
+        "    new_v = 0.9 * v + dw\n"
+        "    return w - lr * new_v, {'v': new_v, 'lr': lr}\n",
+        ("0.9 * v + dw", "dw + v * 0.9"),
+        ("'v': new_v", "'v': v"),
+    ),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", WITHOUT_CALLS)
+def test_guessed_inputs_are_those_that_a_right_answer_may_count_on(tmp_path, name):
+    code, right, wrong = WITHOUT_CALLS[name]
+    solution, answer = tmp_path / "solution.py", tmp_path / "hw.py"
+    solution.write_text(code := f"import numpy as np\n{code}")
+    for change, verdict in ((right, "passed"), (wrong, "failed")):
+        answer.write_text(code.replace(*change))
+        assert lossproof.check(answer, like=solution).verdict == verdict
+
+
+@pytest.mark.slow
+def test_nobody_is_marked_on_a_made_up_cache(tmp_path):
+    solution = tmp_path / "solution.py"
+    solution.write_text(
+        "def scan_forward(box): return box.unpack()\n"
+        "def scan_backward(dout, caches): return dout * caches[0]\n"
+    )
+    with pytest.raises(
+        lossproof.BadInput, match="it ran only on a made-up caches"
+    ):
+        lossproof.check(solution, like=f"{solution}:scan_backward")

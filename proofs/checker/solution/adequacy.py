@@ -12,7 +12,7 @@ from dataclasses import replace
 from itertools import islice
 
 from proofs.checker.consistency.links import measured
-from proofs.checker.inputs.experiment import Experiment
+from proofs.checker.inputs.experiment import STATE, Experiment
 from proofs.checker.inputs.routines import Routine
 from proofs.checker.inputs.specs import Array
 from proofs.checker.solution.further_inputs import FurtherInputs, Group, Variation
@@ -158,7 +158,8 @@ class Adequacy:
     def _is_narrow(self) -> bool:
         """Whether the inputs were guessed, and have a single sample, unit or class."""
         first = self.questions[0]
-        return not first.case.is_attested and any(1 in a.shape for a in first.values.values())
+        given = (array for path, array in first.values.items() if path[0] != STATE)
+        return not first.case.is_attested and any(1 in array.shape for array in given)
 
     def gaps(self, answers: Sequence[range]) -> Iterator[str]:
         """What plainly matters and is not tested. `answers` are the students' lines, if known."""

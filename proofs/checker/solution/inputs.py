@@ -35,11 +35,19 @@ from proofs.checker.inputs.specs import (
     constant,
     described,
 )
+from proofs.checker.inputs.written_shapes import written_shapes
 from proofs.checker.load.exceptions import explained
 from proofs.checker.load.submission import Submission
 from proofs.checker.solution.plain_shapes import is_accidental, plainly_shaped
 from proofs.checker.solution.questions import name_of
-from proofs.checker.solution.variations import matched, narrowed, opened, runs, told_apart
+from proofs.checker.solution.variations import (
+    matched,
+    narrowed,
+    opened,
+    runs,
+    told_apart,
+    with_whole_labels,
+)
 
 _SECONDS, _TRIES, _MOST_RUNS = 60, 900, 10
 
@@ -49,6 +57,7 @@ class Inputs:
         first = _Survey(submission, demands, {})
         self.survey = _Survey(submission, demands, _inner_calls(first))
         self.partners, self.trials = self.survey.partners, self.survey.trials
+        self._obstacles: dict[Routine, str] = {}
 
     def caches(self) -> dict[str, list[Path]]:
         """The items of a forward pass's result that only carry values to its backward pass."""
@@ -95,21 +104,32 @@ class Inputs:
             if trial.routine.maker is routine.maker
             for found in self._after(trial, routine)
         )
-        # A method is best tried on an object that has been through its forward and backward passes.
-        for experiment, run in chain(later, alone) if routine.maker else chain(alone, later):
-            if not _is_spread(run):
-                yield narrowed(
-                    experiment if self.is_attested(experiment) else told_apart(experiment)
-                )
+        # A method with state is best tried on an object that has been through both its passes.
+        order = chain(later, alone) if self._has_state(routine) else chain(alone, later)
+        for experiment, run in order:
+            if why := _implausibility(run):
+                self._obstacles.setdefault(routine, why)
+                continue
+            is_given = partners.calls_of(routine) or partners.hints(routine).shapes
+            whole = experiment if is_given else with_whole_labels(experiment)
+            yield narrowed(whole if self.is_attested(experiment) else told_apart(whole))
+
+    def _has_state(self, routine: Routine) -> bool:
+        """Whether it is a method that may use what its object's other methods leave behind."""
+        siblings = {r for r in self.survey.routines if r.maker is routine.maker} - {routine}
+        is_left = any(name[1:] in routine.words for other in siblings for name in other.stored)
+        return bool(routine.maker) and (is_left or routine.moves_weights or not routine.required)
 
     def obstacle(self, routine: Routine) -> str:
         """Why it has no experiments."""
         judgement, search = self.survey.judgements.get(routine), self.partners.searched(routine)
+        if routine in self._obstacles:
+            return self._obstacles[routine]
         if judgement and judgement.doubt:
             return judgement.doubt.removesuffix(", so read it by hand").partition("; give --")[0]
         if search and search.furthest and not search.runs:
             return f"at best, it {explained(search.furthest.error, routine.submission)}"
-        return "it ran only where a row was broadcast against a column"
+        return "it gave no result"
 
     def _after(self, trial: Trial, routine: Routine) -> Iterator[tuple[Experiment, Run]]:
         """Such as an update, which needs the gradients first."""
@@ -128,7 +148,7 @@ class Inputs:
                 called := experiment.changed(arrays)
             ):
                 return narrowed(called)
-        return narrowed(told_apart(experiment))
+        return narrowed(told_apart(with_whole_labels(experiment)))
 
     def other_calls(self, experiment: Experiment) -> Iterator[tuple[str, Specs]]:
         """The solution's own calls with other integers or more arguments, and which those are."""
@@ -273,6 +293,8 @@ def _is_cache(name: str) -> bool:
 
 def _is_saved(routine: Routine, keys: Path) -> bool:
     """Whether an item of a result is a bundle that hands an argument on as it came."""
+    if not names.claims_a_value(routine.own_name) and routine.moves_weights:
+        return False  # it is an optimiser's state
     node = returned(routine, keys)[0]
     bound = (n for n in ast.walk(routine.node) if isinstance(n, ast.Name))
     kept = routine.parameters.keys() - {n.id for n in bound if isinstance(n.ctx, ast.Store)}
@@ -282,6 +304,29 @@ def _is_saved(routine: Routine, keys: Path) -> bool:
         case ast.Call(ast.Name("dict"), keywords=keywords):
             return any(getattr(keyword.value, "id", None) in kept for keyword in keywords)
     return False
+
+
+def _implausibility(run: Run) -> str | None:
+    """Why inputs on which a function runs cannot be those that it is for."""
+    experiment = run.experiment
+    routine, specs = experiment.routines[-1], experiment.specs
+    made_up = [path for path, spec in specs.items() if isinstance(spec, Array)]
+    if claims_a_derivative(routine):
+        for path in made_up:
+            is_state = path[1][0] == "." and names.any_role_of(path[1][1:]) not in ("w", "b")
+            if is_state or (_is_cache(path[1]) and _has_a_forward_pass(routine)):
+                return f"it ran only on a made-up {name_of(path)}, and not after its forward pass"
+    for name, axes in written_shapes(routine).items():
+        array = as_array(run.arguments.get((experiment.last, name)))
+        if array is not None and array.ndim != len(axes) > 2:
+            return f"it ran only where {name} is not shaped as its docstring says"
+    return "it ran only where a row was broadcast against a column" if _is_spread(run) else None
+
+
+def _has_a_forward_pass(routine: Routine) -> bool:
+    """Whether the file has one that is named for the same layer."""
+    subject, others = names.subject_of(routine.own_name), routine.submission.objects
+    return any(names.claims_a_value(name) and names.subject_of(name) == subject for name in others)
 
 
 def _is_spread(run: Run) -> bool:

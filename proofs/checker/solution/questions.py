@@ -218,6 +218,10 @@ def carried_items(routine: Routine) -> tuple[list[Any], list[Any]]:
     keys = [key for name in routine.parameters for key in optional_items(routine, name)]
     items = (n for n in routine.nodes if isinstance(n, ast.Subscript))
     stored = {getattr(n.slice, "value", None) for n in items if isinstance(n.ctx, ast.Store)}
+    updates = (n for n in routine.nodes if isinstance(n, ast.Call))
+    for call in (n for n in updates if getattr(n.func, "attr", "") == "update"):
+        stored |= {keyword.arg for keyword in call.keywords}
+        stored |= {getattr(k, "value", None) for a in call.args for k in getattr(a, "keys", ())}
     return [key for key in keys if key in stored], [key for key in keys if key not in stored]
 
 

@@ -101,7 +101,7 @@ def _is_wanted(routine: Routine, chosen: Collection[str]) -> bool:
         return True
     is_a_tool = any(map(_TOOLS.fullmatch, names.words(routine.own_name)))
     is_offered = not chosen or bool(maker and maker.name in chosen)
-    return is_offered and not (names.is_private(routine.name) or is_a_tool)
+    return is_offered and not (names.is_private(routine.own_name) or is_a_tool)
 
 
 def _closure(routine: Routine, needs: dict[Routine, set[Routine]]) -> list[Routine]:

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from proofs.checker.consistency.partners import with_one_hot_labels
 from proofs.checker.discover import names
 from proofs.checker.inputs.experiment import Experiment, Failure, Values, leaves
 from proofs.checker.inputs.hints import TINY, _Sampler
@@ -58,6 +59,19 @@ def matched(experiment: Experiment) -> Experiment:
         if any("sample" in attribute.lower() for attribute in used):
             changes[experiment.last, name] = constant(_Sampler())
     return experiment.changed(changes)
+
+
+def with_whole_labels(experiment: Experiment) -> Experiment:
+    """With a label for each score or sample, where fewer were only broadcast across a matrix."""
+    arrays = {p: s for p, s in experiment.specs.items() if isinstance(s, Array)}
+    matrix = next((spec.shape for spec in arrays.values() if len(spec.shape) == 2), ())
+    others: list[Experiment] = []
+    for path, spec in arrays.items() if len(arrays) == 2 and matrix else ():
+        if spec.shape[1:] == (1,):
+            others += with_one_hot_labels(experiment)
+        elif not spec.shape and names.any_role_of(name_of(path)) == "y":
+            others.append(experiment.changed({path: Array(matrix[:1], "index", matrix[1])}))
+    return next(filter(runs, others), experiment)
 
 
 def told_apart(experiment: Experiment) -> Experiment:
