@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
@@ -18,14 +19,14 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from derive.errors import BadInput
-from lossproof._fit.estimator_base import Classifier, LossEstimator, Regressor, Targets
+from lossproof._fit.estimator_base import Classifier, LossEstimator, Regressor, Targets, is_ready
 from lossproof._fit.inference import Summary, inference
 from lossproof._fit.numba_switch import for_fitting
 from lossproof._fit.stored_loss import code_of
 from numeric.solvers import SOLVERS, Problem, Settings, Solution, solve
 from numeric.solvers.problem import Array
 
-_FEATURES = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
+_FLOATS = (np.float64, np.float32)
 _STRENGTH = Interval(Real, 0, None, closed="left")
 
 
@@ -67,7 +68,7 @@ class _LinearModel(LossEstimator):
         """`offset` is added to the scores. `data` are the loss's further inputs, by name."""
         self._validate_params()
         labels, data = self._labels_and_data(y, data)
-        X = validate_data(self, X, **_FEATURES)
+        X = self._checked_features(X, reset=True)
         check_consistent_length(X, labels)
         self._solve(X, self._targets(labels, sample_weight, offset, data))
         return self
@@ -93,6 +94,13 @@ class _LinearModel(LossEstimator):
             model.fit(X, y, sample_weight, **more)
             fitted[k] = copy.copy(model).set_params(warm_start=self.warm_start)
         return [fitted[k] for k in range(len(steps))]
+
+    def _checked_features(self, X: Any, reset: bool) -> Any:
+        is_csr = type(X) in (sparse.csr_array, sparse.csr_matrix) and X.ndim == 2
+        is_checked = is_ready(X.data, 1, _FLOATS) if is_csr else is_ready(X, 2, _FLOATS)
+        return validate_data(
+            self, X, reset=reset, skip_check_array=is_checked, accept_sparse="csr", dtype=_FLOATS
+        )
 
     def _solve(self, X: Any, targets: Targets) -> None:
         stored, weights = targets.stored, targets.weights
@@ -150,7 +158,7 @@ class _LinearModel(LossEstimator):
 
     def _scores(self, X: Any) -> Array:
         check_is_fitted(self)
-        z = validate_data(self, X, reset=False, **_FEATURES) @ self.coef_.T + self.intercept_
+        z = self._checked_features(X, reset=False) @ self.coef_.T + self.intercept_
         if z.ndim == 1 or z.shape[1] > 1:
             return z
         return np.hstack([-z, z]) / 2 if self._stored["is_multiclass"] else z[:, 0]

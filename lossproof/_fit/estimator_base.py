@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, ClassVar, Self
@@ -125,6 +125,8 @@ class LossEstimator(BaseEstimator):
             y, data = y[others[0]], found | data
         if loss.labels.name == "distribution" and np.ndim(y) == 2 and np.shape(y)[1] > 1:
             return check_array(y, dtype=np.float64, input_name="y"), data
+        if is_ready(y, 1, (float, int)):
+            return y, data
         return _check_y(y, y_numeric=isinstance(self, Regressor), estimator=self), data
 
     def _scores(self, X: Any) -> Array:
@@ -157,6 +159,16 @@ class LossEstimator(BaseEstimator):
         arrays = {name: values.astype(float) for name, values in arrays.items()}
         constant = score_columns(stored, self.constant_scores)
         return Targets(stored, y, weights, offset, arrays, width, constant)
+
+
+def is_ready(values: Any, ndim: int, dtypes: Sequence[type]) -> bool:
+    """Whether scikit-learn's checks would return these values as they are.
+
+    Those checks take as long as a step of a small fit, or a pass of a large one.
+    """
+    if type(values) is not np.ndarray or values.ndim != ndim or values.dtype not in dtypes:
+        return False
+    return values.size > 0 and bool(np.isfinite(np.einsum(values, range(ndim), ())))
 
 
 def checked_weights(weights: ArrayLike | None, y: Array) -> Array | None:
@@ -335,6 +347,7 @@ def _encoded(y: Array) -> tuple[Array, Array]:
         is_last = y == classes[-1]
         if (is_last | (y == classes[0])).all() and not (classes % 1).any():
             return classes, is_last * (len(classes) - 1)
-    if y.dtype.kind not in "iu":
+    if y.dtype.kind not in "iu" and not (y.dtype.kind == "f" and (y == y.astype(int)).all()):
         check_classification_targets(y)
-    return np.unique(y, return_inverse=True)
+    classes = np.unique(y)
+    return classes, classes.searchsorted(y)

@@ -14,7 +14,7 @@ from derive.losses.spec import Request
 from lossproof._fit.stored_loss import loss_of
 from numeric.solvers import Problem, Solution
 from numeric.solvers.covariance import NoCovariance, covariance
-from numeric.solvers.hessian_operators import LARGEST_MATRIX
+from numeric.solvers.dense_hessian import LARGEST_MATRIX
 from numeric.solvers.problem import Array
 
 # The generalised linear models, by the name of their loss or their distribution.

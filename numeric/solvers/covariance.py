@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy import linalg
 
 from numeric.codegen.runtime.row_losses import RowLosses
 from numeric.solvers.coordinates import Coordinates
-from numeric.solvers.hessian_operators import DenseHessian, score_grams
+from numeric.solvers.dense_hessian import DenseHessian, score_grams
+from numeric.solvers.hessian_operators import hessian_blocks
 from numeric.solvers.problem import Array, Problem
 
 
@@ -54,12 +54,18 @@ def covariance(
         )
     change = Coordinates(problem, wanted=problem.d <= problem.n)
     problem = change.problem
-    z = problem.scores(change.theta(w, b))
-    g, h = problem.losses("gradient", z), _hessians(problem, z, kind in ("expected", "dispersed"))
-    matrix, dispersion = _inverse(problem, _summed(problem, h, weights)), 1.0
-    if kind == "dispersed":
-        dispersion = float(weights @ (g * g / h) / dof)
+    theta, dispersion = change.theta(w, b), 1.0
+    if problem.width > 1:  # the Hessian of softmax is the same whatever the label
+        hessian = _square(problem, hessian_blocks(problem, theta)) * weights.sum()
+    else:
+        z = problem.scores(theta)
+        h = _hessians(problem, z, kind in ("expected", "dispersed"))
+        hessian = _summed(problem, h, weights)
+        if kind == "dispersed":
+            dispersion = float(weights @ (problem.losses("gradient", z) ** 2 / h) / dof)
+    matrix = _inverse(problem, hessian)
     if kind == "sandwich":
+        g = problem.losses("gradient", problem.scores(theta))
         outer = g * g if g.ndim == 1 else g[:, :, None] * g[:, None]
         matrix = matrix @ _summed(problem, outer, weights if is_frequency else weights**2) @ matrix
     if change.shifts.any():
@@ -72,11 +78,8 @@ def covariance(
 
 
 def _hessians(problem: Problem, z: Array, is_expected: bool) -> Array:
-    if problem.width > 1 and problem.classes and is_expected:
-        p = _predictions(problem, z)
-        return p[:, :, None] * (np.eye(problem.width) - p[:, None])
-    if problem.width > 1 or not is_expected:
-        return problem.losses("hessian_matrix" if problem.width > 1 else "hessian", z)
+    if not is_expected:
+        return problem.losses("hessian", z)
 
     def at(y: Array) -> Array:
         try:
@@ -86,24 +89,21 @@ def _hessians(problem: Problem, z: Array, is_expected: bool) -> Array:
                 "some predictions are not possible labels; use covariance='sandwich'"
             ) from None
 
-    means = _predictions(problem, z)
+    scores = z if problem.offset is None else z + problem.offset
+    means = problem.code.predict([1.0], 0, scores[:, None])
     if "two labels" not in problem.code.traits:
         return at(means)
     return means * at(np.ones(problem.n)) + (1 - means) * at(np.full(problem.n, problem.y.min()))
 
 
-def _predictions(problem: Problem, z: Array) -> Array:
-    z = z if problem.offset is None else z + problem.offset
-    if problem.width > 1:
-        return problem.code.predict(np.eye(problem.width), np.zeros(problem.width), z)
-    return problem.code.predict([1.0], 0, z[:, None])
-
-
 def _summed(problem: Problem, each: Array, weights: Array) -> Array:
     """The weighted sum of the samples' matrices in their scores, as a matrix in theta."""
     each = each.reshape(problem.n, problem.width, problem.width) * weights[:, None, None]
-    full = (problem.d + 1) * problem.width
-    return score_grams(problem, each).reshape(full, full)[: problem.size, : problem.size]
+    return _square(problem, score_grams(problem, each))
+
+
+def _square(problem: Problem, blocks: Array) -> Array:
+    return blocks.reshape((problem.d + 1) * problem.width, -1)[: problem.size, : problem.size]
 
 
 def _inverse(problem: Problem, hessian: Array) -> Array:
@@ -112,14 +112,15 @@ def _inverse(problem: Problem, hessian: Array) -> Array:
     free[problem.held] = False
     if problem.classes:  # only differences matter, so one class is held and all are then centred
         free[:: problem.classes] = False
-    square = DenseHessian(problem, hessian[np.ix_(free, free)])
+    square = DenseHessian(problem, hessian[entries := np.ix_(free, free)])
     if not square.cholesky:
         raise NoCovariance("the Hessian is singular, as it is when columns are collinear")
     scales = np.outer(square.scales, square.scales)
-    result = np.zeros_like(hessian)
-    result[np.ix_(free, free)] = linalg.inv(square.matrix / scales) / scales
+    result = np.zeros(hessian.shape)
+    result[entries] = np.linalg.inv(square.matrix / scales) / scales
     if not problem.classes:
         return result
-    K = problem.classes
-    centring = np.kron(np.eye(problem.size // K), np.eye(K) - 1 / K)
-    return centring @ result @ centring
+    blocks = result.reshape(2 * (problem.size // problem.classes, problem.classes))
+    for axis in (1, 3):
+        blocks -= blocks.mean(axis=axis, keepdims=True)
+    return result

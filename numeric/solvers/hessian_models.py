@@ -10,16 +10,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from numeric.solvers.hessian_operators import (
-    DenseHessian,
-    MatrixFreeHessian,
-    forms_matrix,
-    hessian_at,
-)
+from numeric.solvers.dense_hessian import DenseHessian, forms_matrix, gains_by_float32
+from numeric.solvers.hessian_operators import MatrixFreeHessian, hessian_at
 from numeric.solvers.problem import Array, Point, Problem
 from numeric.solvers.proximal_newton import proximal_target
+from numeric.solvers.quasi_newton import Secant, bfgs_solve, secant
 
-_SMALL = 3e6  # multiplications in a Hessian that costs no more than the bookkeeping round it
+# Multiplications in a Hessian that is too cheap to update, and in one that is too cheap to sample.
+_TINY, _SMALL = 3e5, 3e6
+_CLOSE = 1e-9  # a gap at which a Hessian of all the rows gives every remaining digit
 _ALL_COLUMNS = 150  # under an L1 penalty, more columns than this are taken a few at a time
 
 
@@ -43,11 +42,16 @@ class HessianModel:
     """The Hessian as it is known so far."""
 
     is_complete = True  # whether its step may move every weight that should move
+    understatement, has_given_up = 1, False
 
     def __init__(self, problem: Problem, may_sample: bool) -> None:
-        self.problem, self.is_exact = problem, not (may_sample and is_worth_sampling(problem))
+        self.problem, self.is_whole = problem, not (may_sample and is_worth_sampling(problem))
+        # With classes, even a tiny Hessian costs several gradients.
+        self.is_updated = may_sample and bool(
+            problem.classes or problem.n * problem.size**2 > _TINY or not self.is_whole
+        )
         self.hessian: DenseHessian | MatrixFreeHessian | None = None
-        self.updates: list[tuple[Array, Array, float]] = []
+        self.updates: list[Secant] = []
         self.decreases: list[float] = []
         # A row of the Hessian costs about as much as this many rows of the gradient.
         width = problem.X.nnz / problem.n if problem.is_sparse else problem.d
@@ -55,9 +59,10 @@ class HessianModel:
         rows = max(
             2 * problem.n / ratio if problem.n < 1e5 else problem.n / ratio, 8 * problem.size
         )
-        self.rows = problem.n if self.is_exact else min(int(rows), problem.n)
+        self.rows = problem.n if self.is_whole else min(int(rows), problem.n)
         self.cost = (ratio * self.rows + problem.size**3 / (60 * width + 600)) / problem.n
         self.source: Problem | None = None
+        self.is_rough = not self.is_whole and gains_by_float32(problem)
 
     @property
     def is_trusted(self) -> bool:
@@ -71,21 +76,18 @@ class HessianModel:
             self.hessian, self.updates, self.decreases = self._measured(point.theta), [], []
         if self.problem.l1:
             return newton_step(self.problem, point, self.hessian)
-        step, lengths = -point.gradient, []
-        for move, change, curvature in reversed(self.updates):
-            lengths.append(move @ step / curvature)
-            step = step - lengths[-1] * change
-        step = self.hessian.solve(step)
-        for (move, change, curvature), length in zip(self.updates, reversed(lengths), strict=True):
-            step += (length - change @ step / curvature) * move
-        return step
+        return bfgs_solve(self.hessian.solve, self.updates, -point.gradient)
 
     def _measured(self, theta: Array) -> DenseHessian | MatrixFreeHessian:
         self.source = self.source or self.problem.sample(self.rows)
-        hessian = hessian_at(self._informative_rows(self.source, theta), theta)
-        if self.source is self.problem or (isinstance(hessian, DenseHessian) and hessian.cholesky):
+        hessian = hessian_at(self._informative_rows(self.source, theta), theta, self.is_rough)
+        is_whole = self.source is self.problem and not self.is_rough
+        if is_whole or (isinstance(hessian, DenseHessian) and hessian.cholesky):
             return hessian
-        self.distrust()  # the sample missed some direction
+        if self.is_rough:
+            self.is_rough = False
+        else:
+            self.distrust()  # the sample missed some direction
         return self._measured(theta)
 
     def _informative_rows(self, even: Problem, theta: Array) -> Problem:
@@ -108,12 +110,12 @@ class HessianModel:
         return even
 
     def learn(self, before: Point, after: Point, step: Array, decrease: float) -> None:
-        move, change = after.theta - before.theta, after.gradient - before.gradient
-        curvature = float(move @ change)
+        move, change, curvature = secant(before, after)
         self.decreases.append(decrease)
         patience = 1 + int(self.cost / 2)
         is_slow = len(self.decreases) > patience and decrease > self.decreases[-1 - patience] / 30
-        if self.is_exact or not isinstance(self.hessian, DenseHessian):
+        is_ending = self.is_whole and decrease < _CLOSE * abs(after.value) < self.decreases[0]
+        if is_ending or not (self.is_updated and isinstance(self.hessian, DenseHessian)):
             self.hessian = None
         elif np.abs(move).sum() < 0.2 * np.abs(step).sum():
             self.distrust()
@@ -121,10 +123,10 @@ class HessianModel:
             self.hessian = None
         elif self.problem.l1:
             product = self.hessian.times(move)
-            update = np.outer(change, change / curvature) - np.outer(
-                product, product / (move @ product)
-            )
-            self.hessian = replace(self.hessian, matrix=self.hessian.matrix + update, rows=None)
+            both = np.array([change, product])
+            matrix = (both.T / [curvature, -move.dot(product)]) @ both
+            matrix += self.hessian.matrix
+            self.hessian = replace(self.hessian, matrix=matrix, rows=None)
         else:
             self.updates.append((move, change, curvature))
 
@@ -132,6 +134,7 @@ class HessianModel:
 class WorkingSetModel:
     """The Hessian of the columns that are in use under an L1 penalty, or are likely to enter."""
 
+    understatement, has_given_up = 1, False
     inner: HessianModel
     entries: Array  # those of theta that the columns and the intercepts have
 
@@ -142,8 +145,8 @@ class WorkingSetModel:
         self.room = min(max(problem.n // 8, 20), 200)  # for columns that are not in use
 
     @property
-    def is_exact(self) -> bool:
-        return self.inner.is_exact
+    def is_whole(self) -> bool:
+        return self.inner.is_whole
 
     @property
     def is_trusted(self) -> bool:
@@ -180,6 +183,8 @@ class WorkingSetModel:
             if len(columns) > (count := used + self.room):
                 columns = np.sort(columns[np.argpartition(-pulls[columns], count)[:count]])
                 self.room = max(2 * used, 3 * self.room // 2)
+            if 2 * len(columns) > problem.d and problem.n > 4 * problem.d:
+                columns = np.arange(problem.d)  # which needs no copy, and no further choice
             self.is_chosen[:] = False
             self.is_chosen[columns] = True
             rows = np.append(columns, problem.d) if problem.intercept else columns

@@ -1,7 +1,8 @@
 """Newton's method with a line search, and the economies that make it fast on large data.
 
 The gradient is always exact, so the economies change the path and never the answer:
-the start is fitted to a sample of the rows, and `hessian_models` approximates the Hessian.
+the start is fitted to a sample of the rows, `quasi_newton` takes cheaper steps while they do
+well, and `hessian_models` approximates the Hessian.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ from numeric.solvers.hessian_models import (
     is_worth_sampling,
 )
 from numeric.solvers.problem import Array, Point, Problem
+from numeric.solvers.quasi_newton import MOST_STEPS, QuasiNewtonModel, suits_quasi_newton
 from numeric.solvers.separability import separates
 from numeric.solvers.settings import Settings, Trace
 
@@ -35,17 +37,23 @@ def fast_newton(
     """The same as `newton`, with the economies on large data."""
     point = _head_start(problem, theta) or problem.at(theta)
     trace.note(problem, point)
+    # Its steps are many and cheap, so a limit that was meant for Newton's leaves no room for them.
+    has_room = (settings.max_iter or MAX_ITER) >= 2 * MOST_STEPS
+    if has_room and suits_quasi_newton(problem):
+        model = QuasiNewtonModel(problem)
+        point, converged = _iterate(problem, point, settings, trace, model)
+        if converged or not model.has_given_up:
+            return point, converged
     return _iterate(problem, point, settings, trace, hessian_model(problem, may_sample=True))
 
 
 def predicted_decrease(problem: Problem, point: Point, step: Array) -> float:
     """The first-order fall of the objective over a Newton step: about twice the gap."""
-    decrease = -point.gradient @ step
+    decrease = -point.gradient.dot(step)
     if problem.l1:
-        w, change = point.theta[: problem.penalised], step[: problem.penalised]
-        keeps_sign = np.abs(change) < np.abs(w)  # then |w + change| - |w| need not cancel
-        growth = np.where(keeps_sign, np.sign(w) * change, np.abs(w + change) - np.abs(w))
-        decrease -= problem.l1 * growth.sum()
+        # |x + step| - |x|, without its cancellation
+        x, along = point.theta, np.copysign(1, point.theta) * step
+        decrease -= problem.thresholds.dot(np.maximum(along, -along - 2 * np.abs(x)))
     return float(decrease)
 
 
@@ -66,17 +74,20 @@ def _iterate(
     point: Point,
     settings: Settings,
     trace: Trace,
-    model: HessianModel | WorkingSetModel,
+    model: HessianModel | WorkingSetModel | QuasiNewtonModel,
 ) -> tuple[Point, bool]:
     smallest, stalls = np.inf, 0
-    for _ in range(settings.max_iter or MAX_ITER):
+    for _ in range((settings.max_iter or MAX_ITER) - trace.iterations):
+        if model.has_given_up:
+            break
         step = model.step(point)
         decrease = predicted_decrease(problem, point, step)
-        is_done = abs(decrease) <= 2 * settings.tol**2 * trace.scale and model.is_complete
+        gap = abs(decrease) / 2 * model.understatement
+        is_done = gap <= settings.tol**2 * trace.scale and model.is_complete
         is_close = abs(decrease) <= _NOISE * trace.scale and model.is_complete
         stalls = stalls + 1 if is_close and not decrease < 0.9 * smallest else 0
         smallest = min(smallest, decrease)
-        if stalls > 3 or (is_done and not model.is_exact):
+        if stalls > 3 or (is_done and not model.is_whole):
             return point, True
         found = _line_search(
             problem, point, step, decrease, trace.scale, 1 if is_done else 8 if is_close else 60
@@ -98,7 +109,7 @@ def _iterate(
 
 def _is_rounding(problem: Problem, point: Point, step: Array) -> bool:
     """Whether the step is too small for theta to hold."""
-    return bool(np.all(np.abs(step) <= 1e-15 * np.abs(point.theta)))
+    return np.count_nonzero(np.abs(step) <= 1e-15 * np.abs(point.theta)) == len(step)
 
 
 def _line_search(

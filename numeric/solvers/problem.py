@@ -34,13 +34,20 @@ class Code:
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if name.startswith("_"):
             raise AttributeError(name)
-        return partial(self.compiled.get(name) or getattr(self.module, name), **self.keywords)
+        function = self.compiled.get(name) or getattr(self.module, name)
+        return vars(self).setdefault(name, partial(function, **self.keywords))
 
 
 class Point(NamedTuple):
     theta: Array
     value: float  # of the whole objective
     gradient: Array  # of all but the L1 penalty
+
+
+def least_subgradient(theta: Array, gradient: Array, thresholds: Array) -> Array:
+    """Of the subgradients of a smooth function plus an L1 penalty, the nearest to 0."""
+    at_zero = np.minimum(np.maximum(-gradient, -thresholds), thresholds)
+    return gradient + np.where(theta, np.copysign(thresholds, theta), at_zero)
 
 
 @dataclass
@@ -136,11 +143,13 @@ class Problem:
         return np.bincount(self.y.astype(int), self.shares, self.classes)
 
     def unpack(self, theta: Array) -> tuple[Array, Array]:
-        rows = theta.reshape(-1, *self.per_score)
+        rows = theta if self.width == 1 else theta.reshape(-1, self.width)
         return rows[: self.d], rows[-1] if self.intercept else np.zeros(self.per_score)
 
     def pack(self, w: Array, b: Any) -> Array:
-        return np.concatenate([w, b] if self.intercept else [w], axis=None, dtype=float)
+        theta = np.empty((self.d + 1, *w.shape[1:]))
+        theta[:-1], theta[-1] = w, b
+        return (theta if self.intercept else theta[:-1]).ravel()
 
     def at(self, theta: Array) -> Point:
         if not self.is_plain:
@@ -160,17 +169,19 @@ class Problem:
         gradient[self.held] = 0
         return Point(theta, float(value), gradient)
 
+    @cached_property
+    def thresholds(self) -> Array:
+        """The L1 penalty on each entry of theta."""
+        return self.l1 * (np.arange(self.size) < self.penalised)
+
     def l1_penalty(self, theta: Array) -> float:
-        return self.l1 * float(np.abs(theta[: self.penalised]).sum()) if self.l1 else 0.0
+        return float(self.thresholds.dot(np.abs(theta))) if self.l1 else 0.0
 
     def residuals(self, point: Point) -> Array:
         """The subgradient nearest to 0. At an optimum it is 0."""
         if not self.l1:
             return point.gradient
-        result = point.gradient.copy()
-        w, gradients = point.theta[: self.penalised], result[: self.penalised]
-        gradients += np.where(w == 0, -np.clip(gradients, -self.l1, self.l1), self.l1 * np.sign(w))
-        return result
+        return least_subgradient(point.theta, point.gradient, self.thresholds)
 
     def optimality(self, point: Point) -> float:
         return float(np.abs(self.residuals(point)).max(initial=0))
@@ -187,16 +198,19 @@ class Problem:
     def scores(self, theta: Array) -> Array:
         """X @ w + b, without the offset."""
         w, b = self.unpack(theta)
+        if not np.count_nonzero(w):  # as at the start
+            return np.full((self.n, *self.per_score), b, float)
         if self._multiplies_whole:
             return self.X @ w + b
         return np.concatenate([block @ w for _, block in self.blocks()]) + b
 
     def vjp(self, values: Array) -> Array:
         """A.T @ values, where A is X with a column of ones for the intercept."""
+        db = values.sum() if values.ndim == 1 else np.einsum("ik->k", values)
         if self._multiplies_whole:
-            return self.pack(self.transposed @ values, values.sum(axis=0))
+            return self.pack(self.transposed @ values, db)
         dw: Any = sum(block.T @ values[rows] for rows, block in self.blocks())
-        return self.pack(dw, values.sum(axis=0))
+        return self.pack(dw, db)
 
     @cached_property
     def _multiplies_whole(self) -> bool:
@@ -244,6 +258,8 @@ class Problem:
         return replace(self.rows(chosen), weights=self.shares[chosen] / chances[chosen])
 
     def columns(self, chosen: Array) -> Problem:
+        if len(chosen) == self.d:
+            return self
         if not self.is_sparse:
             return replace(self, X=self.X.take(chosen, axis=1))
         if self.width > 1:  # the module's own functions work on rows

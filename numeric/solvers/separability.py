@@ -12,7 +12,7 @@ import numpy as np
 from scipy import optimize, sparse
 
 from numeric.codegen.runtime.row_losses import RowLosses
-from numeric.solvers.hessian_operators import LARGEST_MATRIX, DenseHessian, gram
+from numeric.solvers.dense_hessian import LARGEST_MATRIX, DenseHessian, gram
 from numeric.solvers.problem import Array, Problem
 
 _POWERS = 2.0 ** np.array([-1, 1, 3, 5, 9, 40, 200])
@@ -24,22 +24,23 @@ def falling_sides(problem: Problem, rows: Any = slice(None)) -> Array:
     losses = problem.losses[rows]
     places = np.arange(len(losses))
     if not problem.data and problem.column is None:  # then only the label matters
-        labels, places = np.unique(losses.y, return_inverse=True)
+        labels = losses.y
+        if len(labels) > 32:
+            labels, places = np.unique(labels, return_inverse=True)
         losses = RowLosses(losses.function, labels)
     gradients = losses.at_each("gradient", _LADDER[:, None])
-    sides = np.zeros(len(losses))
-    for side in (1, -1):
-        falls = (side * gradients <= 0).all(axis=0) & gradients.any(axis=0)
-        if "piecewise" in problem.code.traits:  # a gradient of 0 is a flat piece, not an underflow
-            falls &= gradients[side * 32 == _LADDER][0] != 0
-        sides += side * falls
+    rightwards, leftwards = gradients.max(axis=0) <= 0, gradients.min(axis=0) >= 0
+    sides = 1.0 * rightwards - leftwards
+    if "piecewise" in problem.code.traits:  # a gradient of 0 is a flat piece, not an underflow
+        left, right = gradients[np.abs(_LADDER) == 32]
+        sides *= np.where(rightwards, right, left) != 0
     return sides[places]
 
 
 def _probes(problem: Problem) -> Array:
     """A few rows, among which are the extremes of the label and of each datum."""
-    ends = [end(v) for v in (problem.y, *problem.data.values()) for end in (np.argmin, np.argmax)]
-    return np.concatenate([ends, np.arange(0, problem.n, problem.n // 16 + 1)])
+    ends = [end for v in (problem.y, *problem.data.values()) for end in (v.argmin(), v.argmax())]
+    return np.array([*ends, *range(0, problem.n, problem.n // 16 + 1)])
 
 
 def _rewards_certainty(problem: Problem) -> bool:
@@ -53,7 +54,7 @@ def separates(problem: Problem, theta: Array) -> bool:
     """Whether simply scaling theta up would lower every sample's loss for ever."""
     if problem.l1 or problem.l2 or problem.named_scores or problem.y.ndim == 2:
         return False
-    for part in dict.fromkeys([problem.sample(200), problem]):
+    for part in dict.fromkeys([problem.sample(700), problem]):
         z = part.scores(theta)
         if part.classes:
             is_behind = z < np.take_along_axis(z, part.y.astype(int)[:, None], axis=1)

@@ -20,7 +20,7 @@ from lossproof import (
     LinearRegressor,
     boosting_objective,
 )
-from numeric.solvers import hessian_operators
+from numeric.solvers import dense_hessian
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::UserWarning")]
 each_library = pytest.mark.parametrize("library", ["lightgbm", "xgboost", "catboost"])
@@ -43,7 +43,7 @@ def test_a_linear_location_and_scale_is_the_maximum_likelihood(how, monkeypatch)
         return np.mean(((y - location) / np.exp(scale)) ** 2 / 2 + scale)
 
     if how == "without the matrix":
-        monkeypatch.setattr(hessian_operators, "LARGEST_MATRIX", 1)
+        monkeypatch.setattr(dense_hessian, "LARGEST_MATRIX", 1)
     best = optimize.minimize(mean_loss, np.r_[np.zeros(6), 5, 0], tol=1e-10).x.reshape(4, 2)
     model = LinearRegressor("gaussian").fit(sparse.csr_array(X) if how == "sparse" else X, y)
     np.testing.assert_allclose(model.predict(X), A @ best, atol=1e-5)
