@@ -56,9 +56,9 @@ class HessianModel:
         # A row of the Hessian costs about as much as this many rows of the gradient.
         width = problem.X.nnz / problem.n if problem.is_sparse else problem.d
         ratio = 3 + problem.width * width / (1 if problem.is_sparse else 24)
-        rows = max(
-            2 * problem.n / ratio if problem.n < 1e5 else problem.n / ratio, 8 * problem.size
-        )
+        rows = (2 if problem.n < 1e5 else 1) * problem.n / ratio
+        # With r rows for each unknown, a step leaves about 1/r of the gap.
+        rows = min(max(rows, 8 * problem.size), 1000 * problem.size)
         self.rows = problem.n if self.is_whole else min(int(rows), problem.n)
         self.cost = (ratio * self.rows + problem.size**3 / (60 * width + 600)) / problem.n
         self.source: Problem | None = None

@@ -79,7 +79,7 @@ def _refuse_extreme_sizes(problem: Problem) -> None:
     few = problem.X[:: problem.n // 64 + 1] if not problem.is_sparse else problem.X
     entries = np.abs(few.data if problem.is_sparse else few, dtype=float)
     sizes = {"the labels": float(np.abs(problem.y).max())}
-    if ((entries > _LARGEST) | ((entries < 1 / _LARGEST) & (entries > 0))).any():
+    if entries.max(initial=0) > _LARGEST or entries[entries < 1 / _LARGEST].any():
         largest = abs(problem.X).max(axis=0)
         largest = largest.toarray().ravel() if problem.is_sparse else largest
         # Under a penalty, a tiny column rightly gets no weight.

@@ -19,8 +19,7 @@ Secant = tuple[Array, Array, float]  # a move, the gradient's change over it, an
 
 MOST_STEPS = 50
 _MEMORY = 6
-_SETTLED = 2  # steps after which the curvature is close to its last, and is measured again
-_PATIENCE = 4  # over so many steps, each must on average halve the predicted decrease
+_PATIENCE = 4  # steps over which the predicted decrease must fall fast enough
 
 
 def suits_quasi_newton(problem: Problem) -> bool:
@@ -66,7 +65,9 @@ class QuasiNewtonModel:
 
     def step(self, point: Point) -> Array:
         problem, x = self.problem, point.theta
-        if len(self.decreases) in (0, _SETTLED):
+        # The curvature changes most over the first steps, and is measured again after them.
+        count = len(self.decreases)
+        if count in (0, 2) or (count > 2 and self.decreases[-1] > self.decreases[0] / 5):
             self.preconditioner = Preconditioner(problem, curvatures(problem, x), stress=2)
         pulls = -problem.residuals(point)
         step = self._within_signs(x, pulls) if problem.l1 else self._solve(pulls)
@@ -97,7 +98,8 @@ class QuasiNewtonModel:
     def learn(self, before: Point, after: Point, step: Array, decrease: float) -> None:
         self.secants = [*self.secants[1 - _MEMORY :], secant(before, after)]
         self.decreases.append(decrease)
-        lag = min(len(self.decreases) - 1, _PATIENCE)
-        is_slow = 2**lag * decrease > self.decreases[-1 - lag]
+        # On small data a step costs several of the products that conjugate gradients take.
+        rate, earlier = 2 if self.problem.X.size > 50_000 else 3, self.decreases[:-_PATIENCE]
+        is_slow = bool(earlier) and decrease * rate**_PATIENCE > earlier[-1]
         is_lost = not (self.is_complete and self.secants[-1][2] > 0)
         self.has_given_up = is_slow or is_lost or len(self.decreases) >= MOST_STEPS
