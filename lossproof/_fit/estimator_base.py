@@ -126,7 +126,7 @@ class LossEstimator(BaseEstimator):
         if loss.labels.name == "distribution" and np.ndim(y) == 2 and np.shape(y)[1] > 1:
             return check_array(y, dtype=np.float64, input_name="y"), data
         if is_ready(y, 1, (float, int)):
-            return y, data
+            return np.ascontiguousarray(y), data
         return _check_y(y, y_numeric=isinstance(self, Regressor), estimator=self), data
 
     def _scores(self, X: Any) -> Array:
@@ -347,7 +347,9 @@ def _encoded(y: Array) -> tuple[Array, Array]:
         is_last = y == classes[-1]
         if (is_last | (y == classes[0])).all() and not (classes % 1).any():
             return classes, is_last * (len(classes) - 1)
-    if y.dtype.kind not in "iu" and not (y.dtype.kind == "f" and (y == y.astype(int)).all()):
+    if y.dtype.kind not in "iuf":
         check_classification_targets(y)
     classes = np.unique(y)
+    if y.dtype.kind == "f" and (len(classes) > 10 or (classes % 1).any()):  # maybe measurements
+        check_classification_targets(y)
     return classes, classes.searchsorted(y)

@@ -12,12 +12,15 @@ import numpy as np
 
 from lossproof._fit.stored_loss import Stored, code_of
 from numeric.codegen.runtime import Array
+from numeric.codegen.runtime.row_slices import rows_of
 from numeric.codegen.runtime.threads import in_threads
 from numeric.solvers import Code
 
 _SCORES = 2**14  # at a time, so that intermediate results stay in the cache
 _PRODUCTS = 400_000  # at a time: too few for BLAS to start threads of its own
 _SHARE = 2**21  # entries of X that repay the waking of a thread
+_SPARSE_COST = 4  # of a stored entry, against a dense one
+_SPARSE_ROWS = 2**18  # at a time, and one for each column: the module would divide any more
 # On shorter rows, threads would wait for Python's lock. On longer ones, BLAS's own are faster.
 _COLUMNS = range(40, 401)
 _ORDERS = ("loss", "gradient", "hessian", "gradient_and_hessian")
@@ -67,9 +70,16 @@ def _by_threads(
     **params: float,
 ) -> tuple[Any, tuple[Array, Any]]:
     """The objective and its gradient, as the weighted mean of those of blocks of rows."""
-    if hasattr(X, "tocsr") or X.size <= _PRODUCTS or len(w) not in _COLUMNS:
+    is_sparse = hasattr(X, "tocsr")
+    threads = X.size * (_SPARSE_COST if is_sparse else 1) // _SHARE
+    threads = min(threads, most_threads()) if threads > 1 else 1
+    if is_sparse:
+        size = _SPARSE_ROWS + len(w)
+        is_split = X.format == "csr" and (threads > 1 or len(y) > size)
+    else:
+        size, is_split = _PRODUCTS // max(len(w), 1), X.size > _PRODUCTS and len(w) in _COLUMNS
+    if not is_split:
         return loss_and_gradient(w, b, X, y, l2, l1, weights, **params)
-    size = _PRODUCTS // len(w)
 
     def work(span: range) -> Array:
         sums = np.zeros(len(w) + 3)
@@ -77,10 +87,11 @@ def _by_threads(
             rows = slice(start, min(start + size, span.stop))
             own = None if weights is None else weights[rows]
             if weight := rows.stop - start if own is None else own.sum():
-                value, (dw, db) = loss_and_gradient(w, b, X[rows], y[rows], l2, l1, own, **params)
+                block = rows_of(X, rows)
+                value, (dw, db) = loss_and_gradient(w, b, block, y[rows], l2, l1, own, **params)
                 sums += weight * np.append(dw, (db, value, 1))
         return sums
 
-    sums = np.sum(in_threads(work, len(y), min(X.size // _SHARE, most_threads())), axis=0)
+    sums = np.sum(in_threads(work, len(y), threads), axis=0)
     means = sums / sums[-1]
     return means[-2], (means[:-3], means[-3])

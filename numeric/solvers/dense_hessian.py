@@ -49,17 +49,14 @@ def gains_by_float32(problem: Problem) -> bool:
 def gram(problem: Problem, h: Array, is_rough: bool = False) -> Array:
     """A.T @ diag(h) @ A, where A is X with a column of ones for the intercept.
 
-    A rough one may be multiplied out in float32, which takes half as long.
+    A rough one may be multiplied out in float32, which takes half as long but may overflow.
     """
     result = np.zeros((1, problem.d + 1, problem.d + 1))
-    if is_rough and gains_by_float32(problem):
-        for rows, block in problem.blocks(2048):
-            add_grams(block.astype(np.float32), h[None, rows].astype(np.float32), result)
-        sizes = result[0].diagonal()
-        is_in_range = np.all((sizes > 1e-30) & (sizes < 1e30))
-        return result[0, : problem.size, : problem.size] if is_in_range else gram(problem, h)
     for rows, block in problem.blocks(2048):
-        problem.code.add_grams(block, h[None, rows], result)
+        if is_rough and gains_by_float32(problem):
+            add_grams(block.astype(np.float32), h[None, rows].astype(np.float32), result)
+        else:
+            problem.code.add_grams(block, h[None, rows], result)
     return result[0, : problem.size, : problem.size]
 
 

@@ -1,6 +1,6 @@
 """What Newton's method knows of the Hessian, and the step that follows from it.
 
-On large data the Hessian comes from a sample of the rows, and is corrected by BFGS updates for as
+On large data the Hessian comes from a sample of the rows. It is corrected by BFGS updates for as
 long as that is cheaper than a new one. Under an L1 penalty it covers only some of the columns.
 """
 
@@ -16,7 +16,7 @@ from numeric.solvers.problem import Array, Point, Problem
 from numeric.solvers.proximal_newton import proximal_target
 from numeric.solvers.quasi_newton import Secant, bfgs_solve, secant
 
-# Multiplications in a Hessian that is too cheap to update, and in one that is too cheap to sample.
+# Multiplications in a Hessian that costs as much as an update, and in one too cheap to sample.
 _TINY, _SMALL = 3e5, 3e6
 _CLOSE = 1e-9  # a gap at which a Hessian of all the rows gives every remaining digit
 _ALL_COLUMNS = 150  # under an L1 penalty, more columns than this are taken a few at a time
@@ -42,14 +42,14 @@ class HessianModel:
     """The Hessian as it is known so far."""
 
     is_complete = True  # whether its step may move every weight that should move
-    understatement, has_given_up = 1, False
+    understatement, has_given_up = 1, False  # as `QuasiNewtonModel` has them
 
     def __init__(self, problem: Problem, may_sample: bool) -> None:
-        self.problem, self.is_whole = problem, not (may_sample and is_worth_sampling(problem))
+        self.problem = problem
+        self.is_whole = not (may_sample and is_worth_sampling(problem))  # is always of every row
         # With classes, even a tiny Hessian costs several gradients.
-        self.is_updated = may_sample and bool(
-            problem.classes or problem.n * problem.size**2 > _TINY or not self.is_whole
-        )
+        is_tiny = self.is_whole and problem.n * problem.size**2 < _TINY and not problem.classes
+        self.most_steps = (2 if is_tiny else np.inf) if may_sample else 1  # from one Hessian
         self.hessian: DenseHessian | MatrixFreeHessian | None = None
         self.updates: list[Secant] = []
         self.decreases: list[float] = []
@@ -81,8 +81,8 @@ class HessianModel:
     def _measured(self, theta: Array) -> DenseHessian | MatrixFreeHessian:
         self.source = self.source or self.problem.sample(self.rows)
         hessian = hessian_at(self._informative_rows(self.source, theta), theta, self.is_rough)
-        is_whole = self.source is self.problem and not self.is_rough
-        if is_whole or (isinstance(hessian, DenseHessian) and hessian.cholesky):
+        is_exact = self.source is self.problem and not self.is_rough
+        if is_exact or (isinstance(hessian, DenseHessian) and hessian.cholesky):
             return hessian
         if self.is_rough:
             self.is_rough = False
@@ -115,8 +115,11 @@ class HessianModel:
         patience = 1 + int(self.cost / 2)
         is_slow = len(self.decreases) > patience and decrease > self.decreases[-1 - patience] / 30
         is_ending = self.is_whole and decrease < _CLOSE * abs(after.value) < self.decreases[0]
-        if is_ending or not (self.is_updated and isinstance(self.hessian, DenseHessian)):
+        is_spent = is_ending or len(self.decreases) >= self.most_steps
+        if is_spent or not isinstance(self.hessian, DenseHessian):
             self.hessian = None
+        elif self.is_whole and not (self.problem.l1 or self.hessian.cholesky):
+            self.hessian = None  # its faintest directions would be lost in the updates' rounding
         elif np.abs(move).sum() < 0.2 * np.abs(step).sum():
             self.distrust()
         elif is_slow or not curvature > 0:

@@ -85,7 +85,9 @@ def _iterate(
         gap = abs(decrease) / 2 * model.understatement
         is_done = gap <= settings.tol**2 * trace.scale and model.is_complete
         is_close = abs(decrease) <= _NOISE * trace.scale and model.is_complete
-        stalls = stalls + 1 if is_close and not decrease < 0.9 * smallest else 0
+        # Only with a measured Hessian does a stall show that the rest is rounding.
+        is_stalled = is_close and not decrease < 0.9 * smallest and model.understatement == 1
+        stalls = stalls + 1 if is_stalled else 0
         smallest = min(smallest, decrease)
         if stalls > 3 or (is_done and not model.is_whole):
             return point, True

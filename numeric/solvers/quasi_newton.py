@@ -84,7 +84,9 @@ class QuasiNewtonModel:
         is_held[self.problem.penalised :], signs[self.problem.penalised :] = False, 0
         free = self._solve(pulls, ~is_held)
         step = np.where(is_held | ((x + free) * signs < 0), -x, free)
-        step += self.preconditioner.uncentred(step - free) - (step - free)
+        cut = step - free
+        step += self.preconditioner.uncentred(cut) - cut  # the intercept makes up for it
+        # A step that was mostly cut off says little about how far the optimum is.
         self.is_complete = bool(step.dot(pulls) >= 0.1 * free.dot(pulls))
         return step
 

@@ -103,6 +103,8 @@ def test_a_path_is_its_separate_fits_in_fewer_steps():
     ("model", "features", "labels", "message"),
     [
         (LinearClassifier(), np.where(X > 3, np.nan, X), y, "contains NaN"),
+        (LinearClassifier(), sparse.csr_array(np.where(X > 3, np.inf, X)), y, "contains infinity"),
+        (LinearClassifier(), X, np.arange(len(y)) % 3 / 2, "continuous"),
         (LinearRegressor(), X, np.where(y, np.nan, 1), "contains NaN"),
         (LinearClassifier(), X, 0 * y, "one class"),
         (LinearClassifier(class_weight={0: 0, 1: 1}), X, y, "one class"),

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from derive.losses.spec_options import as_request
 from lossproof._fit.numpy_at_scale import at_scale, most_threads
@@ -20,13 +21,14 @@ def test_a_thread_count_that_openmp_would_ignore_is_ignored(text, count, monkeyp
     assert most_threads() == count
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, sparse.csc_array])
 @pytest.mark.parametrize("is_weighted", [False, True])
-def test_threads_give_the_same_objective(code, is_weighted, monkeypatch):
+def test_threads_give_the_same_objective(code, is_weighted, form, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "3")
     random, n = np.random.default_rng(0), 130_001
     X, y = random.random((n, 49)), 1.0 * random.integers(2, size=n)
     weights = random.random(n) * (np.arange(n) > 20_000) if is_weighted else None
-    arguments = random.normal(size=49), 0.5, X, y, 0.25, 0.125, weights
+    arguments = random.normal(size=49), 0.5, form(X), y, 0.25, 0.125, weights
     value, gradient = code.loss_and_gradient(*arguments)
     expected = code.module.loss_and_gradient(*arguments)
     np.testing.assert_allclose(value, expected[0], rtol=1e-13)

@@ -267,3 +267,51 @@ def test_products_find_the_same_zeros_as_the_exact_active_set(classes, l1, inter
     assert found.status == "converged" and found.optimality < 1e-9
     assert found.objective == pytest.approx(exact.objective, rel=1e-13)
     assert np.array_equal(found.w == 0, exact.w == 0)
+
+
+def scattered(n, d, classes=2):
+    random = np.random.default_rng(0)
+    X = sparse.random_array((n, d), density=0.02, format="csr", rng=random)
+    z = X @ random.normal(size=(d, classes)) + random.gumbel(size=(n, classes))
+    return X, z.argmax(axis=1)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize(("classes", "l2", "l1"), [(2, 1e-4, 0), (2, 0, 2e-4), (3, 1e-4, 0)])
+def test_quasi_newton_steps_alone_reach_newtons_minimum(classes, l2, l1, intercept):
+    X, y = scattered(20_000, 250, classes)
+    loss, several = ("softmax", classes) if classes > 2 else ("logistic", 0)
+    problem = Problem(code(loss), X, y, l2=l2, l1=l1, intercept=intercept, classes=several)
+    with np.errstate(all="ignore"):
+        point, converged = fast_newton(problem, np.zeros(problem.size), Settings(), Trace())
+    assert converged and problem.work_done.products == 0
+    exact, w = solve(problem, Settings("newton")), problem.unpack(point.theta)[0]
+    np.testing.assert_allclose(w, exact.w, atol=1e-7)
+    assert np.array_equal(w == 0, exact.w == 0)
+
+
+def test_a_limit_that_suits_newtons_steps_is_not_spent_on_cheaper_ones():
+    found = solve(Problem(code("logistic"), *scattered(20_000, 250), l2=1e-4), Settings(max_iter=9))
+    assert found.status == "converged"
+
+
+@pytest.mark.parametrize("tol", [1e-3, 1e-4])
+def test_quasi_newton_steps_do_not_stop_before_a_faint_direction(tol):
+    first, y = scattered(20_000, 200)
+    second = first.copy()
+    second.data *= 1 + 1e-3 * np.random.default_rng(1).normal(size=second.nnz)
+    problem = Problem(code("logistic"), sparse.hstack([first, second], format="csr"), y, l2=1e-7)
+    least = solve(problem, Settings("newton")).objective
+    assert solve(problem, Settings(tol=tol)).objective < least * (1 + 2 * tol**2)
+
+
+@pytest.mark.parametrize("change", ["none", "huge", "tiny", "nearly collinear"])
+def test_columns_that_float32_cannot_hold_keep_the_answer(change):
+    X, y = correlated(3000, 140)
+    plain = solve(Problem(code("logistic"), X, y), Settings("newton"))
+    X[:, 0] *= {"huge": 1e30, "tiny": 1e-30, "nearly collinear": 1e-4}.get(change, 1)
+    X[:, 0] += X[:, 1] * (change == "nearly collinear")
+    found = solve(Problem(code("logistic"), X, y))
+    assert found.status == "converged"
+    assert found.objective == pytest.approx(plain.objective, rel=1e-11)
+    assert len(found.history["objective"]) < 25
