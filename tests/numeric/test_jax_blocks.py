@@ -1,4 +1,4 @@
-"""On one CPU device, a JAX module goes through a wide X in blocks, with the same results."""
+"""What a JAX module does for speed on a wide X leaves its results the same."""
 
 import jax
 import numpy as np
@@ -32,3 +32,20 @@ def test_blocks_give_what_the_whole_does_under_each_transformation(monkeypatch):
         np.testing.assert_allclose(product, jax.jvp(jax.grad(whole), (w,), (v,))[1], atol=1e-13)
         monkeypatch.setattr(jax, "device_count", lambda: 2)
         assert "scan" not in str(jax.make_jaxpr(blocked)(w.astype(np.float32)))
+
+
+def test_the_barrier_in_a_wide_gradient_of_several_scores_passes_each_transformation():
+    code, random = lossproof.generate("softmax", backend="jax").module, np.random.default_rng(0)
+    X, y = random.normal(size=(40, 16)), random.integers(3, size=40)
+    w, v = random.normal(size=(2, 16, 3)) / 4
+
+    def derived(w):
+        return code.gradient(w, np.zeros(3), X, y)[0]
+
+    automatic = jax.grad(lambda w: code.loss(w, np.zeros(3), X, y))
+    with jax.enable_x64(True):
+        assert "optimization_barrier" in str(jax.make_jaxpr(derived)(w))
+        both = np.stack([w, v])
+        np.testing.assert_allclose(jax.vmap(derived)(both), jax.vmap(automatic)(both), atol=1e-14)
+        product = jax.grad(lambda w: (derived(w) * v).sum())(w)
+        np.testing.assert_allclose(product, jax.jvp(automatic, (w,), (v,))[1], atol=1e-14)
