@@ -480,7 +480,5 @@ def test_nobody_is_marked_on_a_made_up_cache(tmp_path):
         "def scan_forward(box): return box.unpack()\n"
         "def scan_backward(dout, caches): return dout * caches[0]\n"
     )
-    with pytest.raises(
-        lossproof.BadInput, match="it ran only on a made-up caches"
-    ):
+    with pytest.raises(lossproof.BadInput, match="it ran only on a made-up caches"):
         lossproof.check(solution, like=f"{solution}:scan_backward")

@@ -259,6 +259,8 @@ class Partners:
             or (name in routine.required and hints.role(name) not in ("y", "rate", "l2"))
             if name in routine.required or cost < 0.7
         ]
+        if {"outputs", "scores"} & {*map(hints.role, routine.required)}:  # so y is no output
+            options = [o for o in options if hints.role(o[1][1]) != "y" or isinstance(o[2], Same)]
         if is_by_position:
             options = [
                 (cost - UNRELATED * isinstance(spec, Same), p, spec) for cost, p, spec in options

@@ -343,6 +343,8 @@ class Autodiff(Trial):
             ).sum()
 
         differentiate = _by_torch if self.experiment.library == "torch" else _by_jax
+        if "needs_input_grad" in self.routine.submission.code:
+            differentiate = _by_torch_singly
         try:
             gradients = differentiate(total, [values[path] for path in paths]) if paths else []
         except Failure:
@@ -358,6 +360,19 @@ class Autodiff(Trial):
             if path[0] == "gradient"
             else super().name_of(path)
         )
+
+
+def _by_torch_singly(total: Any, arrays: list[Any]) -> Any:
+    """Each gradient as it is when no other input needs one, since a rule may ask which do."""
+    tensors, found = [sys.modules["torch"].tensor(array) for array in arrays], []
+    for k, together in enumerate(_by_torch(total, arrays)):
+
+        def alone(own: Any, k: int = k) -> Any:
+            return total(*(own if j == k else t.clone() for j, t in enumerate(tensors)))
+
+        (gradient,) = _by_torch(alone, [arrays[k]])
+        found.append(0 * together if gradient is None and together is not None else gradient)
+    return found
 
 
 def _by_torch(total: Any, arrays: list[Any]) -> Any:

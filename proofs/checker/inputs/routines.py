@@ -87,7 +87,17 @@ class Routine:
             return {}
         if self.maker and self.maker.is_class and not self.is_unbound:
             found = found[isinstance(self._as_stored, FunctionType) :]
-        return {p.name: p for p in found if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+        spread = [own for p in found for own in self._spread(p) if own.kind != own.VAR_KEYWORD]
+        return {p.name: p for p in spread}
+
+    def _spread(self, parameter: inspect.Parameter) -> list[inspect.Parameter]:
+        """For `*args`, the names that it is unpacked into, as SciPy's objectives do."""
+        if parameter.kind != parameter.VAR_POSITIONAL:
+            return [parameter]
+        own = (t[0] for t, v in assignments(self.node) if getattr(v, "id", 0) == parameter.name)
+        items = next((target.elts for target in own if isinstance(target, ast.Tuple)), [])
+        kind = parameter.POSITIONAL_ONLY
+        return [inspect.Parameter(n.id, kind) for n in items if isinstance(n, ast.Name)]
 
     @cached_property
     def is_unbound(self) -> bool:
