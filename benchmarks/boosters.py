@@ -1,9 +1,10 @@
 """Held-out loss of the boosted estimators, against each library's own objective for the same loss.
 
-    python benchmarks/boosters.py [--library NAME] [--loss NAME] [--scales 1e-6,1,1e6]
+    python benchmarks/boosters.py [--library NAME] [--loss NAME] [--scales 1e-6,1,1e6] [--further]
 
 Both get the same settings and the same folds. A loss is measured from its least possible value, so
 Poisson, gamma and Tweedie losses are deviances. A ratio below 1 means that lossproof's is lower.
+`--further` takes other data sets than those on which the step sizes were chosen.
 """
 
 import argparse
@@ -62,11 +63,12 @@ BUILT_IN = {
     },
 }
 LOG_LINK = ("poisson", "gamma", "tweedie")
+OF_CLASSES = ("logistic", "hinge", "focal", "softmax")
 
 
-def table(name, target):
+def table(name, target, rows=MOST_ROWS):
     frame = getattr(sm.datasets, name).load_pandas().data.select_dtypes("number").dropna()
-    frame = frame.sample(min(len(frame), MOST_ROWS), random_state=0)
+    frame = frame.sample(min(len(frame), rows), random_state=0)
     return frame.drop(columns=target).to_numpy(float), frame[target].to_numpy(float)
 
 
@@ -83,6 +85,38 @@ def data_sets(loss):
         "randhie": (X, visits + (loss == "gamma")),
         "anes96": table("anes96", "age"),
         "modechoice": table("modechoice", "gc"),
+    }
+
+
+def further_data_sets(loss):
+    iris, wine, digits, cancer = (
+        getattr(datasets, f"load_{name}")(return_X_y=True)
+        for name in ("iris", "wine", "digits", "breast_cancer")
+    )
+    digits = digits[0][:600], digits[1][:600]
+    if loss == "softmax":
+        X, mode = table("modechoice", "mode")
+        return {"iris": iris, "mode": (X, mode - 1), "digits": (digits[0], digits[1] % 4)}
+    if loss in ("logistic", "hinge", "focal"):
+        X, education = table("anes96", "educ")
+        return {
+            "wine": (wine[0], 1 * (wine[1] == 1)),
+            "choice": table("modechoice", "choice"),
+            "odd": (digits[0], digits[1] % 2),
+            "iris": (iris[0], 1 * (iris[1] == 1)),
+            "educ": (X, 1 * (education > 4)),
+            "eight": (digits[0], 1 * (digits[1] == 8)),
+        }
+    counts = {"star98": table("star98", "NABOVE"), "fair": table("fair", "yrs_married", 1200)}
+    return {name: (X, y + 1) for name, (X, y) in counts.items()} | {
+        "grunfeld": table("grunfeld", "invest"),
+        "macrodata": table("macrodata", "unemp"),
+        "proline": (wine[0][:, :-1], wine[0][:, -1]),
+        "engel": table("engel", "foodexp"),
+        "elnino": table("elnino", "DEC"),
+        "income": table("anes96", "income"),
+        "invt": table("modechoice", "invt"),
+        "area": (cancer[0][:, :20], cancer[0][:, 23]),
     }
 
 
@@ -104,9 +138,7 @@ def built_in_scores(library, loss, X, y, X_test):
 def ratio(library, loss, X, y):
     """Our held-out loss over the built-in objective's. It is 0 if that fails or is not finite."""
     objective, totals = boosting_objective(loss, params=PARAMS.get(loss)), np.zeros(2)
-    kind = (
-        BoostedClassifier if loss in ("logistic", "hinge", "focal", "softmax") else BoostedRegressor
-    )
+    kind = BoostedClassifier if loss in OF_CLASSES else BoostedRegressor
     model = kind(loss, library, params=PARAMS.get(loss), n_jobs=1, **SETTINGS[library])
     model.set_params(n_estimators=ROUNDS, learning_rate=RATE)
     for kept, held in KFold(FOLDS, shuffle=True, random_state=0).split(X):
@@ -128,12 +160,13 @@ def main():
     parser.add_argument("--library", action="append")
     parser.add_argument("--loss", action="append")
     parser.add_argument("--scales", default="1e-6,1,1e6")
+    parser.add_argument("--further", action="store_true")
     arguments, ratios = parser.parse_args(), []
     warnings.simplefilter("ignore")
     for library in arguments.library or BUILT_IN:
         for loss in (name for name in BUILT_IN[library] if name in (arguments.loss or [name])):
-            sets, cells = data_sets(loss), []
-            scales = [*map(float, arguments.scales.split(","))] if "diabetes" in sets else [1]
+            sets, cells = (further_data_sets if arguments.further else data_sets)(loss), []
+            scales = [1] if loss in OF_CLASSES else [*map(float, arguments.scales.split(","))]
             for name, (X, y) in sets.items():
                 found = [ratio(library, loss, X, y * scale) for scale in scales]
                 cells.append(f"{name} {' '.join(f'{value:.3f}' for value in found)}")

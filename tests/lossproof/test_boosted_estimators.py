@@ -237,6 +237,92 @@ def test_the_squared_loss_is_lightgbms_own():
     np.testing.assert_allclose(ours.predict(X), theirs.predict(X), rtol=1e-6)
 
 
+def own_model(library, options, X, y, weights=None):
+    """The raw scores of the library's own objective, at the settings in SMALL."""
+    module, shared = __import__(library), {"max_depth": 3, "learning_rate": 0.1} | options
+    if library == "lightgbm":
+        data = module.Dataset(X, y, weight=weights)
+        model = module.train(shared | {"verbose": -1, "num_threads": 1}, data, 30)
+        return model.predict(X, raw_score=True)
+    if library == "xgboost":
+        data = module.DMatrix(X, y, weight=weights, nthread=1)
+        return module.train(shared | {"nthread": 1}, data, 30).predict(data, output_margin=True)
+    quiet = {"iterations": 30, "thread_count": 1, "silent": True, "allow_writing_files": False}
+    return module.CatBoost(shared | quiet).fit(X.copy(), y, sample_weight=weights).predict(X.copy())
+
+
+@pytest.mark.parametrize(
+    ("library", "loss", "options"),
+    [
+        ("lightgbm", "quantile", {"objective": "quantile", "alpha": 0.8}),
+        *(
+            pytest.param(*case, marks=slow)
+            for case in [
+                ("lightgbm", "absolute", {"objective": "l1"}),
+                ("lightgbm", "gamma", {"objective": "gamma"}),
+                ("lightgbm", "poisson", {"objective": "poisson"}),
+                ("xgboost", "absolute", {"objective": "reg:absoluteerror"}),
+                ("xgboost", "quantile", {"objective": "reg:quantileerror", "quantile_alpha": 0.8}),
+                ("xgboost", "poisson", {"objective": "count:poisson"}),
+                ("catboost", "absolute", {"loss_function": "MAE"}),
+                ("catboost", "quantile", {"loss_function": "Quantile:alpha=0.8"}),
+                ("catboost", "log-cosh", {"loss_function": "LogCosh"}),
+            ]
+        ),
+    ],
+)
+def test_a_loss_that_the_library_has_gives_its_model(library, loss, options):
+    y = 10 * np.exp(amounts / 12 - 9)
+    weights = None if library == "catboost" else np.arange(len(X)) % 3 + 0.5
+    model = regressor(loss, library, params={"tau": 0.8} if loss == "quantile" else None)
+    ours = model.fit(X, y, weights).predict(X)
+    ours = np.log(ours) if loss in ("gamma", "poisson") else ours
+    np.testing.assert_allclose(ours, own_model(library, options, X, y, weights), atol=1e-3)
+
+
+@slow
+@pytest.mark.parametrize("y", [rare, 1 - rare])
+def test_the_hinge_loss_is_xgboosts_own(y):
+    ours = classifier("hinge", "xgboost").fit(X, y).decision_function(X)
+    theirs = own_model("xgboost", {"objective": "binary:hinge"}, X, y)
+    np.testing.assert_allclose(ours, theirs, atol=1e-5)
+
+
+@each_library
+@pytest.mark.parametrize(("unit", "shift"), [(1e-30, 0), (1e60, 0), (1, 1e12)])
+def test_labels_that_float32_cannot_hold_are_learnt(library, unit, shift):
+    model = regressor("absolute", library, learning_rate=0.3).fit(X, amounts * unit + shift)
+    assert model.score(X, amounts * unit + shift) > 0.9
+
+
+@each_library
+def test_a_quantile_that_is_the_greatest_label_is_no_dead_end(library):
+    capped = np.minimum(amounts, 105)
+    model = regressor("quantile", library, params={"tau": 0.9}, learning_rate=0.3).fit(X, capped)
+    assert model.starting_score_ == 105
+    assert model.predict(X[X[:, 0] < -1.5]).mean() < 98
+
+
+@each_library
+def test_a_residual_loss_takes_an_offset(library):
+    offset = np.random.default_rng(1).normal(0, 100, len(X))
+    y, model = amounts + offset, regressor("absolute", library, learning_rate=0.3)
+    model.fit(X, y, offset=offset, eval_set=(X, y, {"offset": offset}))
+    assert model.score(X, amounts) > 0.9
+    errors = np.abs(model.predict(X, offset=offset) - y)
+    assert model.validation_loss_[-1] == pytest.approx(errors.mean(), rel=1e-4)
+
+
+@slow
+@pytest.mark.parametrize("library", ["lightgbm", "xgboost"])
+@pytest.mark.parametrize("means", [(1e-2, 10, 1e5), (0.15, 10, 100)])
+def test_means_that_differ_by_decades_do_not_diverge(library, means):
+    groups = np.digitize(X[:, :1], [-1, 2])
+    y = np.array(means)[groups[:, 0]]
+    model = regressor("gamma", library, learning_rate=0.5).fit(groups, y)
+    np.testing.assert_allclose(model.predict(groups), y, rtol=0.1)
+
+
 @each_library
 def test_a_monotone_constraint_holds_for_a_kinked_loss(library):
     rule = [0, 1, 0, 0]

@@ -40,6 +40,9 @@ class Library(ABC):
     name: ClassVar[str]
     owned: ClassVar[dict[str, str]]  # advice, by the names of the options that it is for
     plain_leaves: ClassVar[dict[str, list[Any]]] = {}  # values of options that leave leaves free
+    # The library's own objectives that training is left to, by the catalogue's names. They set a
+    # leaf otherwise than by a Newton step, in ways that no custom objective can reproduce.
+    built_in: ClassVar[dict[str, dict[str, str]]]
 
     @property
     def module(self) -> Any:
@@ -62,15 +65,38 @@ class Library(ABC):
         """
         return 1.0
 
-    def exact_leaves(self, job: Job, rounds: Rounds) -> ExactLeaves | None:
-        """What gives the leaves their values, if the loss needs it and no option rules it out."""
-        is_free = all(
+    def has_plain_leaves(self, job: Job) -> bool:
+        """Whether no option has a say in the leaves' values."""
+        return all(
             np.asarray(job.options.get(k, plain[0])).tolist() in plain
             for k, plain in self.plain_leaves.items()
         )
+
+    def own_objective(self, job: Job, rounds: Rounds) -> dict[str, str]:
+        """The options that choose the library's own objective, if training is left to that."""
+        stored = rounds.training.stored
+        own = self.built_in.get(stored["name"], {})
+        if not (own and self.has_plain_leaves(job) and rounds.hand_over()):
+            return {}
+        return {name: value.format(**stored["keywords"]) for name, value in own.items()}
+
+    def leaf_bound(self, job: Job, rounds: Rounds) -> dict[str, float]:
+        """The option that bounds a leaf's Newton step, for a log-link loss that the library has.
+
+        A bound on each row's step would change nearly every tree. This one changes only a leaf
+        that would move its mean by more than a factor of e², from where the library may diverge.
+        """
+        is_log_link = rounds.training.stored["name"] in ("poisson", "gamma")
+        if is_log_link and self.has_plain_leaves(job) and rounds.unbound_rows():
+            return {"max_delta_step": 2 / job.learning_rate}
+        return {}
+
+    def exact_leaves(self, job: Job, rounds: Rounds) -> ExactLeaves | None:
+        """What gives the leaves their values, if the loss needs it and no option rules it out."""
+        is_needed = rounds.is_kinked_residual and not rounds.is_handed_over
         return (
             ExactLeaves(rounds, job.learning_rate)
-            if is_free and rounds.is_kinked_residual
+            if is_needed and self.has_plain_leaves(job)
             else None
         )
 

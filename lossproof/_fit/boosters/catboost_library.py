@@ -15,6 +15,7 @@ from lossproof._fit.boosters.rounds import Rounds
 from numeric.solvers.problem import Array
 
 _MOST_ROWS = 2**24  # that a float32 target can tell apart
+_HELD_OUT = -(2.0**127)  # a float32 that is no training row's target
 
 
 class CatBoost(Library):
@@ -26,6 +27,21 @@ class CatBoost(Library):
         "iterations num_boost_round num_trees eta od_type od_wait od_pval use_best_model": ROUNDS,
         "cat_features": COLUMNS,
     }
+    plain_leaves: ClassVar = {
+        "monotone_constraints": [None],
+        "leaf_estimation_method": [None],
+        "approx_on_full_history": [False],
+        "task_type": ["CPU"],
+    }
+    built_in: ClassVar = {
+        "absolute": {"loss_function": "MAE"},
+        "quantile": {"loss_function": "Quantile:alpha={tau}"},
+        "log-cosh": {"loss_function": "LogCosh"},
+    }
+
+    def own_objective(self, job: Job, rounds: Rounds) -> dict[str, str]:
+        """None if the rows' weights differ, since CatBoost's exact leaves do not follow them."""
+        return {} if np.ptp(rounds.weights) else super().own_objective(job, rounds)
 
     def _pool(self, X: Any, categorical: list[int], threads: int | None, **more: Any) -> Any:
         if categorical:  # their codes must be integers
@@ -37,7 +53,9 @@ class CatBoost(Library):
 
     def train(self, job: Job, rounds: Rounds) -> Any:
         catboost, threads = self.module, job.options.get("thread_count", job.threads)
-        if rounds.width == 1:
+        if own := self.own_objective(job, rounds):
+            callbacks = _Watcher(rounds)
+        elif rounds.width == 1:
             callbacks = _Callbacks(rounds)
         else:
             bases = (
@@ -50,14 +68,17 @@ class CatBoost(Library):
         held_out = rounds.validation and self._pool(
             job.X_validation, job.categorical, threads, **callbacks.validation_columns()
         )
-        params = {
+        custom = {
             "loss_function": callbacks,
+            "leaf_estimation_iterations": _steps_per_leaf(job, rounds),
+        }
+        params = {
+            **(own or custom),
             "eval_metric": callbacks,
             "iterations": job.n_estimators,
             "learning_rate": job.learning_rate,
             "random_seed": job.seed,
             "thread_count": threads or -1,
-            "leaf_estimation_iterations": _steps_per_leaf(job, rounds),
             "use_best_model": False,
             "allow_const_label": True,
             "allow_writing_files": False,
@@ -70,6 +91,9 @@ class CatBoost(Library):
             model.fit(data, eval_set=held_out, callbacks=[callbacks])
         if rounds.best:
             model.shrink(rounds.best)
+        if own:
+            scale, bias = model.get_scale_and_bias()
+            model.set_scale_and_bias(scale, bias - rounds.included_start)
         with tempfile.TemporaryDirectory() as folder:  # a saved model holds no callbacks
             model.save_model(path := str(Path(folder, "trees")))
             return catboost.CatBoost().load_model(path)
@@ -89,11 +113,47 @@ def _steps_per_leaf(job: Job, rounds: Rounds) -> int:
     return 4 if rounds.is_kinked_residual or name == "log-cosh" else 1
 
 
-class _Callbacks:
-    """The objective, the metric and the stopping rule of one score.
+class _Watcher:
+    """The metric and the stopping rule, which know the validation rows by their target."""
+
+    def __init__(self, rounds: Rounds) -> None:
+        self.rounds = rounds
+
+    def __deepcopy__(self, memo: Any) -> _Watcher:
+        return self
+
+    def training_columns(self) -> dict[str, Any]:
+        return {"label": self.rounds.labels, "weight": self.rounds.training.weights}
+
+    def validation_columns(self) -> dict[str, Any]:
+        assert self.rounds.validation
+        return {"label": np.full(len(self.rounds.validation.y), _HELD_OUT)}
+
+    def evaluate(self, outputs: Any, targets: Array, weights: Any) -> tuple[float, float]:
+        """Called after each round, with all the training rows and then all the validation rows."""
+        if np.ravel(targets)[0] == _HELD_OUT:
+            return self.rounds.watch(np.transpose(outputs)), 1
+        self.after_round(np.transpose(outputs), targets, weights)
+        return 0, 1
+
+    def after_round(self, outputs: Array, targets: Any, weights: Any) -> None:
+        """Notes the training rows' outputs."""
+
+    def get_final_error(self, error: float, weight: float) -> float:
+        return error
+
+    def is_max_optimal(self) -> bool:
+        return False
+
+    def after_iteration(self, info: Any) -> bool:
+        return not self.rounds.should_stop
+
+
+class _Callbacks(_Watcher):
+    """The objective of one score.
 
     A training row's target is the rank of its label and data, so that CatBoost's statistics of a
-    category still follow the label. A validation row's is negative. Offsets come as a baseline.
+    category still follow the label. Offsets come as a baseline.
     """
 
     def __init__(self, rounds: Rounds) -> None:
@@ -111,9 +171,6 @@ class _Callbacks:
             self.examples = np.argsort(self.ranks, kind="stable")
             self.ranks = np.argsort(self.examples) if rounds.width == 1 else self.ranks
 
-    def __deepcopy__(self, memo: Any) -> _Callbacks:
-        return self
-
     def training_columns(self) -> dict[str, Any]:
         baseline = self.baseline if self.baseline.any() else None
         return {"label": self.ranks, "weight": self.rounds.training.weights, "baseline": baseline}
@@ -121,7 +178,7 @@ class _Callbacks:
     def validation_columns(self) -> dict[str, Any]:
         assert self.rounds.validation
         zeros = np.zeros(len(self.rounds.validation.y))
-        return {"label": zeros - 1, "baseline": zeros if self.baseline.any() else None}
+        return super().validation_columns() | {"baseline": zeros if self.baseline.any() else None}
 
     def calc_ders_range(self, outputs: Array, ranks: Array, weights: Any) -> list[list[float]]:
         rows = self.examples[np.asarray(ranks, int)]
@@ -129,26 +186,10 @@ class _Callbacks:
         found = self.rounds.derivatives(outputs - self.baseline[rows], rows, weights)
         return np.negative(found).T.tolist()
 
-    def evaluate(self, outputs: Any, targets: Array, weights: Any) -> tuple[float, float]:
-        """Called after each round, with all the training rows and then all the validation rows."""
-        if np.ravel(targets)[0] < 0:
-            return self.rounds.watch(np.transpose(outputs)), 1
-        self.after_round(np.transpose(outputs), targets, weights)
-        return 0, 1
-
     def after_round(self, outputs: Array, ranks: Array, weights: Any) -> None:
         rows = self.examples[np.asarray(ranks, int)]
         weights = np.ones(len(rows)) if weights is None else np.asarray(weights, float)
         self.rounds.adapt(outputs[:, 0] - self.baseline[rows], rows, weights)
-
-    def get_final_error(self, error: float, weight: float) -> float:
-        return error
-
-    def is_max_optimal(self) -> bool:
-        return False
-
-    def after_iteration(self, info: Any) -> bool:
-        return not self.rounds.should_stop
 
 
 class _SeveralScores(_Callbacks):

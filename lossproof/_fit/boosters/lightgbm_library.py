@@ -31,6 +31,10 @@ class LightGBM(Library):
         "monotone_constraints": [None],
         "max_delta_step": [0],
     }
+    built_in: ClassVar = {
+        "absolute": {"objective": "l1"},
+        "quantile": {"objective": "quantile", "alpha": "{tau}"},
+    }
 
     def checked(self, options: Mapping[str, Any]) -> dict[str, Any]:
         """The options under their main names. LightGBM itself would ignore a misspelt one."""
@@ -56,9 +60,16 @@ class LightGBM(Library):
             "num_threads": job.threads or 0,
             "verbosity": -1,
             "feature_pre_filter": False,
-        } | job.options
-        labels = np.zeros(job.X.shape[0])
-        data = lightgbm.Dataset(job.X, labels, categorical_feature=job.categorical, params=params)
+        }
+        params |= (own := self.own_objective(job, rounds)) | self.leaf_bound(job, rounds)
+        params |= job.options
+        data = lightgbm.Dataset(
+            job.X,
+            rounds.labels,
+            weight=rounds.training.weights if own else None,
+            categorical_feature=job.categorical,
+            params=params,
+        )
         booster = lightgbm.Booster(params, data)
         exact, threads = self.exact_leaves(job, rounds), params["num_threads"]
         if rounds.validation and not exact:
@@ -69,7 +80,7 @@ class LightGBM(Library):
         can_split = any(data.feature_num_bin(j) > 1 for j in range(job.X.shape[1]))
         for _ in range(job.n_estimators * can_split):
             tree = booster.current_iteration()
-            booster.update(fobj=lambda outputs, _: (exact or rounds).derivatives(outputs))
+            booster.update(fobj=None if own else lambda z, _: (exact or rounds).derivatives(z))
             if booster.current_iteration() == tree:  # no split was found
                 continue
             if exact:
@@ -89,6 +100,10 @@ class LightGBM(Library):
                 booster.eval_valid(lambda outputs, _: ("loss", rounds.watch(outputs), False))
             if rounds.should_stop:
                 break
+        if own and booster.num_trees():  # the first tree holds the library's start
+            for leaf in range(booster.dump_model(1)["tree_info"][0]["num_leaves"]):
+                value = booster.get_leaf_output(0, leaf) - rounds.included_start
+                booster.set_leaf_output(0, leaf, value)
         return lightgbm.Booster(model_str=booster.model_to_string(num_iteration=rounds.best))
 
     def outputs(self, model: Any, X: Any, categorical: list[int], threads: int | None) -> Array:

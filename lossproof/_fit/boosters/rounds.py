@@ -15,6 +15,8 @@ from numeric.codegen.runtime.row_losses import RowLosses, best_constant
 from numeric.solvers.problem import Array
 
 _ORDINARY = 1e-2, 1e8  # sizes of a score that every library's float32 and thresholds can take
+_FARTHEST = 1e4  # how many sizes from 0 the start may be, for float32 labels to keep the residuals
+_WILD_STEP = 100  # beyond it, rows have too little curvature for a library to give them a leaf
 
 
 def scores_of(outputs: Array, start: Array, units: Array) -> Array:
@@ -25,12 +27,17 @@ def scores_of(outputs: Array, start: Array, units: Array) -> Array:
 
 
 class Rounds:
-    """A library sees only the trees' sums, its "outputs". Labels and offsets stay here."""
+    """A library sees only the trees' sums, its "outputs". Labels and offsets stay here.
+
+    After `hand_over`, it sees labels too, and its outputs include a start of its own.
+    """
 
     def __init__(self, training: Targets, validation: Targets | None, patience: int | None) -> None:
         self.training, self.validation, self.patience = training, validation, patience
         self.history: list[float] = []
         self.damping = 1.0
+        self.is_handed_over = False
+        self.labels = np.zeros(len(training.y))  # what the library is given
         self._objective = BoostingObjective(training.stored, "safe")
         size = len(training.y) * training.width
         self.losses = training.losses(partial(self._objective._function, scores=size))
@@ -61,6 +68,37 @@ class Rounds:
         is_outside = np.isnan(ends("loss", ends.targets + sides * 1e3 * (1 + np.abs(y).max())))
         low, high = np.where(is_outside, ends.y, sides * np.inf).tolist()
         return low, high
+
+    def hand_over(self) -> bool:
+        """Makes the labels for a library's own objective, unless that would fit these rows badly."""
+        rows, (start,), size = self.training, self.start, self._sizes["unit"]
+        if rows.stored["labels"]:
+            labels, units, is_suited = 1.0 * (rows.y > 0), self.units, rows.offset is None
+        else:
+            units = 2 ** np.round(np.log2(self.units))  # which changes no digit of a label
+            labels = self.losses.targets / units
+            is_suited = (
+                (self.is_kinked_residual or units[0] == 1)  # the others have a scale of their own
+                and abs(start) < _FARTHEST * size
+                and np.abs(labels).max() < np.finfo(np.float32).max / 4
+                # From the last label, all rows have one gradient, and no split is ever found.
+                and labels.min() < start / units[0] < labels.max()
+            )
+        if is_suited:
+            self.labels, self.units, self.is_handed_over = labels, units, True
+        return self.is_handed_over
+
+    @property
+    def included_start(self) -> float:
+        """How much of a library's outputs is the starting score, which its model must give up."""
+        return float(self.start[0] / self.units[0]) if self.is_handed_over else 0.0
+
+    def unbound_rows(self) -> bool:
+        """Leaves the second derivatives as they are, unless some row asks for a wild step."""
+        g, h = self.losses("gradient_and_hessian", np.full(len(self.weights), self.start[0]))
+        if is_tame := bool((np.abs(g) <= _WILD_STEP * h).all()):
+            self._sizes["unit"] = np.inf
+        return is_tame
 
     def derivatives(
         self, outputs: Array, rows: Any = None, weights: Any = 1
@@ -94,7 +132,8 @@ class Rounds:
     def watch(self, outputs: Array) -> float:
         """Notes and returns the mean loss of the validation rows."""
         assert self.validation
-        z, offset = scores_of(outputs, self.start, self.units), self.validation.offset
+        z = scores_of(outputs - self.included_start, self.start, self.units)
+        offset = self.validation.offset
         z = np.clip(z if offset is None else z + offset, *self.bounds)
         with np.errstate(all="ignore"):
             loss = replace(self.validation, offset=None).mean_loss(z)

@@ -28,11 +28,21 @@ class XGBoost(Library):
         "monotone_constraints": [None],
         "max_delta_step": [0],
     }
+    built_in: ClassVar = {
+        "absolute": {"objective": "reg:absoluteerror"},
+        "quantile": {"objective": "reg:quantileerror", "quantile_alpha": "{tau}"},
+        "hinge": {"objective": "binary:hinge"},
+    }
 
     def damping(self, loss: str, scores: int) -> float:
         if loss == "softmax":  # it doubles the diagonal, where the objective has K/(K - 1)
             return 2 * (scores - 1) / scores
         return np.exp(0.7) if loss == "poisson" else 1.0
+
+    def leaf_bound(self, job: Job, rounds: Rounds) -> dict[str, float]:
+        bound = super().leaf_bound(job, rounds)
+        is_poisson = rounds.training.stored["name"] == "poisson"  # which has a bound of its own
+        return dict.fromkeys(bound, 0.7) if is_poisson else bound
 
     def _matrix(self, X: Any, categorical: list[int], threads: int | None, **more: Any) -> Any:
         types = (
@@ -43,23 +53,25 @@ class XGBoost(Library):
         )
 
     def train(self, job: Job, rounds: Rounds) -> Any:
-        params = {
-            "base_score": 0.0,
+        own = self.own_objective(job, rounds)
+        params: dict[str, Any] = {
             "num_target": rounds.width,
             "learning_rate": job.learning_rate,
             "seed": job.seed,
             "nthread": job.threads or 0,
-        } | job.options
+        }
+        params |= (own or {"base_score": 0.0}) | self.leaf_bound(job, rounds) | job.options
         threads: Any = params["nthread"] or None
-        labels, weights = np.zeros((job.X.shape[0], rounds.width)), rounds.training.weights
+        labels, weights = np.tile(rounds.labels[:, None], rounds.width), rounds.training.weights
         data = [self._matrix(job.X, job.categorical, threads, label=labels, weight=weights)]
         if rounds.validation:
-            data.append(self._matrix(job.X_validation, job.categorical, threads))
+            labels = np.zeros((job.X_validation.shape[0], rounds.width))
+            data.append(self._matrix(job.X_validation, job.categorical, threads, label=labels))
         booster = self.module.Booster(params, data)
         exact, values = self.exact_leaves(job, rounds), []
         for count in range(job.n_estimators):
             booster.update(
-                data[0], count, lambda outputs, _: (exact or rounds).derivatives(outputs)
+                data[0], count, None if own else lambda z, _: (exact or rounds).derivatives(z)
             )
             if exact:
                 leaves = [booster[count].predict(part, pred_leaf=True) for part in data]
@@ -70,6 +82,8 @@ class XGBoost(Library):
                 break
         if exact:
             _set_leaves(booster, values)
+        if own:
+            _take_out(booster, rounds.included_start)
         return booster[: rounds.best] if rounds.best else booster.reset()
 
     def outputs(self, model: Any, X: Any, categorical: list[int], threads: int | None) -> Array:
@@ -88,3 +102,10 @@ def _set_leaves(booster: Any, values: list[Array]) -> None:
         for node in np.flatnonzero(np.array(tree["left_children"]) == -1):
             tree["split_conditions"][node] = float(own[node]) if node < len(own) else 0.0
     booster.load_model(bytearray(json.dumps(model), "utf-8"))
+
+
+def _take_out(booster: Any, start: float) -> None:
+    """Leaves a model that predicts its margins less the start, as after a custom objective."""
+    config = json.loads(booster.save_config())["learner"]["learner_model_param"]
+    margin = float(config["base_score"].strip("[]"))
+    booster.set_param({"objective": "reg:squarederror", "base_score": margin - start})
