@@ -272,7 +272,7 @@ def own_model(library, options, X, y, weights=None):
     ],
 )
 def test_a_loss_that_the_library_has_gives_its_model(library, loss, options):
-    y = 10 * np.exp(amounts / 12 - 9)
+    y = 10 * np.exp(amounts / 25 - 4)
     weights = None if library == "catboost" else np.arange(len(X)) % 3 + 0.5
     model = regressor(loss, library, params={"tau": 0.8} if loss == "quantile" else None)
     ours = model.fit(X, y, weights).predict(X)
@@ -315,7 +315,7 @@ def test_a_residual_loss_takes_an_offset(library):
 
 @slow
 @pytest.mark.parametrize("library", ["lightgbm", "xgboost"])
-@pytest.mark.parametrize("means", [(1e-2, 10, 1e5), (0.15, 10, 100)])
+@pytest.mark.parametrize("means", [(1e-2, 10, 1e5), (0.15, 10, 100), (1.5, 10, 100)])
 def test_means_that_differ_by_decades_do_not_diverge(library, means):
     groups = np.digitize(X[:, :1], [-1, 2])
     y = np.array(means)[groups[:, 0]]

@@ -16,7 +16,8 @@ from numeric.solvers.problem import Array
 
 _ORDINARY = 1e-2, 1e8  # sizes of a score that every library's float32 and thresholds can take
 _FARTHEST = 1e4  # how many sizes from 0 the start may be, for float32 labels to keep the residuals
-_WILD_STEP = 100  # beyond it, rows have too little curvature for a library to give them a leaf
+_WILD_STEP = 100
+_FAINT = 0.1  # of the mean second derivative; libraries count rows by it, and deny fainter a leaf
 
 
 def scores_of(outputs: Array, start: Array, units: Array) -> Array:
@@ -70,7 +71,7 @@ class Rounds:
         return low, high
 
     def hand_over(self) -> bool:
-        """Makes the labels for a library's own objective, unless that would fit these rows badly."""
+        """Makes the labels for a library's own objective, unless that would fit them badly."""
         rows, (start,), size = self.training, self.start, self._sizes["unit"]
         if rows.stored["labels"]:
             labels, units, is_suited = 1.0 * (rows.y > 0), self.units, rows.offset is None
@@ -94,9 +95,9 @@ class Rounds:
         return float(self.start[0] / self.units[0]) if self.is_handed_over else 0.0
 
     def unbound_rows(self) -> bool:
-        """Leaves the second derivatives as they are, unless some row asks for a wild step."""
+        """Leaves the second derivatives as they are, unless one is faint or its step is wild."""
         g, h = self.losses("gradient_and_hessian", np.full(len(self.weights), self.start[0]))
-        if is_tame := bool((np.abs(g) <= _WILD_STEP * h).all()):
+        if is_tame := bool((h >= np.maximum(np.abs(g) / _WILD_STEP, _FAINT * h.mean())).all()):
             self._sizes["unit"] = np.inf
         return is_tame
 
