@@ -21,7 +21,12 @@ from sklearn.utils.validation import (
 from derive.errors import BadInput
 from lossproof._fit.boosters import LIBRARIES
 from lossproof._fit.boosters.base import Job
-from lossproof._fit.boosters.features import categorical_columns, category_codes, numeric_features
+from lossproof._fit.boosters.features import (
+    categorical_columns,
+    category_codes,
+    numeric_features,
+    refuse_extreme_columns,
+)
 from lossproof._fit.boosters.rounds import Rounds, scores_of
 from lossproof._fit.estimator_base import Classifier, LossEstimator, Regressor, Targets
 from numeric.solvers.problem import Array
@@ -79,6 +84,7 @@ class _BoostedModel(LossEstimator):
         check_consistent_length(X, y)
         if len(y) < 2:
             raise BadInput("trees cannot be fitted to 1 sample")
+        refuse_extreme_columns(X, *library.feature_sizes)
         training = self._targets(y, sample_weight, offset, data)
         if training.weights is not None and not training.weights.all():
             X, training = X[training.weights > 0], training[training.weights > 0]

@@ -323,6 +323,24 @@ def test_means_that_differ_by_decades_do_not_diverge(library, means):
     np.testing.assert_allclose(model.predict(groups), y, rtol=0.1)
 
 
+@slow
+def test_xgboosts_exact_method_gets_exact_leaves_too():
+    model = regressor("absolute", "xgboost", tree_method="exact", learning_rate=0.3)
+    assert model.fit(X, 100 * amounts).score(X, 100 * amounts) > 0.9
+
+
+@each_library
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_data_of_extreme_size_is_named(library, form):
+    for unit in (1e-160, 1e305 if library == "lightgbm" else 1e160):
+        features = X * [1, unit, 1, 0]
+        features[0] = np.nan
+        with pytest.raises(BadInput, match="column 1 of X"):
+            regressor(library=library).fit(form(features), amounts)
+    with pytest.raises(BadInput, match=r"labels as large as 1e\+162"):
+        regressor(library=library).fit(X, amounts * 1e160)
+
+
 @each_library
 def test_a_monotone_constraint_holds_for_a_kinked_loss(library):
     rule = [0, 1, 0, 0]

@@ -43,6 +43,9 @@ class Library(ABC):
     # The library's own objectives that training is left to, by the catalogue's names. They set a
     # leaf otherwise than by a Newton step, in ways that no custom objective can reproduce.
     built_in: ClassVar[dict[str, dict[str, str]]]
+    # Rows whose second derivative is below this share of the mean can hardly get a leaf.
+    faint: ClassVar[float] = 0.0
+    feature_sizes: ClassVar[tuple[float, float]] = 1e-38, 3e38  # those of float32
 
     @property
     def module(self) -> Any:
@@ -87,7 +90,7 @@ class Library(ABC):
         that would move its mean by more than a factor of e², from where the library may diverge.
         """
         is_log_link = rounds.training.stored["name"] in ("poisson", "gamma")
-        if is_log_link and self.has_plain_leaves(job) and rounds.unbound_rows():
+        if is_log_link and self.has_plain_leaves(job) and rounds.unbound_rows(self.faint):
             return {"max_delta_step": 2 / job.learning_rate}
         return {}
 

@@ -68,3 +68,17 @@ def numeric_features(
     X.sum_duplicates()
     X.eliminate_zeros()
     return X
+
+
+def refuse_extreme_columns(X: Any, least: float, greatest: float) -> None:
+    """Raises `BadInput` for a column that a library would silently take for a constant."""
+    if sparse.issparse(X):
+        sizes = abs(X).nanmax(axis=0).toarray().ravel()
+    else:
+        sizes = np.fmax(np.fmax.reduce(X), -np.fmin.reduce(X))
+    sizes = sizes.astype(float)
+    for j in np.flatnonzero((sizes > greatest) | ((sizes > 0) & (sizes < least))):
+        raise BadInput(
+            f"the largest entry of column {j} of X is {sizes[j]:.0e}, which the library cannot "
+            f"represent; rescale to a size from {least:.0e} to {greatest:.0e}"
+        )

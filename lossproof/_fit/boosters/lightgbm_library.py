@@ -35,6 +35,8 @@ class LightGBM(Library):
         "absolute": {"objective": "l1"},
         "quantile": {"objective": "quantile", "alpha": "{tau}"},
     }
+    faint = 0.1  # it estimates a leaf's count of rows from their second derivatives
+    feature_sizes = 1e-35, 1e300  # it takes less for 0, and more for infinity
 
     def checked(self, options: Mapping[str, Any]) -> dict[str, Any]:
         """The options under their main names. LightGBM itself would ignore a misspelt one."""

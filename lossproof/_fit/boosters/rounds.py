@@ -16,8 +16,7 @@ from numeric.solvers.problem import Array
 
 _ORDINARY = 1e-2, 1e8  # sizes of a score that every library's float32 and thresholds can take
 _FARTHEST = 1e4  # how many sizes from 0 the start may be, for float32 labels to keep the residuals
-_WILD_STEP = 100
-_FAINT = 0.1  # of the mean second derivative; libraries count rows by it, and deny fainter a leaf
+_WILD_STEP = 100  # a Newton step beyond which a row's own bound is needed
 
 
 def scores_of(outputs: Array, start: Array, units: Array) -> Array:
@@ -38,7 +37,7 @@ class Rounds:
         self.history: list[float] = []
         self.damping = 1.0
         self.is_handed_over = False
-        self.labels = np.zeros(len(training.y))  # what the library is given
+        self.labels: Array = np.zeros(len(training.y))  # what the library is given
         self._objective = BoostingObjective(training.stored, "safe")
         size = len(training.y) * training.width
         self.losses = training.losses(partial(self._objective._function, scores=size))
@@ -94,10 +93,10 @@ class Rounds:
         """How much of a library's outputs is the starting score, which its model must give up."""
         return float(self.start[0] / self.units[0]) if self.is_handed_over else 0.0
 
-    def unbound_rows(self) -> bool:
+    def unbound_rows(self, faint: float) -> bool:
         """Leaves the second derivatives as they are, unless one is faint or its step is wild."""
         g, h = self.losses("gradient_and_hessian", np.full(len(self.weights), self.start[0]))
-        if is_tame := bool((h >= np.maximum(np.abs(g) / _WILD_STEP, _FAINT * h.mean())).all()):
+        if is_tame := bool((h >= np.maximum(np.abs(g) / _WILD_STEP, faint * h.mean())).all()):
             self._sizes["unit"] = np.inf
         return is_tame
 

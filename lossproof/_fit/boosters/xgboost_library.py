@@ -39,6 +39,11 @@ class XGBoost(Library):
             return 2 * (scores - 1) / scores
         return np.exp(0.7) if loss == "poisson" else 1.0
 
+    def own_objective(self, job: Job, rounds: Rounds) -> dict[str, str]:
+        """None unless trees grow from histograms, since only those get exact leaves."""
+        is_binned = job.options.get("tree_method") != "exact" and "updater" not in job.options
+        return super().own_objective(job, rounds) if is_binned else {}
+
     def leaf_bound(self, job: Job, rounds: Rounds) -> dict[str, float]:
         bound = super().leaf_bound(job, rounds)
         is_poisson = rounds.training.stored["name"] == "poisson"  # which has a bound of its own
@@ -60,7 +65,8 @@ class XGBoost(Library):
             "seed": job.seed,
             "nthread": job.threads or 0,
         }
-        params |= (own or {"base_score": 0.0}) | self.leaf_bound(job, rounds) | job.options
+        params.update(own or [("base_score", 0.0)])
+        params |= self.leaf_bound(job, rounds) | job.options
         threads: Any = params["nthread"] or None
         labels, weights = np.tile(rounds.labels[:, None], rounds.width), rounds.training.weights
         data = [self._matrix(job.X, job.categorical, threads, label=labels, weight=weights)]

@@ -82,7 +82,11 @@ class Objective:
                 best_constants(losses, shares, count) if count else best_constant(losses, shares)
             )
         if np.isnan(start).any():
-            raise self._bad_input("found no score at which the loss of every sample is finite")
+            size = np.abs(y).max()
+            raise self._bad_input(
+                "found no score at which the loss of every sample is finite"
+                + f"; labels as large as {size:.0e} overflow it, so rescale them" * int(size > 1e30)
+            )
         z = np.broadcast_to(start, (len(y), *np.shape(start)))
         self._sizes = measured_sizes(self._stored, losses, shares, z)
         self._sizes["start"] = np.asarray(start).tolist()
@@ -155,9 +159,10 @@ class Objective:
             is_wrong = (np.abs(g.sum(axis=0)) > 0.01 * np.abs(g).sum(axis=0)).any()
         if is_wrong:
             warnings.warn(
-                f"the booster starts every score at {z.flat[0]:g}, which is not the best constant. "
-                "Give it starting_score(y), as XGBoost's base_score or base_margin, LightGBM's "
-                "init_score or CatBoost's baseline, or use BoostedClassifier or BoostedRegressor",
+                f"the booster starts every score at {abs(z.flat[0]):g}, which is not the best "
+                "constant. Give it starting_score(y), as XGBoost's base_score or base_margin, "
+                "LightGBM's init_score or CatBoost's baseline, or use BoostedClassifier or "
+                "BoostedRegressor",
                 stacklevel=3,
             )
 
