@@ -75,10 +75,11 @@ class Rounds:
         if rows.stored["labels"]:
             labels, units, is_suited = 1.0 * (rows.y > 0), self.units, rows.offset is None
         else:
-            units = 2 ** np.round(np.log2(self.units))  # which changes no digit of a label
+            # A power of 2 changes no digit. Exact leaves bear large labels as they are.
+            units = 2 ** np.round(np.log2(np.where(1 < size < 1e30, np.ones(1), self.units)))
             labels = self.losses.targets / units
             is_suited = (
-                (self.is_kinked_residual or units[0] == 1)  # the others have a scale of their own
+                (self.is_kinked_residual or self.units[0] == 1)  # others have a scale of their own
                 and abs(start) < _FARTHEST * size
                 and np.abs(labels).max() < np.finfo(np.float32).max / 4
                 # From the last label, all rows have one gradient, and no split is ever found.
