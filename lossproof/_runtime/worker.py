@@ -5,6 +5,7 @@ The process is a fresh interpreter, which works from Jupyter and needs no `__mai
 
 from __future__ import annotations
 
+import gc
 import json
 import math
 import os
@@ -21,6 +22,7 @@ from importlib import import_module
 from typing import IO, Any
 
 from derive.errors import Undecided, for_the_user
+from lossproof._runtime.garbage import collect_seldom
 from lossproof._runtime.sibling_import import ROOT
 
 Progress = Callable[[str], None]
@@ -34,6 +36,7 @@ serve(int(sys.argv[2]))
 """
 _GRACE = 5  # seconds past the limit, after which a worker whose parent has gone ends itself
 _LONGEST_MESSAGE = 50_000_000
+_CHECKER = ("proofs.checker", "lossproof._grading")  # whose tasks run other people's code
 _GLANCE = 0.1  # seconds between looks at the parent
 
 
@@ -177,7 +180,12 @@ def serve(parent: int) -> None:
         if hasattr(signal, "alarm"):  # compiled code can keep that thread from running
             signal.alarm(math.ceil(min(seconds, 1e9)) + _GRACE)
         module, _, name = task.partition(":")
+        usual = gc.get_threshold()
+        collect_seldom()
         function = getattr(import_module(module), name)
+        if module.startswith(_CHECKER):  # others' garbage may be large, and memory is limited
+            gc.freeze()
+            gc.set_threshold(*usual)
         last = exchange if is_questioned else partial(say, "progress")
         outcome = "result", function(*arguments, last)
     except Exception as error:

@@ -19,6 +19,7 @@ import typer
 
 import lossproof
 from derive.errors import for_the_user
+from lossproof._runtime.garbage import collect_seldom
 
 # Each command is the function of that name in one module of `lossproof.cli`.
 _COMMANDS = {
@@ -36,6 +37,7 @@ _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
 
 def main() -> None:
+    collect_seldom()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

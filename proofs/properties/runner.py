@@ -11,6 +11,7 @@ import numpy as np
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from hypothesis.configuration import set_hypothesis_home_dir, storage_directory
+from hypothesis.internal.conjecture import providers
 
 from numeric.eval.arb import Array
 from proofs.verify.cache import cache_folder
@@ -37,7 +38,7 @@ def for_examples(check: Callable[[Draw], None], count: int, shrink: bool = True)
     def example(data: st.DataObject) -> None:
         check(data.draw)
 
-    with _storage_in_the_cache():
+    with _storage_in_the_cache(), _no_constants_from_source():
         example()
 
 
@@ -55,3 +56,20 @@ def _storage_in_the_cache() -> Iterator[None]:
         yield
     finally:  # the user's own tests may run in this process
         set_hypothesis_home_dir(getattr(before, "path", before))  # Hypothesis 6.140 gives a Path
+
+
+@contextmanager
+def _no_constants_from_source() -> Iterator[None]:
+    """Hypothesis parses each imported module outside site-packages, for numbers to try.
+
+    That takes long, and makes the examples depend on how lossproof was installed. It has no
+    setting, so a release that does it in another way is left alone.
+    """
+    names = vars(providers)
+    before = {name: names[name] for name in names.keys() & {"_get_local_constants"}}
+    if before and "Constants" in names:
+        names.update(dict.fromkeys(before, names["Constants"]))  # which makes an empty pool
+    try:
+        yield
+    finally:
+        names.update(before)
