@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from fractions import Fraction
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 from flint import fmpq, fmpq_mpoly_ctx
@@ -101,6 +101,8 @@ def collect(polynomial: Polynomial, chosen: Iterable[int]) -> dict[Monomial, Pol
 
 
 def _times(a: Polynomial, b: Polynomial) -> Polynomial:
+    if a.is_one() or b.is_one():  # the same object, whose generators and factors are remembered
+        return b if a.is_one() else a
     if len(a) * len(b) > 50 * MAX_TERMS:
         raise TooLarge
     return a * b
@@ -120,21 +122,22 @@ class Ratio:
         ):
             raise TooLarge
         if denominator.is_one():
-            self.numerator, self.denominator = numerator, denominator
+            self.numerator, self.denominator = numerator, UNIT
             return
         if not denominator.is_constant():
             common = numerator.gcd(denominator)
-            numerator, denominator = numerator / common, denominator / common
-        scale = denominator.leading_coefficient()
-        self.numerator, self.denominator = numerator / scale, denominator / scale
+            if not common.is_one():
+                numerator, denominator = numerator / common, denominator / common
+        if (scale := denominator.leading_coefficient()) != 1:
+            numerator, denominator = numerator / scale, denominator / scale
+        self.numerator, self.denominator = numerator, UNIT if denominator.is_one() else denominator
 
     @staticmethod
     def of(value: Ratio | Fraction | int) -> Ratio:
-        if isinstance(value, Ratio):
-            return value
-        return Ratio(RING.constant(fmpq(value.numerator, value.denominator)))
+        return value if isinstance(value, Ratio) else _number(value.numerator, value.denominator)
 
     @staticmethod
+    @cache
     def generator(number: int) -> Ratio:
         if number >= GENERATORS:
             raise TooLarge
@@ -197,6 +200,8 @@ class Ratio:
 
     def __add__(self, other: Ratio | Fraction | int) -> Ratio:
         other = Ratio.of(other)
+        if self.denominator == other.denominator:
+            return Ratio(self.numerator + other.numerator, self.denominator)
         common = self.denominator.gcd(other.denominator)
         mine, theirs = self.denominator / common, other.denominator / common
         return Ratio(
@@ -228,3 +233,8 @@ class Ratio:
             raise TooLarge
         half = self ** (power // 2)
         return half * half * self ** (power % 2)
+
+
+@lru_cache(maxsize=4096)
+def _number(numerator: int, denominator: int) -> Ratio:
+    return Ratio(RING.constant(fmpq(numerator, denominator)))

@@ -30,6 +30,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any, ClassVar, Self, TypeVar, cast
 from weakref import WeakValueDictionary
 
@@ -141,6 +142,7 @@ def operand(value: Tree | Number) -> Tree:
     return value if isinstance(value, Syntax) else cast(Tree, as_term(value))
 
 
+@lru_cache(maxsize=4096)
 def as_term(value: Number) -> Term:
     magnitude = Term("num", (), abs(Fraction(value)))
     return Term("neg", (magnitude,)) if value < 0 else magnitude
@@ -286,17 +288,21 @@ def is_condition(term: Syntax) -> bool:
 def subterms(*roots: Tree) -> Iterator[Tree]:
     """Every distinct subterm, each after its operands."""
     seen: set[Tree] = set()
-
-    def visit(term: Tree) -> Iterator[Tree]:
-        seen.add(term)
-        for arg in term.args:
-            if arg not in seen:
-                yield from visit(arg)
-        yield term
-
-    for root in roots:
-        if root not in seen:
-            yield from visit(root)
+    parents: list[Tree] = []
+    pending = [iter(roots)]  # of the roots, and then of each parent's operands
+    while pending:
+        for term in pending[-1]:
+            if term not in seen:
+                seen.add(term)
+                if term.args:
+                    parents.append(term)
+                    pending.append(iter(term.args))
+                    break
+                yield term
+        else:
+            pending.pop()
+            if parents:
+                yield parents.pop()
 
 
 def has(term: Syntax, *ops: str) -> bool:
@@ -311,7 +317,8 @@ def rewrite(term: Tree, rule: Callable[[Tree], Tree]) -> Tree:
     """The term with a rule applied to every subterm, operands first."""
     done: dict[Tree, Tree] = {}
     for part in subterms(term):
-        done[part] = rule(part.with_args(tuple(done[arg] for arg in part.args)))
+        args = tuple([done[arg] for arg in part.args])
+        done[part] = rule(part if args == part.args else part.with_args(args))
     return done[term]
 
 

@@ -23,6 +23,8 @@ from proofs.verify.stable_kernels import Effort
 # What a search in floats may do before pairs are tried, which is a few seconds' worth. It may do so
 # many times more where it usually succeeds: for one score, and for the catalogue.
 PLAIN_WORK, _PATIENCE = 5000, 7
+# A search that may not round z - y has two variables. If it succeeds at all, it does so early.
+_UNROUNDED_WORK = 7500
 _ATTEMPTS = 3
 
 Attempt = Callable[[Effort], list[VerifiedModule]]
@@ -45,7 +47,8 @@ def first_verified(analysis: Analysis, attempt: Attempt, effort: Effort) -> list
         return _persevere(analysis, attempt, [{}], effort)
     if not loss.has_named_inputs:
         with suppress(OutOfWork):
-            return _persevere(analysis, attempt, [{}], replace(effort, allowance=Allowance(work)))
+            limited = replace(effort, allowance=Allowance(work))
+            return _persevere(analysis, partial(_brief_if_unrounded, attempt), [{}], limited)
     elif not (has_gamma_of_score(loss) or is_tangled(loss)):  # floats seldom bear either
         for bounds in (rungs := ladder(loss, is_scaled(loss))):
             allowance = Allowance(work if bounds is rungs[-1] else PLAIN_WORK)
@@ -54,6 +57,12 @@ def first_verified(analysis: Analysis, attempt: Attempt, effort: Effort) -> list
     effort.progress("trying pairs of floats")
     in_pairs = replace(effort, in_pairs=True, by_residual=False, found={})
     return _persevere(analysis, attempt, ladder_in_pairs(loss), in_pairs)
+
+
+def _brief_if_unrounded(attempt: Attempt, effort: Effort) -> list[VerifiedModule]:
+    """An attempt that soon gives way to pairs, where z - y is exact, once that is the trouble."""
+    allowance = effort.allowance if effort.by_residual else Allowance(_UNROUNDED_WORK)
+    return attempt(replace(effort, allowance=allowance))
 
 
 def _persevere(

@@ -276,3 +276,11 @@ def test_derivatives_share_an_exponential_where_that_stays_accurate():
         return sum(t.op == "exp" for t in subterms(*stable_orders(loss, Effort())[1:]))
 
     assert exponentials("(sigmoid(z) - y)^2") == 1
+
+
+@pytest.mark.slow
+def test_a_high_power_keeps_what_rounding_the_residual_would_lose():
+    code = lossproof.generate("(z - y)^100").module
+    z = 5e-17  # so that z - 1 rounds to -1
+    loss = code.pointwise_loss(np.array([z]), np.array([1.0]))[0]
+    assert loss == pytest.approx(1 - 100 * z, rel=1e-15, abs=0)
