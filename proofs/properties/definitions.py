@@ -170,7 +170,9 @@ def float32_stays_float32(code: Any, w: Array, b: Array, X: Array, y: Array) -> 
     """Single precision in, single precision out, with the same answer to its accuracy."""
     loss, gradient = code.loss_and_gradient(w.astype(np.float32), b, X.astype(np.float32), y)
     assert loss.dtype == gradient[0].dtype == gradient[1].dtype == np.float32
-    assert_close(loss, code.loss(w, b, X, y), 1, tolerance=1e-4)
+    expected = code.loss(w, b, X, y)
+    if np.all(np.abs(expected) * len(y) < float(np.finfo(np.float32).max)):  # or it may overflow
+        assert_close(loss, expected, 1, tolerance=1e-4)
 
 
 def inputs_are_not_changed(
