@@ -20,7 +20,7 @@ from sklearn.utils.validation import (
 
 from derive.errors import BadInput
 from lossproof._fit.boosters import LIBRARIES
-from lossproof._fit.boosters.base import Job
+from lossproof._fit.boosters.base import BoostingJob
 from lossproof._fit.boosters.features import (
     categorical_columns,
     category_codes,
@@ -93,7 +93,7 @@ class _BoostedModel(LossEstimator):
         seed = (
             self.random_state if isinstance(self.random_state, Integral) else random.randint(2**31)
         )
-        job = Job(
+        job = BoostingJob(
             X,
             X_validation,
             self._categorical,

@@ -29,7 +29,7 @@ def fraction(value: fmpq) -> Fraction:
     return Fraction(int(value.p), int(value.q))
 
 
-class Key:
+class PolynomialKey:
     """A polynomial that can be hashed. Its text will not do: python-flint never frees that."""
 
     __slots__ = ("polynomial",)
@@ -42,7 +42,7 @@ class Key:
         return hash(self.polynomial(*self._POINT).p)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Key) and self.polynomial == other.polynomial
+        return isinstance(other, PolynomialKey) and self.polynomial == other.polynomial
 
 
 def _remembered(function: Callable[[Polynomial], Result]) -> Callable[[Polynomial], Result]:
@@ -54,7 +54,7 @@ def _remembered(function: Callable[[Polynomial], Result]) -> Callable[[Polynomia
         if (found := recent.get(id(polynomial))) is None:
             if len(recent) > 2000:
                 recent.clear()
-            found = recent[id(polynomial)] = polynomial, cached(Key(polynomial))
+            found = recent[id(polynomial)] = polynomial, cached(PolynomialKey(polynomial))
         return found[1]
 
     return remembered

@@ -12,7 +12,7 @@ from derive.expr.contractions import Contractions
 from derive.expr.indices import nesting, with_fresh_index
 from derive.expr.term import ONE, ZERO, Term, add, call, fresh_index, has, mul, substitute, subterms
 from derive.matrix.compact import compacted, leaves, weight
-from derive.matrix.conditions import Conditions, Proves, by_definition
+from derive.matrix.conditions import MatrixConditions, Proves, by_definition
 from derive.matrix.graph import Graph, Quantity, as_logsumexp, as_softmax, written_with
 from derive.matrix.naming import names_in_use, unused_name
 from derive.matrix.partials import Partial, partials
@@ -30,7 +30,7 @@ class Adjoint:
     steps: tuple[Step, ...]
 
 
-class Form(NamedTuple):
+class JustifiedForm(NamedTuple):
     """A way to write something, and what it takes to show that."""
 
     term: Term
@@ -53,7 +53,7 @@ class Backward:
         taken = names_in_use(graph)
         self.accent = next(a for a in _ACCENTS if not any(f"{n}_{a}" in taken for n in taken))
         self.softmaxes = dict(self._softmaxes(taken))  # of the scores of each logsumexp
-        self.conditions = Conditions(graph, proves)
+        self.conditions = MatrixConditions(graph, proves)
         for softmax in self.helpers:
             self.conditions.admit(softmax)
         self.adjoints: dict[str, Adjoint] = {}
@@ -78,7 +78,7 @@ class Backward:
     def bar(self, quantity: Quantity) -> Quantity:
         return Quantity(f"{quantity.name}_{self.accent}", quantity.axes)
 
-    def step(self, left: Term, form: Form, reason: str | Prose = ()) -> Step:
+    def step(self, left: Term, form: JustifiedForm, reason: str | Prose = ()) -> Step:
         claim = call("==", left, form.term)
         context = self.conditions.context(claim, form.definitions, form.equations)
         return Step(claim, prose("{}", reason) or form.reason, context)
@@ -113,9 +113,12 @@ class Backward:
                 terms += [replace(product, bound=[*own, *part.bound])] * (part.factor is not ZERO)
                 used += [q for q in named if q not in used]
         lines = [
-            (Form(add(*map(_under_sums, chained))), "chain rule"),
-            (Form(add(*(p.term for p in terms)), tuple(used)), "differentiate"),
-            (Form(add(*(_without_deltas(p).term for p in terms))), "keep the terms that are not 0"),
+            (JustifiedForm(add(*map(_under_sums, chained))), "chain rule"),
+            (JustifiedForm(add(*(p.term for p in terms)), tuple(used)), "differentiate"),
+            (
+                JustifiedForm(add(*(_without_deltas(p).term for p in terms))),
+                "keep the terms that are not 0",
+            ),
         ]
         steps: list[Step] = []
         current = bar.entry
@@ -153,7 +156,7 @@ class Backward:
                 factor = substitute(part.factor, {body: entry}) if is_named else part.factor
                 yield part._replace(factor=factor), [user] * (factor is not part.factor)
 
-    def simplified(self, term: Term) -> list[Form]:
+    def simplified(self, term: Term) -> list[JustifiedForm]:
         """Steps to a shorter form. An earlier derivative is put in only where something cancels."""
         known = {a.quantity.name: a.quantity for a in self.adjoints.values()}
 
@@ -186,18 +189,18 @@ class Backward:
         is_bound = any(_arrays(equation) <= term.names for equation in self.conditions.equations)
         return is_bound or term.op == "add" or has(term, "div", "inverse_at")
 
-    def _shortest(self, term: Term, used: Sequence[Quantity]) -> list[Form]:
+    def _shortest(self, term: Term, used: Sequence[Quantity]) -> list[JustifiedForm]:
         equations = self.conditions.equations
         plain = compacted(term)
-        forms = [Form(min(plain, Product.of(term).term, key=weight), tuple(used))]
+        forms = [JustifiedForm(min(plain, Product.of(term).term, key=weight), tuple(used))]
         bearing = [e for e in equations if _arrays(e) <= plain.names]
         if bearing and weight(shorter := compacted(term, bearing)) < weight(plain):
             needed = [e for e in bearing if compacted(term, {*bearing} - {e}) is not shorter]
-            forms.append(Form(shorter, (), tuple(needed or bearing)))
+            forms.append(JustifiedForm(shorter, (), tuple(needed or bearing)))
         for quotient, numerator, product in self._quotients(forms[-1].term):
             shorter = compacted(written_with(forms[-1].term, replace(numerator, body=product)))
             if weight(shorter) < weight(forms[-1].term) - 0.5:
-                forms.append(Form(shorter, (quotient,)))
+                forms.append(JustifiedForm(shorter, (quotient,)))
         return forms
 
     def _quotients(self, term: Term) -> Iterator[tuple[Quantity, Quantity, Term]]:
@@ -219,12 +222,14 @@ class Backward:
                 bearing = tuple(self.conditions.equations)
                 if bearing and leaves(bar.body) <= MAX_LEAVES:
                     if compacted(written_with(total, bar), bearing) is ZERO:
-                        step = self.step(total, Form(ZERO, (bar,), bearing), by_definition([bar]))
+                        step = self.step(
+                            total, JustifiedForm(ZERO, (bar,), bearing), by_definition([bar])
+                        )
                         found.append((variable, position, step))
         return found
 
 
-def _sums_to_zero(form: Form) -> bool:
+def _sums_to_zero(form: JustifiedForm) -> bool:
     return any(equation.args[1] is ZERO for equation in form.equations)
 
 

@@ -28,7 +28,7 @@ def by_definition(quantities: Sequence[Quantity]) -> Prose:
     return prose(f"{word} of {{}}", listed([q.whole for q in quantities]))
 
 
-class Conditions:
+class MatrixConditions:
     """The facts that the steps may use. Each is an assumption, or a claim that is to be judged."""
 
     def __init__(self, graph: Graph, proves: Proves) -> None:

@@ -9,7 +9,7 @@ from derive.document.nodes import Step
 from derive.expr.contractions import Contractions
 from derive.expr.rational_function import TooLarge
 from derive.expr.term import ZERO, Term, add, call, fold, fresh_index, mul, rewrite
-from derive.matrix.backward import Backward, Form
+from derive.matrix.backward import Backward, JustifiedForm
 from derive.matrix.compact import compacted, leaves
 from derive.matrix.conditions import Proves
 from derive.matrix.graph import Quantity, written_with
@@ -44,11 +44,16 @@ def second_order(first: Backward, proves: Proves) -> SecondOrder:
         terms.append(call("mul", gradient.entry, directions[key].entry))
         for axis in reversed(gradient.axes):
             terms[-1] = call("sum", terms[-1], axis)
-    slope = graph.quantity(f"{graph.output.name}_direction", (), add(*terms))
-    steps = (*graph.steps, *first.helpers, *(a.quantity for a in first.adjoints.values()), slope)
+    directional = graph.quantity(f"{graph.output.name}_direction", (), add(*terms))
+    steps = (
+        *graph.steps,
+        *first.helpers,
+        *(a.quantity for a in first.adjoints.values()),
+        directional,
+    )
     inputs = {**graph.inputs, **{q.name: q for q in directions.values()}}
     longer = replace(graph, inputs=inputs, steps=tuple(replace(q, is_stated=True) for q in steps))
-    backward = Backward(with_intermediates(longer.needed_for([slope.name])), proves)
+    backward = Backward(with_intermediates(longer.needed_for([directional.name])), proves)
     found = SecondOrder(first, backward, directions, [], {}, [])
     for key in directions:
         _add_column(found, key)
@@ -77,7 +82,7 @@ def _add_column(found: SecondOrder, key: str) -> None:
             graph.lettered(compacted(wide.body), wide.axes) if _is_short(body, 4) else wide.body
         )
         if shorter is not wide.body:
-            found.steps.append(backward.step(wide.body, Form(shorter)))
+            found.steps.append(backward.step(wide.body, JustifiedForm(shorter)))
         found.stored.append(replace(wide, body=shorter))
         linear.append(replace(q, body=wide.at(*q.axes, *extra)))
         if q.name in rows:

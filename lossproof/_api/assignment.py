@@ -20,7 +20,7 @@ from proofs.checker.demands import Demands
 from proofs.checker.discover.likely_losses import likely_losses
 
 
-class Standard(NamedTuple):
+class MarkingStandard(NamedTuple):
     examiner: Examiner
     rubric: Rubric
     words: str
@@ -36,7 +36,9 @@ class Assignment:
     limits: Limits
     progress: worker.Progress | None
 
-    def standard(self, only: Target | None, is_marking: bool, closed: frozenset[str]) -> Standard:
+    def standard(
+        self, only: Target | None, is_marking: bool, closed: frozenset[str]
+    ) -> MarkingStandard:
         """`only` is the work, unless there is a folder of it. `closed` is what it may not read."""
         solution, limits = self.solution, replace(self.limits, closed=closed)
         if solution and solution.suffix == KEY:
@@ -64,9 +66,9 @@ class Assignment:
                 Rubric.of(self.points), parts=rubric.parts or (*demands.required_parts,)
             )
         is_marking = is_marking or bool(rubric.parts)
-        return Standard(ByLoss(modules, demands, limits, rubric, is_marking), rubric, words)
+        return MarkingStandard(ByLoss(modules, demands, limits, rubric, is_marking), rubric, words)
 
-    def _by_solution(self, solution: Target, demands: Demands, limits: Limits) -> Standard:
+    def _by_solution(self, solution: Target, demands: Demands, limits: Limits) -> MarkingStandard:
         if demands.convention or demands.strict:
             raise BadInput(
                 f"--convention and --strict need a named loss, which {solution.name} is not for"
@@ -75,7 +77,9 @@ class Assignment:
         key = key_of(solution, demands, self.limits, waived, MARKING_SEEDS, self.progress)
         points = {k: n for k, n in self.points.items() if k in key["functions"] or k not in waived}
         examiner = BySolution(key, None if solution.suffix == KEY else solution.location, limits)
-        return Standard(examiner, Rubric.of(points, key["functions"]), f"like {solution.name}")
+        return MarkingStandard(
+            examiner, Rubric.of(points, key["functions"]), f"like {solution.name}"
+        )
 
 
 def _likely_losses(target: Target) -> list[str]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 _METHODS: dict[type, str] = {ast.Add: "add_", ast.Sub: "sub_", ast.Mult: "mul_", ast.Div: "div_"}
 
 
-class _Part(NamedTuple):
+class _Operand(NamedTuple):
     code: str
     is_full: bool  # it has the shape of the whole result
     is_new: bool = False  # it was made here, so it may be overwritten
@@ -28,9 +28,9 @@ def with_fewer_arrays(line: str, shapes: Mapping[str, str], numbers: Collection[
         names = {own.id for own in ast.walk(node) if isinstance(own, ast.Name)}
         return not isinstance(node, ast.Compare) and bool(names - {*numbers, "math"})
 
-    def visit(node: ast.expr) -> _Part:
+    def visit(node: ast.expr) -> _Operand:
         if not isinstance(node, ast.BinOp) or type(node.op) not in _METHODS:
-            return _Part(f"({ast.unparse(node)})", shapes.get(getattr(node, "id", "")) == shape)
+            return _Operand(f"({ast.unparse(node)})", shapes.get(getattr(node, "id", "")) == shape)
         orders = [(node.left, node.right), (node.right, node.left)]
         orders = orders[: 1 + isinstance(node.op, ast.Add | ast.Mult)]
         parts = {side: visit(side) for side in orders[0]}
@@ -41,13 +41,13 @@ def with_fewer_arrays(line: str, shapes: Mapping[str, str], numbers: Collection[
                     own = parts[a].code
                     start = f"{own}.addcmul_(" if parts[a].is_new else f"torch.addcmul({own}, "
                     factors = f"{visit(b.left).code}, {visit(b.right).code}"
-                    return _Part(f"{start}{factors}{sign})", True, True)
+                    return _Operand(f"{start}{factors}{sign})", True, True)
         for a, b in orders:
             if parts[a].is_new and not isinstance(b, ast.Compare):
                 method = _METHODS[type(node.op)]
-                return _Part(f"{parts[a].code}.{method}({parts[b].code})", True, True)
+                return _Operand(f"{parts[a].code}.{method}({parts[b].code})", True, True)
         left, right = (ast.parse(part.code, mode="eval").body for part in parts.values())
         is_full = any(part.is_full for part in parts.values())
-        return _Part(f"({ast.unparse(ast.BinOp(left, node.op, right))})", is_full, is_full)
+        return _Operand(f"({ast.unparse(ast.BinOp(left, node.op, right))})", is_full, is_full)
 
     return ast.unparse(ast.parse(f"{target} = {visit(ast.parse(code, mode='eval').body).code}"))

@@ -17,9 +17,9 @@ from flint import arb
 from derive.expr.functions import ROOT_PI, in_primitives
 from derive.expr.normal_form import Algebra, Atom, Units
 from derive.expr.rational_function import (
-    Key,
     Monomial,
     Polynomial,
+    PolynomialKey,
     Ratio,
     collect,
     expand,
@@ -58,7 +58,7 @@ class LocalRewriter(Algebra):
         self.gammas: set[Term] = set()  # the formula's, so that f(x + 1) can cancel with f(x)
         self.is_asymptotic = False  # whether Stirling's series is used wherever it can be
         self.signs_taken: dict[Term, int] = {}
-        self.settled: dict[Key, Ratio] = {}
+        self.settled: dict[PolynomialKey, Ratio] = {}
         self.tails: dict[str, tuple[PowerSeries, int]] = {}
 
     # Values at the point
@@ -250,7 +250,7 @@ class LocalRewriter(Algebra):
         return result
 
     def _settled(self, polynomial: Polynomial) -> Ratio:
-        key = Key(polynomial)
+        key = PolynomialKey(polynomial)
         if key not in self.settled:
             self.settled[key] = self._expanded(self._as_expm1(polynomial) or Ratio(polynomial))
         return self.settled[key]

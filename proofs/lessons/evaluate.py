@@ -17,7 +17,7 @@ from derive.parser.ast import DERIVATIVES, base, loose_indices
 from derive.printing.statement_echo import shown
 from numeric.eval.floats import operate
 from proofs.lessons.builtins import SIZES, Builtin
-from proofs.lessons.scope import Scope
+from proofs.lessons.scope import TheoremScope
 
 # A value by name. Sizes are among them, and an index's value is under "#" and its letter.
 Names = Mapping[str, Any]
@@ -40,8 +40,8 @@ class _RowVector(np.ndarray):
     """A transposed vector."""
 
 
-class Evaluator:
-    def __init__(self, scope: Scope, codes: Codes) -> None:
+class LessonEvaluator:
+    def __init__(self, scope: TheoremScope, codes: Codes) -> None:
         self.scope, self.codes = scope, codes
         self.called: set[str] = set()  # the generated functions
 

@@ -21,7 +21,7 @@ from derive.parser.ast import base, is_name
 from derive.printing import unicode
 from derive.printing.statement_echo import shown
 from proofs.lessons.builtins import SIZES
-from proofs.lessons.evaluate import Codes, Evaluator, Names
+from proofs.lessons.evaluate import Codes, LessonEvaluator, Names
 from proofs.lessons.prove_theorem import Argument
 from proofs.lessons.scope import typeset
 from proofs.properties.runner import Draw, draw_array, for_examples
@@ -54,7 +54,7 @@ class _Failed(Exception):
 
 def run(argument: Argument, codes: Codes, examples: int = EXAMPLES) -> Outcome:
     """The outcome of testing a theorem's claims, and those of any fact that it cites."""
-    scope, evaluator = argument.scope, Evaluator(argument.scope, codes)
+    scope, evaluator = argument.scope, LessonEvaluator(argument.scope, codes)
     cited = [scope.claim(text) for fact in argument.facts.values() for text in fact.claims]
     drawing, count = _Drawing(argument, evaluator), 0
 
@@ -79,7 +79,7 @@ def run(argument: Argument, codes: Codes, examples: int = EXAMPLES) -> Outcome:
 
 
 class _Drawing:
-    def __init__(self, argument: Argument, evaluator: Evaluator) -> None:
+    def __init__(self, argument: Argument, evaluator: LessonEvaluator) -> None:
         self.scope, self.facts, self.evaluator = argument.scope, argument.facts, evaluator
         self.shapes = self._variables(self.scope.names)
         self.options = {name: self._options(name) for name in self.shapes}
@@ -174,7 +174,7 @@ class _Drawing:
         return at(point)
 
 
-def _failure(claim: Syntax, names: Names, evaluator: Evaluator) -> str:
+def _failure(claim: Syntax, names: Names, evaluator: LessonEvaluator) -> str:
     values = ", ".join(f"{n} = {_written(v)}" for n, v in names.items() if n not in _LARGEST)
     lines = [f"{unicode(typeset(claim))} fails", *[f"with {values}"] * bool(values)]
     for own in evaluator.each_index(claim, names) if claim.op not in ("and", "or") else ():

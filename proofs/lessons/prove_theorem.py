@@ -15,14 +15,14 @@ from derive.parser.ast import base
 from derive.printing import unicode
 from proofs.lessons.cited_facts import FACTS, Fact
 from proofs.lessons.dsl import Lesson, Misconception, Theorem
-from proofs.lessons.scope import Scope, typeset
+from proofs.lessons.scope import TheoremScope, typeset
 from proofs.prover import Verdict, find_example, judge, methods_of_proof, proves
 
 _CONTINUES = re.compile(r"<=|>=|[=<>≤≥]")
 _WORST_FIRST = ("refuted", "undecided", "cited", "proved")
 
 
-class Line(NamedTuple):
+class ProofLine(NamedTuple):
     claim: Syntax
     reason: str
     status: str
@@ -56,13 +56,15 @@ class Argument:
             formulas += [*fact.conditions, *fact.claims]
             shapes |= fact.shapes
         definitions = self.lesson.definitions_before(self.theorem)
-        self.scope = Scope(definitions, self.theorem.given, formulas, shapes)
+        self.scope = TheoremScope(definitions, self.theorem.given, formulas, shapes)
         self.claims = [*map(self.scope.claim, self.theorem.claims)]
 
-    def judged(self) -> tuple[list[Line], list[Line]]:
+    def judged(self) -> tuple[list[ProofLine], list[ProofLine]]:
         """The claims, and the lines of the proof."""
-        lines: list[Line] = []
-        results: list[Line] = []  # each run of lines, from its first left side to its last right
+        lines: list[ProofLine] = []
+        results: list[
+            ProofLine
+        ] = []  # each run of lines, from its first left side to its last right
         for formula, reason in self.written:
             if formula in self.facts:
                 cited = self._cited(formula, results)
@@ -93,14 +95,14 @@ class Argument:
             lines.append(claims[0]._replace(reason="so the theorem follows"))
         return claims, lines
 
-    def _conclusion(self, claim: Syntax, results: Sequence[Line]) -> Line:
+    def _conclusion(self, claim: Syntax, results: Sequence[ProofLine]) -> ProofLine:
         for result in results:
             is_same = result.claim.args == claim.args and claim.op in RELATIONS
             if is_same and RELATIONS.get(result.claim.op, {2}) <= RELATIONS[claim.op]:
                 return result._replace(claim=claim, reason="")
         return self._line(claim, "", results)
 
-    def _line(self, claim: Syntax, reason: str, earlier: Sequence[Line]) -> Line:
+    def _line(self, claim: Syntax, reason: str, earlier: Sequence[ProofLine]) -> ProofLine:
         """The judged line. Few facts are tried before many, which slow the prover down."""
         known = [line for line in earlier if line.status in ("proved", "cited")]
         attempts = [known[-count:] for count in range(1, len(known) + 1)]
@@ -110,15 +112,15 @@ class Argument:
                     elaborated = self.scope.elaborated(claim, [line.claim for line in used])
                     if _is_proved(elaborated.terms[0], elaborated.context, thorough):
                         cites = frozenset[str]().union(*(line.cites for line in used))
-                        return Line(claim, reason, "cited" if cites else "proved", cites=cites)
+                        return ProofLine(claim, reason, "cited" if cites else "proved", cites=cites)
         verdict = _verdict(claim, self.scope)
         if verdict.status == "refuted" and self.facts:  # what a fact introduces is not arbitrary
             verdict = Verdict("undecided", "it does not follow from what was cited")
         if verdict.status == "refuted":
             raise NotVerified(f"{unicode(typeset(claim))} is wrong: {verdict.detail}")
-        return Line(claim, reason, verdict.status, verdict.detail)
+        return ProofLine(claim, reason, verdict.status, verdict.detail)
 
-    def _cited(self, name: str, earlier: Sequence[Line]) -> list[Line]:
+    def _cited(self, name: str, earlier: Sequence[ProofLine]) -> list[ProofLine]:
         fact, scope = self.facts[name], self.scope
         taken = {*scope.used, *map(base, scope.free(*scope.given))}
         for mentioned in list(scope.free(*map(scope.claim, (*fact.conditions, *fact.claims)))):
@@ -133,13 +135,15 @@ class Argument:
         ]
         status = _worst("cited", *(line.status for line in lines))
         cites = frozenset([name]).union(*(line.cites for line in lines))
-        return lines + [Line(scope.claim(t), f"the {name}", status, "", cites) for t in fact.claims]
+        return lines + [
+            ProofLine(scope.claim(t), f"the {name}", status, "", cites) for t in fact.claims
+        ]
 
 
 class LessonVerdicts(NamedTuple):
     """By each part's place in the lesson."""
 
-    theorems: dict[int, tuple[list[Line], list[Line]]]
+    theorems: dict[int, tuple[list[ProofLine], list[ProofLine]]]
     misconceptions: dict[int, Verdict]  # those that give no values of their own
 
 
@@ -156,8 +160,8 @@ def judged(lesson: Lesson, _: object = None) -> LessonVerdicts:
     return found
 
 
-def scope_of(lesson: Lesson, error: Misconception) -> Scope:
-    return Scope(lesson.definitions_before(error), error.given, [error.claim], lesson.shapes)
+def scope_of(lesson: Lesson, error: Misconception) -> TheoremScope:
+    return TheoremScope(lesson.definitions_before(error), error.given, [error.claim], lesson.shapes)
 
 
 def _is_proved(claim: Term, context: Context, thorough: bool) -> bool:
@@ -188,7 +192,7 @@ def _is_proved(claim: Term, context: Context, thorough: bool) -> bool:
     return follows(context)
 
 
-def _verdict(claim: Syntax, scope: Scope) -> Verdict:
+def _verdict(claim: Syntax, scope: TheoremScope) -> Verdict:
     if claim.op == "and":
         verdicts = [_verdict(part, scope) for part in claim.args]
         return min(verdicts, key=lambda verdict: _WORST_FIRST.index(verdict.status))
@@ -202,7 +206,7 @@ def _worst(*statuses: str) -> str:
     return min(statuses, key=_WORST_FIRST.index)
 
 
-def _joined(first: Line, second: Line) -> Line:
+def _joined(first: ProofLine, second: ProofLine) -> ProofLine:
     """Two lines as one: a < b and b = c give a < c."""
     signs = {
         sign
@@ -213,4 +217,4 @@ def _joined(first: Line, second: Line) -> Line:
     if len(signs) == 3:
         raise BadInput(f"the relations turn round at {unicode(typeset(second.claim))}")
     claim = relation(signs, first.claim.args[0], second.claim.args[1])
-    return Line(claim, "", _worst(first.status, second.status), "", first.cites | second.cites)
+    return ProofLine(claim, "", _worst(first.status, second.status), "", first.cites | second.cites)

@@ -35,11 +35,11 @@ from derive.parser.spellings import canonical_name
 from derive.printing.text import typeset_numbers
 from proofs.lessons.builtins import GENERATED
 from proofs.lessons.dsl import Experiment, Handout, Lesson, Let, Misconception, Run, Theorem
-from proofs.lessons.evaluate import Evaluator, Names
+from proofs.lessons.evaluate import LessonEvaluator, Names
 from proofs.lessons.experiment_context import Lab, Modules
 from proofs.lessons.links import REFERENCE, link
-from proofs.lessons.prove_theorem import Argument, LessonVerdicts, Line, scope_of
-from proofs.lessons.scope import Reader, Scope, typeset
+from proofs.lessons.prove_theorem import Argument, LessonVerdicts, ProofLine, scope_of
+from proofs.lessons.scope import LessonReader, TheoremScope, typeset
 from proofs.prover import Verdict
 
 _CLEARLY = 1e-9  # how far a counterexample must be from holding, so that rounding is not its cause
@@ -56,7 +56,7 @@ class Composed:
 
 def compose(lesson: Lesson, verdicts: LessonVerdicts, modules: Modules) -> Composed:
     """Theorems come first, since they need no code and it may still be on its way."""
-    writer = _Writer(lesson, verdicts, modules)
+    writer = _LessonWriter(lesson, verdicts, modules)
     parts: dict[int, Sequence[Block]] = {}
     for place in sorted(range(len(lesson.parts)), key=lambda place: place not in verdicts.theorems):
         with lesson.naming(place):
@@ -67,16 +67,16 @@ def compose(lesson: Lesson, verdicts: LessonVerdicts, modules: Modules) -> Compo
 
 
 def results_of(run: Run, lesson: Lesson, modules: Modules) -> tuple[Block, ...]:
-    return tuple(_Writer(lesson, LessonVerdicts({}, {}), modules).results(run))
+    return tuple(_LessonWriter(lesson, LessonVerdicts({}, {}), modules).results(run))
 
 
-class _Writer:
+class _LessonWriter:
     def __init__(self, lesson: Lesson, verdicts: LessonVerdicts, modules: Modules) -> None:
         self.lesson, self.verdicts, self.modules = lesson, verdicts, modules
         lets = [part for part in lesson.parts if isinstance(part, Let)]
         self.definitions = [text for let in lets for text in let.definitions]
         self.statuses: dict[str, str] = {}
-        self.scopes: list[Scope] = []
+        self.scopes: list[TheoremScope] = []
 
     def words(self, text: str, values: Mapping[str, Any] | None = None) -> Prose:
         text, parts, start = " ".join(text.split()), list[str | Term](), 0
@@ -100,7 +100,7 @@ class _Writer:
         """Prose also has intervals, pairs and sets, which are formulas between punctuation."""
         pieces = [piece.strip() for piece in _PUNCTUATION.split(text)]
         try:
-            term = Reader(self.definitions, [text]).term(text)
+            term = LessonReader(self.definitions, [text]).term(text)
             if not has(term, "grid"):
                 return (typeset(term),)
         except BadInput:
@@ -152,7 +152,8 @@ class _Writer:
         match part := self.lesson.parts[place]:
             case Let():
                 steps = (
-                    _defined(Reader(self.definitions).definition(text)) for text in part.definitions
+                    _defined(LessonReader(self.definitions).definition(text))
+                    for text in part.definitions
                 )
                 return [*self.paragraphs(part.words), Chain(tuple(steps))]
             case Theorem():
@@ -163,7 +164,9 @@ class _Writer:
                 return [Box("experiment", part.heading, tuple(self.results(part.run)))]
         return self.paragraphs(part)
 
-    def theorem(self, theorem: Theorem, claims: list[Line], lines: list[Line]) -> Iterator[Block]:
+    def theorem(
+        self, theorem: Theorem, claims: list[ProofLine], lines: list[ProofLine]
+    ) -> Iterator[Block]:
         argument = Argument(self.lesson, theorem)
         self.scopes.append(argument.scope)
         statuses = {line.status for line in (*claims, *lines)}
@@ -192,7 +195,7 @@ class _Writer:
         elif lines:
             yield Box("proof", "Proof", (Chain(tuple(map(self.step, lines))),))
 
-    def step(self, line: Line) -> Step:
+    def step(self, line: ProofLine) -> Step:
         unnamed = [f"the {name}" for name in sorted(line.cites) if name not in line.reason]
         reason = prose(
             "{}{}", self.words(line.reason), prose(", using {}", listed(unnamed)) if unnamed else ()
@@ -246,13 +249,15 @@ class _Writer:
                     yield _figure(result)
 
 
-def _counterexample(claim: Syntax, scope: Scope, at: Mapping[str, Any], lab: Lab) -> dict[str, Any]:
+def _counterexample(
+    claim: Syntax, scope: TheoremScope, at: Mapping[str, Any], lab: Lab
+) -> dict[str, Any]:
     """The values with the claim's two sides, once they are seen to refute it."""
     names: dict[str, Any] = {name: np.asarray(value, float)[()] for name, value in at.items()}
     names |= {canonical_name(name): value for name, value in names.items()}  # λ is lambda
     for name, sizes in scope.shapes.items():
         names |= dict(zip(sizes, np.shape(names[name]), strict=True)) if name in names else {}
-    evaluator = Evaluator(scope, lab.code)
+    evaluator = LessonEvaluator(scope, lab.code)
     with np.errstate(all="ignore"):
         try:
             if not all(evaluator.holds(c, names, 1e-7, strict=True) for c in scope.given):
@@ -268,7 +273,7 @@ def _counterexample(claim: Syntax, scope: Scope, at: Mapping[str, Any], lab: Lab
     return names | dict(zip(("left", "right"), sides, strict=False))
 
 
-def _fails(claim: Syntax, names: Names, evaluator: Evaluator) -> bool:
+def _fails(claim: Syntax, names: Names, evaluator: LessonEvaluator) -> bool:
     """By more than rounding; or, for a strict inequality, by sides that are the same float."""
     is_tied = claim.op in ("<", ">") and np.any(
         evaluator(claim.args[0] - claim.args[1], names) == 0
@@ -286,12 +291,12 @@ def _authors_code() -> Iterator[None]:
         raise BadInput(f"its code raised {error!r}") from error
 
 
-def _named(scope: Scope, opening: str) -> Prose:
+def _named(scope: TheoremScope, opening: str) -> Prose:
     definitions = [_defined(definition).claim for definition in scope.local]
     return prose(" {} {}.", opening, listed(definitions)) if definitions else ()
 
 
-def _stated(scope: Scope) -> Prose:
+def _stated(scope: TheoremScope) -> Prose:
     """Those with an index come last, so that it is plain where "for all" ends."""
     plain = listed([typeset(c) for c in scope.stated if not loose_indices(c)])
     indexed = [condition for condition in scope.stated if loose_indices(condition)]

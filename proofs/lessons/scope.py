@@ -34,7 +34,7 @@ _ALWAYS = tuple(entry.definition for entry in GENERATED.values())
 _LENGTHS = {symbol(size) for size in SIZES.values()}
 
 
-class Reader:
+class LessonReader:
     """A letter that touches a bracket is a function: `g(a + b)` calls, `g (a + b)` multiplies."""
 
     def __init__(self, definitions: Sequence[str], formulas: Sequence[str] = ()) -> None:
@@ -86,7 +86,7 @@ def _conventional(term: Syntax) -> Syntax:
     return term.with_args((body, letter, first, size))
 
 
-class Scope(Reader):
+class TheoremScope(LessonReader):
     def __init__(
         self,
         definitions: Sequence[str],

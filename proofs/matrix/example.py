@@ -91,7 +91,7 @@ def _difference(graph: Graph, backward: Backward, inputs: Inputs, passes: Evalua
     move = np.zeros(gradient.shape)
     move[place] = STEP
     up, down = (Evaluator(graph, inputs | {key: inputs[key] + m}).result for m in (move, -move))
-    slope = np.sum((up - down) * passes.values[upstream.name]) / (2 * STEP)
+    directional = np.sum((up - down) * passes.values[upstream.name]) / (2 * STEP)
     numbered = (index(str(k + 1), size) for k, size in zip(place, variable.sizes, strict=True))
     result = graph.output.whole
     return say(
@@ -100,5 +100,5 @@ def _difference(graph: Graph, backward: Backward, inputs: Inputs, passes: Evalua
         at(variable.name, *numbered),
         f"{STEP:.4f}",
         call("total", call("hadamard", upstream.whole, result)) if upstream.axes else result,
-        typeset_numbers(_number(slope)),
+        typeset_numbers(_number(directional)),
     )

@@ -24,7 +24,7 @@ MAX_ENTRIES = 12  # of one variable, that are differenced one by one
 
 
 @dataclass(frozen=True)
-class Truth:
+class MatrixTruth:
     """What a formula gives at one input, for one upstream derivative and one direction."""
 
     graph: Graph
@@ -55,7 +55,9 @@ class Truth:
             inputs |= {key: inputs[key] + as_ball_array(a * step) for key, a in move.items()}
         return BallEvaluator(self.graph, inputs).result
 
-    def _slope(self, probe: Mapping[str, Array], *moves: tuple[float, Mapping[str, Array]]) -> arb:
+    def _directional(
+        self, probe: Mapping[str, Array], *moves: tuple[float, Mapping[str, Array]]
+    ) -> arb:
         gap = self._at((_STEP, probe), *moves) - self._at((-_STEP, probe), *moves)
         return np.sum(gap * as_ball_array(self.upstream)) / (2 * _STEP)
 
@@ -68,15 +70,17 @@ class Truth:
     def gradient(self) -> Array:
         """Along each probe."""
         with ctx.workprec(_PRECISION):
-            slopes = [self._slope({key: p}) for key, own in self.probes.items() for p in own]
-        return np.array(slopes, dtype=float)
+            directionals = [
+                self._directional({key: p}) for key, own in self.probes.items() for p in own
+            ]
+        return np.array(directionals, dtype=float)
 
     @cached_property
     def product(self) -> Array:
         """The Hessian times the direction, along each variable's last two probes."""
         with ctx.workprec(_PRECISION):
             sides = [
-                [self._slope({key: p}, (step, self.direction)) for step in (_STEP, -_STEP)]
+                [self._directional({key: p}, (step, self.direction)) for step in (_STEP, -_STEP)]
                 for key, own in self.probes.items()
                 for p in own[-2:]
             ]
@@ -152,12 +156,12 @@ class Calls:
         )
 
 
-def _error_along_probes(truth: Truth, arrays: Inputs, true: Array, last: int = 0) -> float:
+def _error_along_probes(truth: MatrixTruth, arrays: Inputs, true: Array, last: int = 0) -> float:
     fits = all(np.shape(arrays[key]) == truth.inputs[key].shape for key in truth.graph.wrt)
     return _error(truth.along_probes(arrays, last), true) if fits else np.inf
 
 
-def errors(calls: Calls, truth: Truth, thorough: bool) -> Iterator[tuple[str, float]]:
+def errors(calls: Calls, truth: MatrixTruth, thorough: bool) -> Iterator[tuple[str, float]]:
     """The error of each function against ball arithmetic. Without `thorough`, of the main ones."""
     graph, inputs = truth.graph, truth.inputs
     of_gradient = partial(_error_along_probes, truth)
@@ -176,7 +180,7 @@ def errors(calls: Calls, truth: Truth, thorough: bool) -> Iterator[tuple[str, fl
     yield "gradient", of_gradient(calls("gradient", inputs), truth.gradient)
 
 
-def hessian_errors(calls: Calls, truth: Truth) -> Iterator[tuple[str, float]]:
+def hessian_errors(calls: Calls, truth: MatrixTruth) -> Iterator[tuple[str, float]]:
     product = calls("hessian_product", truth.inputs, truth.direction)
     yield "Hessian", _error_along_probes(truth, product, truth.product, 2)
     blocks = calls("hessian", truth.inputs)
@@ -187,13 +191,13 @@ def hessian_errors(calls: Calls, truth: Truth) -> Iterator[tuple[str, float]]:
     yield "Hessian", _error_along_probes(truth, by_blocks, truth.product, 2)
 
 
-def autodiff_error(calls: Calls, truth: Truth) -> float:
+def autodiff_error(calls: Calls, truth: MatrixTruth) -> float:
     first = [truth.upstream] * bool(truth.graph.output.axes)
     found = calls("backward" if first else "gradient", truth.inputs, *first)
     return max(_error(found[key], true) for key, true in truth.by_autodiff.items())
 
 
-def shift_error(calls: Calls, truth: Truth, key: str, axis: int) -> float:
+def shift_error(calls: Calls, truth: MatrixTruth, key: str, axis: int) -> float:
     """How much the value moves when a number is added all along one axis of a variable."""
     array = truth.inputs[key]
     shift = 8 * _drawn(array.sum(axis, keepdims=True).shape, 0)

@@ -22,7 +22,14 @@ from derive.printing import unicode
 from numeric.codegen.backends import BACKENDS, Backend
 from numeric.matrix.emit import argument_names, module
 from proofs.matrix.ledger import Ledger
-from proofs.matrix.measure import Calls, Truth, autodiff_error, errors, hessian_errors, shift_error
+from proofs.matrix.measure import (
+    Calls,
+    MatrixTruth,
+    autodiff_error,
+    errors,
+    hessian_errors,
+    shift_error,
+)
 from proofs.matrix.report import TOLERANCES, VerifiedExpression
 from proofs.matrix.samples import Inputs, samples
 from proofs.prover import proves
@@ -47,7 +54,9 @@ class Verifier:
                 self.second, steps = second, [*steps, *later]
         self.count = len({step.claim for step in steps if step.status == "proved"})
         self.assumed = self.backward.conditions.assumed
-        self.truths = [Truth(self.stated, x) for x in samples(self.backward.graph, self.assumed)]
+        self.truths = [
+            MatrixTruth(self.stated, x) for x in samples(self.backward.graph, self.assumed)
+        ]
 
     def measured(self, code: ModuleType, backend: Backend) -> dict[str, float]:
         """The worst error of each check. A module that fails one is refused."""
@@ -181,7 +190,7 @@ def solution(request: MatrixRequest, progress: Callable[[str], None]) -> str:
     progress("deriving the solution")
     verifier, backend = Verifier(request, with_hessian=False), BACKENDS["numpy"]
     verifier.verified(backend)
-    graph, truth = verifier.stated, Truth(verifier.stated, _for_marking(verifier))
+    graph, truth = verifier.stated, MatrixTruth(verifier.stated, _for_marking(verifier))
     names = argument_names(graph)
     arrays = {
         names[key]: array.astype(int) if graph.inputs[key].name in graph.labels else array

@@ -12,7 +12,7 @@ from derive.printing import plain
 from derive.printing.statement_echo import shown, with_lettered_indices
 from proofs.prover.search.tactics import suggestions
 from proofs.prover.search.trial_points import seems_true, trials
-from proofs.prover.trusted.decision import Contradictory, Search, Status, decide
+from proofs.prover.trusted.decision import Contradictory, Status, Suggestions, decide
 from proofs.prover.trusted.kernel import proof_of
 from proofs.prover.trusted.points import (
     Counterexample,
@@ -21,7 +21,7 @@ from proofs.prover.trusted.points import (
     confirmed_example,
 )
 
-_SEARCH = Search(suggestions, trials, seems_true)
+_SEARCH = Suggestions(suggestions, trials, seems_true)
 _METHODS = {
     "limits": "the laws of limits",
     "mean value": "the mean value theorem",

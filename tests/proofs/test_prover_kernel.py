@@ -31,7 +31,7 @@ from proofs.prover.trusted import signs, theorems
 from proofs.prover.trusted.intervals import is_certain
 from proofs.prover.trusted.kernel import proof_of
 from proofs.prover.trusted.limits import NoLimit, Unknown, without_limits
-from proofs.prover.trusted.points import Trial, confirmed_counterexample, confirmed_example
+from proofs.prover.trusted.points import TrialPoints, confirmed_counterexample, confirmed_example
 
 TRAPS = (
     (Path(__file__).parents[1] / "corpus/statements/side_conditions.txt")
@@ -113,7 +113,7 @@ def test_no_suggestion_of_the_search_proves_a_false_claim(case, monkeypatch):
 def test_no_suggestion_of_the_search_is_taken_for_a_point():
     def unfounded(assumed, *_):
         point = dict.fromkeys(variables_in(assumed), Fraction(-1))
-        yield from (Trial([point], {}, met) for met in ((), conjuncts(assumed)))
+        yield from (TrialPoints([point], {}, met) for met in ((), conjuncts(assumed)))
 
     claim, context = posed("x > 0 ;; x > 1 ;; x^2 = 4")
     assert confirmed_example(context, unfounded) is None

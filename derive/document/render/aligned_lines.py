@@ -11,13 +11,13 @@ from derive.printing.latex import PAGE, Latex, latex, latex_lines, width
 LONGEST_LEFT = 24
 
 
-class Line(NamedTuple):
+class AlignedLine(NamedTuple):
     left: str
     right: str  # from the alignment point on
     step: Step | None = None  # the one that ends on this line
 
 
-def lines(chain: Chain) -> Iterator[Line]:
+def lines(chain: Chain) -> Iterator[AlignedLine]:
     """A chain as lines that are aligned at their relations.
 
     A left side that would leave no room gets lines of its own.
@@ -37,4 +37,6 @@ def lines(chain: Chain) -> Iterator[Line]:
             first, *rest = latex_lines(right, PAGE - margin - 3)
             parts += [f"{Latex().relation(op)} {first}", *rest]
         for position, part in enumerate(parts, start=1):
-            yield Line(start * (position == 1), part, step if position == len(parts) else None)
+            yield AlignedLine(
+                start * (position == 1), part, step if position == len(parts) else None
+            )

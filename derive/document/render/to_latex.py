@@ -5,7 +5,7 @@ from __future__ import annotations
 from derive.document.figures import Figure, Sliders
 from derive.document.nodes import Block, Box, Chain, Document, Paragraph, Prose, Step, Table
 from derive.document.render import pgfplots
-from derive.document.render.aligned_lines import Line, lines
+from derive.document.render.aligned_lines import AlignedLine, lines
 from derive.document.render.latex_escape import escape
 from derive.printing import latex
 
@@ -109,7 +109,7 @@ def _display(chain: Chain) -> str:
     return f"{text}{_row(last)}\n\\end{{align*}}"
 
 
-def _row(line: Line) -> str:
+def _row(line: AlignedLine) -> str:
     return f"  {line.left} &{line.right}{_tag(line.step)}"
 
 

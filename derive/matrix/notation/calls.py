@@ -9,7 +9,7 @@ from functools import cache, partial, reduce
 from derive.errors import Misshapen, Unclear
 from derive.expr.tensor import OPERATIONS, Tensor, identity, ones, pick
 from derive.expr.term import INFINITY, ONE, Syntax, Term, as_term, call, fresh_index, mul, subterms
-from derive.matrix.notation.environment import Environment, Scope
+from derive.matrix.notation.environment import MatrixEnvironment, Scope
 from derive.matrix.notation.kronecker import kronecker, vec
 from derive.matrix.notation.operations import Operand
 from derive.matrix.notation.reading import Clause, Reader, as_written, called, loose_letters
@@ -43,7 +43,7 @@ def _read(text: str) -> Clause:
     return Reader([text], [*"xapquvmS"], []).clauses([text])[0]
 
 
-def of_call(env: Environment, name: str, arguments: Sequence[Syntax], scope: Scope) -> Tensor:
+def of_call(env: MatrixEnvironment, name: str, arguments: Sequence[Syntax], scope: Scope) -> Tensor:
     word, (first, *rest) = name.lower(), arguments or [ONE]
     if not name.isupper() or not name[2:]:
         if own := env.applied(name, [env.value(a, scope) for a in arguments]):
@@ -77,7 +77,7 @@ def of_call(env: Environment, name: str, arguments: Sequence[Syntax], scope: Sco
     raise Unclear(f"{word} cannot take these arguments: {', '.join(map(as_written, arguments))}")
 
 
-def _summand(env: Environment, word: str, term: Syntax, scope: Scope) -> Operand:
+def _summand(env: MatrixEnvironment, word: str, term: Syntax, scope: Scope) -> Operand:
     """The array that is reduced. Indices that nothing binds, as in sum(x_i), are its axes."""
     if word in ("sum", "mean") and term.op == "pow" and term.args[1].rational != -1:
         is_plain = not loose_letters(term) - scope.letters.keys()
@@ -97,7 +97,7 @@ def _summand(env: Environment, word: str, term: Syntax, scope: Scope) -> Operand
     return Operand(replace(tensor, axes=axes), as_written(term))
 
 
-def _along(env: Environment, word: str, operand: Operand, axis: int | None) -> Tensor:
+def _along(env: MatrixEnvironment, word: str, operand: Operand, axis: int | None) -> Tensor:
     if word in _ALONG_AN_AXIS:
         return env.shapes.along(word, operand, axis)
     tensor = operand.tensor.renewed()
@@ -117,7 +117,7 @@ def _along(env: Environment, word: str, operand: Operand, axis: int | None) -> T
 
 
 def norm(
-    env: Environment, operand: Operand, order: Syntax, axis: int | None, scope: Scope
+    env: MatrixEnvironment, operand: Operand, order: Syntax, axis: int | None, scope: Scope
 ) -> tuple[Tensor, Term, Tensor]:
     """A norm, the power of it that takes no root, and the value of that power."""
     is_matrix = operand.tensor.rank > 1 and axis is None
@@ -144,7 +144,7 @@ def norm(
     return raised.map(lambda total: total ** (1 / p)), p, raised
 
 
-def _plain(env: Environment, word: str, operands: Sequence[Operand]) -> Tensor | None:
+def _plain(env: MatrixEnvironment, word: str, operands: Sequence[Operand]) -> Tensor | None:
     shapes, tensors = env.shapes, [operand.tensor for operand in operands]
     match word, tensors:
         case "group", [a]:
@@ -179,7 +179,7 @@ def _plain(env: Environment, word: str, operands: Sequence[Operand]) -> Tensor |
     return None
 
 
-def _defined(env: Environment, word: str, operands: Sequence[Operand]) -> Tensor | None:
+def _defined(env: MatrixEnvironment, word: str, operands: Sequence[Operand]) -> Tensor | None:
     if word not in _DEFINED:
         return None
     (text, default), tensors = _DEFINED[word], [operand.tensor for operand in operands]
@@ -195,7 +195,7 @@ def _defined(env: Environment, word: str, operands: Sequence[Operand]) -> Tensor
     return env.value(clause.body, Scope({}, dict(zip(clause.parameters, tensors, strict=True))))
 
 
-def _einsum(env: Environment, arguments: Sequence[Syntax], scope: Scope) -> Tensor:
+def _einsum(env: MatrixEnvironment, arguments: Sequence[Syntax], scope: Scope) -> Tensor:
     lists = [called(a, "LETTERS")[1:] for a in arguments if called(a, "LETTERS")]
     operands = [env.operand(a, scope) for a in arguments[len(lists) :]]
     indices = {k: fresh_index(env.shapes.new()) for own in lists[:-1] for k in own}

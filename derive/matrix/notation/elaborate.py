@@ -31,7 +31,7 @@ from derive.matrix.graph import (
     index_letters,
     matrix_name,
 )
-from derive.matrix.notation.environment import Environment, MustBeFixed, Scope
+from derive.matrix.notation.environment import MatrixEnvironment, MustBeFixed, Scope
 from derive.matrix.notation.expressions import value_of
 from derive.matrix.notation.kronecker import flattened, without_pairs
 from derive.matrix.notation.properties import facts, with_properties_apart
@@ -62,7 +62,7 @@ def graph_of(request: MatrixRequest) -> Graph:
             fixed[parameter.args[0]] = int(dict(request.params)[parameter.args[0]])
 
 
-class _Elaboration(Environment):
+class _Elaboration(MatrixEnvironment):
     def __init__(self, request: MatrixRequest, fixed: Mapping[str, int]) -> None:
         texts = [*clauses(request.formula), *(p for own in request.assume for p in separated(own))]
         texts, properties = with_properties_apart(texts)

@@ -38,7 +38,7 @@ class MustBeFixed(Exception):
     """This parameter counts something, so the formula is read again with its value put in."""
 
 
-class Environment(ABC):
+class MatrixEnvironment(ABC):
     def __init__(self, graph: Graph, taken: set[str], text: str) -> None:
         self.graph, self.taken, self.text = graph, taken, text
         self.shapes = Shapes()

@@ -13,7 +13,7 @@ from derive.expr.tensor import OPERATIONS, Tensor, identity, ones
 from derive.expr.term import ONE, PI, RELATIONS, Syntax, Term, call, fold, mul
 from derive.matrix.graph import as_softmax
 from derive.matrix.notation.calls import SPECTRAL, norm, of_call
-from derive.matrix.notation.environment import Environment, Scope
+from derive.matrix.notation.environment import MatrixEnvironment, Scope
 from derive.matrix.notation.kronecker import kronecker
 from derive.matrix.notation.operations import Operand
 from derive.matrix.notation.reading import as_written, called
@@ -27,7 +27,7 @@ _ENTRYWISE = ("add", "neg", "div", "pow", "cases", "and", "or", *RELATIONS, *FUN
 _AS_CALLS = {"total": "SUM", "mean": "MEAN", "softmax": "SOFTMAX", "diag": "DIAG"}
 
 
-def value_of(env: Environment, term: Syntax, scope: Scope) -> Tensor:
+def value_of(env: MatrixEnvironment, term: Syntax, scope: Scope) -> Tensor:
     inner: Callable[[Syntax], Operand] = partial(env.operand, scope=scope)
     shapes = env.shapes
     match term:
@@ -90,7 +90,7 @@ def value_of(env: Environment, term: Syntax, scope: Scope) -> Tensor:
     raise Unclear(f"{as_written(term)} cannot be part of a matrix expression")
 
 
-def _log(env: Environment, entry: Term) -> Term:
+def _log(env: MatrixEnvironment, entry: Term) -> Term:
     """The log. It is taken before a label picks from a softmax, where it has a stable form."""
     match entry:
         case Term("sum", (Term("mul", (Term("indicator", (test,)) as chosen, share)), k)):
@@ -100,7 +100,7 @@ def _log(env: Environment, entry: Term) -> Term:
     return call("log", entry)
 
 
-def _power(env: Environment, base: Operand, exponent: Operand) -> Tensor:
+def _power(env: MatrixEnvironment, base: Operand, exponent: Operand) -> Tensor:
     tensor, count = base.tensor, fold(exponent.tensor.entry).rational
     entry = tensor.entry
     if entry.op == "sqrt" and entry.args[0].op == "sum" and count == 2:  # a squared norm
@@ -128,7 +128,7 @@ def _power(env: Environment, base: Operand, exponent: Operand) -> Tensor:
     return _chain(env, [("", base)] * abs(int(count))).tensor
 
 
-def _product(env: Environment, signed: Sequence[Syntax], scope: Scope) -> Tensor:
+def _product(env: MatrixEnvironment, signed: Sequence[Syntax], scope: Scope) -> Tensor:
     """Matrix products are taken first, then those with ⊙, and last Kronecker products."""
     for place, part in enumerate(signed):
         if called(part, "KRONECKER") and 1 < place < len(signed) - 2:  # it stands between two signs
@@ -149,7 +149,7 @@ def _product(env: Environment, signed: Sequence[Syntax], scope: Scope) -> Tensor
     return env.shapes.combined(partial(call, "mul"), "a product with ⊙", *products)
 
 
-def _chain(env: Environment, factors: list[tuple[str, Operand]]) -> Operand:
+def _chain(env: MatrixEnvironment, factors: list[tuple[str, Operand]]) -> Operand:
     def times(left: Operand, signed: tuple[str, Operand]) -> Operand:
         sign, right = signed
         column, text = Operand(ones(env.shapes.new()), "1"), f"{left.text} {right.text}"
@@ -163,7 +163,7 @@ def _chain(env: Environment, factors: list[tuple[str, Operand]]) -> Operand:
     return reduce(times, factors[1:], factors[0][1])
 
 
-def _is_entrywise(env: Environment, left: Operand, sign: str, right: Operand) -> bool:
+def _is_entrywise(env: MatrixEnvironment, left: Operand, sign: str, right: Operand) -> bool:
     """Whether it is a product such as NumPy's x * y, or p log(q), which no matrix product fits."""
     a, b = env.shapes.of(left.tensor), env.shapes.of(right.tensor)
     if sign not in ("*", "function") or not a or not b or left.tensor.is_row or right.tensor.is_row:

@@ -10,7 +10,7 @@ from __future__ import annotations
 from derive.errors import Unclear
 from derive.expr.tensor import Tensor
 from derive.expr.term import Term, call, fresh_index, has, rewrite, substitute
-from derive.matrix.notation.environment import Environment
+from derive.matrix.notation.environment import MatrixEnvironment
 from derive.matrix.notation.subscripts import selection
 
 
@@ -43,7 +43,7 @@ def _halves(size: Term) -> tuple[Term, list[Term], Term, Term]:
     return call("both", a, b), [*slow, *fast], (row - 1) * length + place, rows * length
 
 
-def flattened(env: Environment, tensor: Tensor) -> Tensor:
+def flattened(env: MatrixEnvironment, tensor: Tensor) -> Tensor:
     """The array with one index that counts through each axis of pairs."""
     entry, axes = tensor.entry, [*tensor.axes]
     for position, (axis, size) in enumerate(zip(axes, env.shapes.of(tensor), strict=True)):

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from derive.errors import BadInput
 from derive.expr.tensor import pick
 from derive.expr.term import Term, call
-from derive.matrix.notation.environment import Environment, Scope
+from derive.matrix.notation.environment import MatrixEnvironment, Scope
 from derive.matrix.notation.operations import Operand
 from derive.matrix.notation.reading import spelling
 from derive.parser.lexer import without_fonts
@@ -48,7 +48,7 @@ def with_properties_apart(texts: Iterable[str]) -> tuple[list[str], list[tuple[s
     return formulas, found
 
 
-def facts(env: Environment, name: str, kind: str) -> Iterator[Term]:
+def facts(env: MatrixEnvironment, name: str, kind: str) -> Iterator[Term]:
     if not (tensor := env.lookup(spelling(name), Scope())):
         raise BadInput(f"something is assumed of {name}, but it is not an input")
     if kind == "sums to 1":  # of one-hot rows, only this is used

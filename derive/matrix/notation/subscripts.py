@@ -28,7 +28,7 @@ from derive.expr.term import (
 )
 from derive.matrix.compact import compacted
 from derive.matrix.graph import entries
-from derive.matrix.notation.environment import Environment, Scope
+from derive.matrix.notation.environment import MatrixEnvironment, Scope
 from derive.matrix.notation.operations import Operand
 from derive.matrix.notation.reading import as_written, called
 from derive.parser.ast import base, is_name
@@ -39,7 +39,7 @@ def selection(index: Term, position: Term) -> Term:
     return call("indicator", call("==", index, position))
 
 
-def of_name(env: Environment, name: Syntax, scope: Scope) -> Tensor:
+def of_name(env: MatrixEnvironment, name: Syntax, scope: Scope) -> Tensor:
     word, subscripts = base(name), name.args[1:]
     if name in scope.letters:
         if env.lookup(word, scope):
@@ -71,7 +71,9 @@ def of_name(env: Environment, name: Syntax, scope: Scope) -> Tensor:
     )
 
 
-def picked(env: Environment, whole: Operand, subscripts: Sequence[Syntax], scope: Scope) -> Tensor:
+def picked(
+    env: MatrixEnvironment, whole: Operand, subscripts: Sequence[Syntax], scope: Scope
+) -> Tensor:
     """The array with its first indices fixed."""
     if not subscripts:
         return whole.tensor
@@ -108,14 +110,14 @@ def picked(env: Environment, whole: Operand, subscripts: Sequence[Syntax], scope
     return Tensor(entry, (*kept, *axes))
 
 
-def _note_reach(env: Environment, position: Term, size: Term, array: str) -> None:
+def _note_reach(env: MatrixEnvironment, position: Term, size: Term, array: str) -> None:
     if position.op in ("at", "sym"):
         env.shapes.unite(env.labels.setdefault(position.value, size), size)
     else:
         env.reaches.append((position, size, array))
 
 
-def _label(env: Environment, term: Syntax, scope: Scope) -> Tensor | None:
+def _label(env: MatrixEnvironment, term: Syntax, scope: Scope) -> Tensor | None:
     """The entry of an input that a subscript such as y_i names."""
     whole = env.lookup(base(term), scope) if is_name(term) and term not in scope.letters else None
     keys = [key for key, q in env.inputs.items() if whole and q.name == whole.entry.value]
@@ -126,7 +128,7 @@ def _label(env: Environment, term: Syntax, scope: Scope) -> Tensor | None:
     return picked(env, Operand(whole, keys[0]), term.args[1:], scope)
 
 
-def _position(env: Environment, whole: Operand, subscript: Syntax, scope: Scope) -> Tensor:
+def _position(env: MatrixEnvironment, whole: Operand, subscript: Syntax, scope: Scope) -> Tensor:
     """The place along an axis, counted from 1, that a subscript names."""
     if label := _label(env, subscript, scope):
         if label.entry.op not in ("at", "sym"):
@@ -163,7 +165,7 @@ def _position(env: Environment, whole: Operand, subscript: Syntax, scope: Scope)
     return Tensor(compacted(position))
 
 
-def _extreme(env: Environment, position: Term, way: int) -> Term:
+def _extreme(env: MatrixEnvironment, position: Term, way: int) -> Term:
     """The greatest value of a subscript, or for the way −1 its least."""
     normal, ends = Contractions().normal, {}
     for k in free_indices(position):
@@ -174,7 +176,7 @@ def _extreme(env: Environment, position: Term, way: int) -> Term:
     return normal(substitute(substitute(position, ends), env.derived))
 
 
-def settle_reaches(env: Environment) -> None:
+def settle_reaches(env: MatrixEnvironment) -> None:
     """Lets an index of no stated range run as far as it can, and keeps each within its array."""
     reaches, env.reaches = env.reaches, []
     for k in dict.fromkeys(k for position, _, _ in reaches for k in free_indices(position)):
@@ -202,7 +204,7 @@ def settle_reaches(env: Environment) -> None:
             env.assumptions.append(call("<=", compacted(low), compacted(high)))
 
 
-def comparison(env: Environment, test: Syntax, scope: Scope) -> Term | None:
+def comparison(env: MatrixEnvironment, test: Syntax, scope: Scope) -> Term | None:
     """The number 1 or 0 for whether an index equals, or differs from, another or a label."""
     for a, b in (test.args, test.args[::-1]) if test.op in ("==", "!=") else ():
         if a not in scope.letters:
@@ -224,7 +226,7 @@ def extreme_over(op: str, entry: Term, index: Term) -> Term:
     return call("sum", Term("chosen", (entry, index), op), index)
 
 
-def with_selections_named(env: Environment, term: Term) -> Term:
+def with_selections_named(env: MatrixEnvironment, term: Term) -> Term:
     """The term with a name for each array of zeros and ones that its indices or labels make."""
 
     def summing_to_one(body: Term, letters: str) -> Term:

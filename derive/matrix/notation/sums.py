@@ -10,13 +10,13 @@ from derive.expr.indices import free_indices
 from derive.expr.tensor import Tensor
 from derive.expr.term import ONE, ZERO, Syntax, Term, call, fresh_index, mul, subterms
 from derive.matrix.conditions import on_the_diagonal
-from derive.matrix.notation.environment import Environment, Letter, Scope
+from derive.matrix.notation.environment import Letter, MatrixEnvironment, Scope
 from derive.matrix.notation.reading import as_written, called
 from derive.matrix.notation.subscripts import extreme_over
 from derive.parser.ast import UNSTATED
 
 
-def over_an_index(env: Environment, term: Syntax, scope: Scope) -> Tensor:
+def over_an_index(env: MatrixEnvironment, term: Syntax, scope: Scope) -> Tensor:
     body, letter, first, last, *excluded = term.args
     if spectral := of_eigenvalues(term.op.lower(), body):
         return env.value(spectral, scope)
@@ -54,7 +54,9 @@ def over_an_index(env: Environment, term: Syntax, scope: Scope) -> Tensor:
     return replace(tensor, entry=entry)
 
 
-def _letter(env: Environment, term: Syntax, first: Syntax, last: Syntax, scope: Scope) -> Letter:
+def _letter(
+    env: MatrixEnvironment, term: Syntax, first: Syntax, last: Syntax, scope: Scope
+) -> Letter:
     start = env.value(first, scope).entry
     if last is UNSTATED:
         if start not in (ZERO, ONE):
@@ -75,7 +77,7 @@ def _letter(env: Environment, term: Syntax, first: Syntax, last: Syntax, scope: 
     return Letter(fresh_index(size), start)
 
 
-def extreme(env: Environment, term: Syntax, scope: Scope) -> Tensor:
+def extreme(env: MatrixEnvironment, term: Syntax, scope: Scope) -> Tensor:
     body, *letters = term.args
     if any(k.op != "sym" for k in letters):
         raise Unclear(f"a maximum or minimum runs over all values of an index: {as_written(term)}")
@@ -98,7 +100,9 @@ def of_eigenvalues(op: str, body: Syntax) -> Syntax | None:
     return None
 
 
-def off_the_diagonal(env: Environment, term: Term, masked: frozenset[Term] = frozenset()) -> Term:
+def off_the_diagonal(
+    env: MatrixEnvironment, term: Term, masked: frozenset[Term] = frozenset()
+) -> Term:
     """The same value, with no kink or pole where two indices are equal.
 
     If u_ii is 0, then |u_ij| = (1 − δ_ij) |u_ij + δ_ij|, and likewise for a root. Where the terms

@@ -23,7 +23,7 @@ COLUMNS = "use categorical_features"
 
 
 @dataclass(frozen=True)
-class Job:
+class BoostingJob:
     """The features and settings of one fit."""
 
     X: Any
@@ -68,14 +68,14 @@ class Library(ABC):
         """
         return 1.0
 
-    def has_plain_leaves(self, job: Job) -> bool:
+    def has_plain_leaves(self, job: BoostingJob) -> bool:
         """Whether no option has a say in the leaves' values."""
         return all(
             np.asarray(job.options.get(k, plain[0])).tolist() in plain
             for k, plain in self.plain_leaves.items()
         )
 
-    def own_objective(self, job: Job, rounds: Rounds) -> dict[str, str]:
+    def own_objective(self, job: BoostingJob, rounds: Rounds) -> dict[str, str]:
         """The options that choose the library's own objective, if training is left to that."""
         stored = rounds.training.stored
         own = self.built_in.get(stored["name"], {})
@@ -83,7 +83,7 @@ class Library(ABC):
             return {}
         return {name: value.format(**stored["keywords"]) for name, value in own.items()}
 
-    def leaf_bound(self, job: Job, rounds: Rounds) -> dict[str, float]:
+    def leaf_bound(self, job: BoostingJob, rounds: Rounds) -> dict[str, float]:
         """The option that bounds a leaf's Newton step, for a log-link loss that the library has.
 
         A bound on each row's step would change nearly every tree. This one changes only a leaf
@@ -94,7 +94,7 @@ class Library(ABC):
             return {"max_delta_step": 2 / job.learning_rate}
         return {}
 
-    def exact_leaves(self, job: Job, rounds: Rounds) -> ExactLeaves | None:
+    def exact_leaves(self, job: BoostingJob, rounds: Rounds) -> ExactLeaves | None:
         """What gives the leaves their values, if the loss needs it and no option rules it out."""
         is_needed = rounds.is_kinked_residual and not rounds.is_handed_over
         return (
@@ -104,7 +104,7 @@ class Library(ABC):
         )
 
     @abstractmethod
-    def train(self, job: Job, rounds: Rounds) -> Any:
+    def train(self, job: BoostingJob, rounds: Rounds) -> Any:
         """The library's model, with the trees that `rounds` keeps."""
 
     @abstractmethod

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from derive.errors import BadInput
-from lossproof._fit.boosters.base import CLASSES, COLUMNS, LOSS, ROUNDS, START, Job, Library
+from lossproof._fit.boosters.base import CLASSES, COLUMNS, LOSS, ROUNDS, START, BoostingJob, Library
 from lossproof._fit.boosters.rounds import Rounds
 from numeric.solvers.problem import Array
 
@@ -39,7 +39,7 @@ class CatBoost(Library):
         "log-cosh": {"loss_function": "LogCosh"},
     }
 
-    def own_objective(self, job: Job, rounds: Rounds) -> dict[str, str]:
+    def own_objective(self, job: BoostingJob, rounds: Rounds) -> dict[str, str]:
         """None if the rows' weights differ, since CatBoost's exact leaves do not follow them."""
         return {} if np.ptp(rounds.weights) else super().own_objective(job, rounds)
 
@@ -51,7 +51,7 @@ class CatBoost(Library):
             X = X.view()  # CatBoost makes the array that it is given read-only
         return self.module.Pool(X, cat_features=categorical, thread_count=threads or -1, **more)
 
-    def train(self, job: Job, rounds: Rounds) -> Any:
+    def train(self, job: BoostingJob, rounds: Rounds) -> Any:
         catboost, threads = self.module, job.options.get("thread_count", job.threads)
         if own := self.own_objective(job, rounds):
             callbacks = _Watcher(rounds)
@@ -106,7 +106,7 @@ class CatBoost(Library):
         return model.get_feature_importance(type="PredictionValuesChange", thread_count=1)
 
 
-def _steps_per_leaf(job: Job, rounds: Rounds) -> int:
+def _steps_per_leaf(job: BoostingJob, rounds: Rounds) -> int:
     """As many Newton steps as CatBoost's own objective takes, or 4 where that is exact."""
     if (name := rounds.training.stored["name"]) == "logistic":
         return 1 if job.n_estimators < 200 and job.X.shape[1] < 20 else 10

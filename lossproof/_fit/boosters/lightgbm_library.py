@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from derive.errors import BadInput
-from lossproof._fit.boosters.base import CLASSES, COLUMNS, LOSS, ROUNDS, START, Job, Library
+from lossproof._fit.boosters.base import CLASSES, COLUMNS, LOSS, ROUNDS, START, BoostingJob, Library
 from lossproof._fit.boosters.rounds import Rounds
 from numeric.solvers.problem import Array
 
@@ -51,7 +51,7 @@ class LightGBM(Library):
     def damping(self, loss: str, scores: int) -> float:
         return np.exp(0.7) if loss == "poisson" else 1.0
 
-    def train(self, job: Job, rounds: Rounds) -> Any:
+    def train(self, job: BoostingJob, rounds: Rounds) -> Any:
         lightgbm = self.module
         params = {
             "objective": "none",

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from lossproof._fit.boosters.base import CLASSES, COLUMNS, LOSS, ROUNDS, START, Job, Library
+from lossproof._fit.boosters.base import CLASSES, COLUMNS, LOSS, ROUNDS, START, BoostingJob, Library
 from lossproof._fit.boosters.rounds import Rounds
 from numeric.solvers.problem import Array
 
@@ -39,12 +39,12 @@ class XGBoost(Library):
             return 2 * (scores - 1) / scores
         return np.exp(0.7) if loss == "poisson" else 1.0
 
-    def own_objective(self, job: Job, rounds: Rounds) -> dict[str, str]:
+    def own_objective(self, job: BoostingJob, rounds: Rounds) -> dict[str, str]:
         """None unless trees grow from histograms, since only those get exact leaves."""
         is_binned = job.options.get("tree_method") != "exact" and "updater" not in job.options
         return super().own_objective(job, rounds) if is_binned else {}
 
-    def leaf_bound(self, job: Job, rounds: Rounds) -> dict[str, float]:
+    def leaf_bound(self, job: BoostingJob, rounds: Rounds) -> dict[str, float]:
         bound = super().leaf_bound(job, rounds)
         is_poisson = rounds.training.stored["name"] == "poisson"  # which has a bound of its own
         return dict.fromkeys(bound, 0.7) if is_poisson else bound
@@ -57,7 +57,7 @@ class XGBoost(Library):
             X, feature_types=types, enable_categorical=True, nthread=threads, **more
         )
 
-    def train(self, job: Job, rounds: Rounds) -> Any:
+    def train(self, job: BoostingJob, rounds: Rounds) -> Any:
         own = self.own_objective(job, rounds)
         params: dict[str, Any] = {
             "num_target": rounds.width,

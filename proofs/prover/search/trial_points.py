@@ -27,7 +27,7 @@ from derive.expr.term import (
 )
 from numeric.eval.arb import Balls, as_balls
 from proofs.prover.search.solve_equations import solutions
-from proofs.prover.trusted.points import Point, Trial
+from proofs.prover.trusted.points import Point, TrialPoints
 from proofs.prover.trusted.sizes import MAX_WRITTEN_OUT, written_out
 
 TRIALS = 400
@@ -45,7 +45,7 @@ def trials(
     edges: Sequence[Term],
     thorough: bool,
     preferred: Point | None = None,
-) -> Iterator[Trial]:
+) -> Iterator[TrialPoints]:
     """Points for each way to meet the assumed equations."""
     ways = list(islice(_ways(assumed, {}), MAX_SOLUTIONS))
     for way in (*ways, *_on_edges(edges if thorough else [], assumed)):
@@ -53,7 +53,7 @@ def trials(
         free = sorted(variables - way.solved.keys(), key=repr)
         with ctx.workprec(512):
             points = _points(free, way.rest, preferred or {}, conditions if thorough else None)
-        yield Trial(points, way.solved, way.equations)
+        yield TrialPoints(points, way.solved, way.equations)
 
 
 @lru_cache(maxsize=256)

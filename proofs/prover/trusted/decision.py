@@ -20,7 +20,7 @@ from proofs.prover.trusted.points import (
 Status = Literal["proved", "refuted", "undecided"]
 
 
-class Search(NamedTuple):
+class Suggestions(NamedTuple):
     """Suggestions. They decide what is tried, and in what order, but nothing else."""
 
     tactics: Tactics
@@ -40,7 +40,7 @@ class Contradictory(Exception):
     """The assumptions have no solution, so they would prove anything."""
 
 
-def decide(claim: Term, context: Context, search: Search) -> Decision:
+def decide(claim: Term, context: Context, search: Suggestions) -> Decision:
     if has_limits(*context.assumptions):
         return Decision("undecided", obstacle="a limit in an assumption is not evaluated")
     if confirmed_example(context, search.trials) is None:

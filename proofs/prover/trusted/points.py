@@ -46,7 +46,7 @@ MAX_EXACT = 12  # points that the balls cannot tell, and the kernel is asked abo
 Point = Mapping[Term, Fraction]
 
 
-class Trial(NamedTuple):
+class TrialPoints(NamedTuple):
     """Points to try. Balls cannot confirm an equation, so each that is assumed must be solved."""
 
     points: list[dict[Term, Fraction]]
@@ -55,7 +55,7 @@ class Trial(NamedTuple):
 
 
 # Given the assumptions, the conditions to test, those whose edges matter, and how thorough to be.
-Trials = Callable[[Term, Sequence[Term], Sequence[Term], bool], Iterator[Trial]]
+Trials = Callable[[Term, Sequence[Term], Sequence[Term], bool], Iterator[TrialPoints]]
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ def confirmed_example(context: Context, trials: Trials) -> Point | None:
 
 
 class _Test:
-    def __init__(self, trial: Trial, assumed: Term, thorough: bool) -> None:
+    def __init__(self, trial: TrialPoints, assumed: Term, thorough: bool) -> None:
         check_time()
         self.trial = trial
         self.rest = connect("and", *(c for c in conjuncts(assumed) if c not in trial.equations))

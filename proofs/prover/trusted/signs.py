@@ -17,8 +17,8 @@ from flint import arb
 from derive.expr.normal_form import Algebra
 from derive.expr.rational_function import (
     RING,
-    Key,
     Polynomial,
+    PolynomialKey,
     Ratio,
     collect,
     generators,
@@ -48,9 +48,9 @@ def _sign(number: Fraction) -> set[int]:
 class Signs:
     def __init__(self, algebra: Algebra) -> None:
         self.algebra = algebra
-        self.known: dict[Key, set[int]] = {}  # of irreducible polynomials
+        self.known: dict[PolynomialKey, set[int]] = {}  # of irreducible polynomials
         self.facts: list[tuple[Ratio, set[int]]] = []
-        self.searched: set[tuple[Key, int]] = set()
+        self.searched: set[tuple[PolynomialKey, int]] = set()
 
     def record(self, ratio: Ratio, signs: set[int]) -> None:
         self.facts.append((ratio, signs))
@@ -61,7 +61,7 @@ class Signs:
             others = [
                 (self._evident(p), k) for p, k in factors[:position] + factors[position + 1 :]
             ]
-            self.known[Key(polynomial)] = {
+            self.known[PolynomialKey(polynomial)] = {
                 sign
                 for sign in self._evident(polynomial)
                 if _product([({sign}, power), (_sign(scale), 1), *others]) & signs
@@ -79,10 +79,10 @@ class Signs:
         for monomial, coefficient in monomials(polynomial):
             term = _product([(_sign(coefficient), 1), *((atoms[g], k) for g, k in monomial)])
             total = {s for a in total for b in term for s in (ANY if a * b < 0 else {a or b})}
-        return total & self.known.get(Key(polynomial), ANY)
+        return total & self.known.get(PolynomialKey(polynomial), ANY)
 
     def _of_atom(self, generator: int) -> set[int]:
-        atom, key = self.algebra.atoms[generator], Key(RING.gen(generator))
+        atom, key = self.algebra.atoms[generator], PolynomialKey(RING.gen(generator))
         if key not in self.known:
             signs = ANY
             if atom.kind in ("exp", "erfc", "trigamma") or atom.term.op in ("pi", "index"):
@@ -99,7 +99,7 @@ class Signs:
 
     def possible(self, polynomial: Polynomial) -> set[int]:
         """The signs of an irreducible polynomial that could not be ruled out."""
-        signs, key = self._evident(polynomial), Key(polynomial)
+        signs, key = self._evident(polynomial), PolynomialKey(polynomial)
         if len(signs) > 1 and (key, len(self.facts)) not in self.searched:
             self.searched.add((key, len(self.facts)))
             signs = {s for s in signs if not self._contradicts(Ratio(polynomial), {s})}
@@ -141,11 +141,13 @@ class Signs:
         """Pairs (a, log a), for the logs that stand in it with one coefficient, up to its sign."""
         atoms = self.algebra.atoms
         logs = {g: atoms[g].argument for g in generators(polynomial) if atoms[g].kind == "log"}
-        groups: dict[Key, tuple[Ratio, Ratio]] = {}
+        groups: dict[PolynomialKey, tuple[Ratio, Ratio]] = {}
         for monomial, coefficient in collect(polynomial, logs).items():
             if len(monomial) == 1 and monomial[0][1] == 1 and (argument := logs[monomial[0][0]]):
                 sign = 1 if coefficient.leading_coefficient() > 0 else -1
-                a, log_a = groups.get(key := Key(coefficient * sign), (Ratio.of(1), Ratio.of(0)))
+                a, log_a = groups.get(
+                    key := PolynomialKey(coefficient * sign), (Ratio.of(1), Ratio.of(0))
+                )
                 groups[key] = a * argument**sign, log_a + Ratio.generator(monomial[0][0]) * sign
         return [pair for pair in groups.values() if len(pair[1].generators) > 1]
 
