@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from derive.errors import BadInput
 from lossproof._api.lesson.lookup import Source, found, module_of
 from proofs.lessons.dsl import Lesson, Theorem
-from proofs.lessons.mutants import MUTANTS, Broken, Mutant
+from proofs.lessons.mutants import MUTANTS, Broken, LessonMutant
 from proofs.lessons.property_runner import Outcome, run
 from proofs.lessons.prove_theorem import Argument
 
@@ -55,7 +55,7 @@ def tested_on_broken_code(lesson: Lesson) -> PropertyReport:
     raise BadInput(f"the theorems of {lesson.name} catch none of the known faults in the code")
 
 
-def _run(lesson: Lesson, theorem: Theorem, fault: Mutant | None = None) -> Outcome:
+def _run(lesson: Lesson, theorem: Theorem, fault: LessonMutant | None = None) -> Outcome:
     def code(loss: str) -> object:
         return Broken(module_of(loss)[0], fault) if fault else module_of(loss)[0]
 

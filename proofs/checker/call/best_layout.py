@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from proofs.checker.call.layouts import Layout, layouts
-from proofs.checker.call.outputs import Caller, Crash, Result
+from proofs.checker.call.outputs import Caller, CallResult, Crash
 from proofs.checker.checks import probes
 from proofs.checker.diagnose.fitted_formula import STRENGTHS
 from proofs.checker.diagnose.match import Fit, fit, oddities
@@ -212,7 +212,7 @@ class Subject:
         return min(attempts, key=lambda attempt: attempt.cost)
 
 
-def _same(first: Result, second: Result) -> bool:
+def _same(first: CallResult, second: CallResult) -> bool:
     return len(first.pieces) == len(second.pieces) and all(
         a.shape == b.shape and np.allclose(a, b, rtol=1e-6, atol=1e-9, equal_nan=True)
         for (_, a), (_, b) in zip(first.pieces, second.pieces, strict=True)

@@ -51,7 +51,7 @@ class Crash(Exception):
 
 
 @dataclass
-class Result:
+class CallResult:
     pieces: list[tuple[str, Array]]  # each array in it, with its key if it had one
     changed: dict[str, tuple[Any, Any]]  # the arguments that it altered, before and after
     used_weights: bool
@@ -106,7 +106,7 @@ class Caller:
         is_frame = self.layout.arrays.startswith("pandas")
         return label_column(submission.code, submission.strings) if is_frame else None
 
-    def run(self, problem: Probe, watch: bool = False) -> Result:
+    def run(self, problem: Probe, watch: bool = False) -> CallResult:
         if self.layout.samples == "one sample" and len(problem.y) > 1:
             return self._by_sample(problem, watch)
         values = self.arguments(problem)
@@ -148,9 +148,9 @@ class Caller:
         }
         weighted = "weights" in self.function.inputs or values["dataset"].was_asked_for_weights
         has_gap = isinstance(returned, tuple) and any(item is None for item in returned)
-        return Result(pieces, changed, weighted, has_gap)
+        return CallResult(pieces, changed, weighted, has_gap)
 
-    def _by_sample(self, problem: Probe, watch: bool) -> Result:
+    def _by_sample(self, problem: Probe, watch: bool) -> CallResult:
         results = [self.run(problem.rows([i]), watch) for i in range(len(problem.y))]
         is_mean = not self.function.is_pointwise and self.function.claims[:1] != ["prediction"]
         try:
@@ -174,7 +174,7 @@ class Caller:
     def _answers(self) -> dict[tuple, dict[str, Array]]:
         return {}
 
-    def read(self, result: Result, problem: Probe) -> dict[str, Array]:
+    def read(self, result: CallResult, problem: Probe) -> dict[str, Array]:
         if (
             len(result.pieces) == 2
             and {(q, i) for q, i, _ in self.reading} <= {("dw", 0), ("db", 0)}
@@ -213,7 +213,7 @@ class Caller:
         piece = piece.T if self.layout.samples == "d by n" else piece
         return piece.reshape(n, *per_class)
 
-    def readings(self, result: Result, problem: Probe) -> list[Reading]:
+    def readings(self, result: CallResult, problem: Probe) -> list[Reading]:
         """Every way to read a result that its shapes allow, the likeliest first."""
         found: dict[Reading, int] = {}
         for wanted in self._contents(result):
@@ -236,13 +236,13 @@ class Caller:
             raise wrong_shape(result, problem)
         return [reading for reading, used in found.items() if used == max(found.values())]
 
-    def _lacks_db(self, reading: Reading, result: Result) -> bool:
+    def _lacks_db(self, reading: Reading, result: CallResult) -> bool:
         """It takes b and returns something beside dw, but that is not shaped like db."""
         is_only_dw = [quantity for quantity, *_ in reading] == ["dw"]
         is_pair = len(result.pieces) + result.has_gap == 2
         return is_only_dw and is_pair and "b" in self.function.inputs
 
-    def _contents(self, result: Result) -> list[tuple[str, ...]]:
+    def _contents(self, result: CallResult) -> list[tuple[str, ...]]:
         """What the result might hold, the fullest first."""
         claims, several = self.function.claims, len(result.pieces) > 1
         if claims[:1] == ["prediction"]:
@@ -273,7 +273,7 @@ class Caller:
         is_derivative = claims[:1] == ["gradient"] and "and" not in words(self.function.name)
         return own + together if is_derivative else together + own + gradients
 
-    def _sources(self, quantity: str, result: Result, problem: Probe) -> Iterator[tuple]:
+    def _sources(self, quantity: str, result: CallResult, problem: Probe) -> Iterator[tuple]:
         places: list[int | None] = [None]
         if quantity in ("dw", "db", "hessian") and self.layout.has_intercept:
             apart: list[int | None] = [-1, 0] if quantity == "hessian" else [None, -1, 0]
@@ -313,7 +313,7 @@ def _without_weights(function: Function) -> Function:
     return replace(function, roles={n: r for n, r in function.roles.items() if n != name})
 
 
-def wrong_shape(result: Result, problem: Probe) -> Crash:
+def wrong_shape(result: CallResult, problem: Probe) -> Crash:
     n, d = problem.X.shape
     shapes = [piece.shape for _, piece in result.pieces]
     what = f"returns shape {' and '.join(map(str, shapes))} for {n} samples of {d} features"

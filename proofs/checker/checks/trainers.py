@@ -24,7 +24,7 @@ _STEPS = 200  # for a function that takes only one
 
 
 @dataclass(frozen=True)
-class Run:
+class TrainingRun:
     scores: Array | None  # if they can be recovered
     decisions: Array
     changed: bool
@@ -62,7 +62,7 @@ class Trainer:
         self.truth, self.submission = finder.truth, finder.submission
         self.setup = _required(finder.setup(target), target)
         self.roles: Roles = {}
-        self._runs: dict[Any, Run] = {}
+        self._runs: dict[Any, TrainingRun] = {}
         if method:
             fit = getattr(target, method)
             self.roles = _required(finder.setup(fit, skip=1), fit)
@@ -92,13 +92,15 @@ class Trainer:
                 for labels in label_codings(self.truth):
                     yield Layout(*shape, intercept, labels, arrays=arrays)
 
-    def run(self, layout: Layout, problem: Probe, length: float = 1, step: float = 1) -> Run:
+    def run(
+        self, layout: Layout, problem: Probe, length: float = 1, step: float = 1
+    ) -> TrainingRun:
         """With its number of iterations times `length`, and its learning rate times `step`."""
         if (key := (layout, problem.fingerprint, length, step)) not in self._runs:
             self._runs[key] = self._run(layout, problem, length, step)
         return self._runs[key]
 
-    def _run(self, layout: Layout, problem: Probe, length: float, step: float) -> Run:
+    def _run(self, layout: Layout, problem: Probe, length: float, step: float) -> TrainingRun:
         values = layout.values(problem, self.truth, ())
         before = [values[role].copy() for role in "Xy"]
         reseed()
@@ -118,7 +120,7 @@ class Trainer:
                 scores = self._of_weights(values["w"] if result is None else result, problem)
                 decisions = self._decisions(scores)
         changed = not all(map(np.array_equal, before, (values["X"], values["y"])))
-        return Run(scores, decisions, changed)
+        return TrainingRun(scores, decisions, changed)
 
     def _decisions(self, scores: Array) -> Array:
         return scores.argmax(axis=1) if self.truth.per_class else scores > 0

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from proofs.checker.call.layouts import Layout
-from proofs.checker.checks.trainers import Run, Trainer
+from proofs.checker.checks.trainers import Trainer, TrainingRun
 from proofs.checker.diagnose.reference_loss import Array, Probe, ReferenceLoss
 from proofs.checker.discover import names
 from proofs.checker.load.execution import described
@@ -85,7 +85,7 @@ class Training:
                     return need
         return None
 
-    def _fault(self, layout: Layout, run: Run, *pace: float) -> Finding | None:
+    def _fault(self, layout: Layout, run: TrainingRun, *pace: float) -> Finding | None:
         if not (end := self._loss(run)) < (start := self._untrained_loss(run)):
             measure = "loss" if run.scores is not None else "error rate"
             text = f"training does not lower the {measure}, as with a wrong sign or step"
@@ -99,7 +99,7 @@ class Training:
                 return self._wrong("not-symmetric", text, f"{share:.0%} flipped", "nearly all")
         return None
 
-    def _wrong_optimum(self, layout: Layout, run: Run) -> Iterator[Finding]:
+    def _wrong_optimum(self, layout: Layout, run: TrainingRun) -> Iterator[Finding]:
         """Training has settled if neither more iterations nor a smaller step moves it."""
         code = self.trainer.submission.code
         if self._is_near(run) or not code or names.may_stop_short(code):
@@ -113,7 +113,7 @@ class Training:
             least = self._least_loss(has_intercept=True)
             yield self._wrong("wrong-optimum", text, self._loss(first), least)
 
-    def _rewarded_weights(self, layout: Layout, run: Run) -> Iterator[Finding]:
+    def _rewarded_weights(self, layout: Layout, run: TrainingRun) -> Iterator[Finding]:
         """Weights that grow in step with a small strength are no accident of the optimiser."""
         if not self.trainer.takes_strength:
             return
@@ -129,19 +129,19 @@ class Training:
             text = "a stronger penalty makes the weights larger, so it has the wrong sign"
             yield self._wrong("penalty-sign", text, sizes[-1], f"less than {sizes[0]:.6g}")
 
-    def _is_near(self, run: Run) -> bool:
+    def _is_near(self, run: TrainingRun) -> bool:
         if run.scores is None:
             return True
         least = self._least_loss(has_intercept=False)
         return self._loss(run) <= least + _SHORTFALL * (self._untrained_loss(run) - least)
 
-    def _loss(self, run: Run) -> float:
+    def _loss(self, run: TrainingRun) -> float:
         y = self.problem.y
         if run.scores is None:
             return float(np.mean(run.decisions != (y if self.truth.per_class else y > 0)))
         return float(np.mean(self.truth(0, run.scores, y, {})))
 
-    def _untrained_loss(self, run: Run) -> float:
+    def _untrained_loss(self, run: TrainingRun) -> float:
         if run.scores is not None:
             return self._loss(replace(run, scores=np.zeros_like(run.scores)))
         constant = self._loss(replace(run, decisions=np.zeros_like(run.decisions)))

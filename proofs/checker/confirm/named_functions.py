@@ -11,7 +11,7 @@ import numpy as np
 
 from proofs.checker.call.best_layout import Attempt, Subject
 from proofs.checker.call.layouts import Layout
-from proofs.checker.call.outputs import Caller, Crash, Result
+from proofs.checker.call.outputs import Caller, CallResult, Crash
 from proofs.checker.confirm.channel import Channel
 from proofs.checker.confirm.proposals import FUNCTION_FACTS, FUNCTION_SETS
 from proofs.checker.demands import Demands
@@ -56,8 +56,8 @@ class _Caller(Caller):
     channel: Any = None
     proposal: Any = None
 
-    def run(self, problem: Probe, watch: bool = False) -> Result:
-        result = Result(**self.channel(self.proposal["run"], problem, watch))
+    def run(self, problem: Probe, watch: bool = False) -> CallResult:
+        result = CallResult(**self.channel(self.proposal["run"], problem, watch))
         return replace(result, pieces=[(key, np.asarray(piece)) for key, piece in result.pieces])
 
     def __call__(self, problem: Probe) -> dict[str, Array]:

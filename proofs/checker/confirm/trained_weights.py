@@ -11,14 +11,14 @@ import numpy as np
 
 from proofs.checker.call.layouts import Layout
 from proofs.checker.call.outputs import Crash
-from proofs.checker.checks.trainers import Run, Trainer
+from proofs.checker.checks.trainers import Trainer, TrainingRun
 from proofs.checker.checks.training_outcome import Training
 from proofs.checker.confirm.channel import Channel
 from proofs.checker.confirm.own_derivatives import arrays
 from proofs.checker.consistency.large_scores import breakdown
 from proofs.checker.consistency.training_loop import hessian_fault
 from proofs.checker.consistency.training_round import RETURNED, USUAL, Round
-from proofs.checker.consistency.training_step import Step, cosine
+from proofs.checker.consistency.training_step import TrainingStep, cosine
 from proofs.checker.diagnose.reference_loss import Probe, ReferenceLoss
 from proofs.checker.inputs.experiment import Values
 from proofs.checker.inputs.specs import Path
@@ -33,7 +33,7 @@ _DOWNHILL = -0.5  # the cosine of a step on one batch, or of one that was rescal
 class Descent:
     """What the first step of training was seen to go down."""
 
-    steps: Sequence[Step]
+    steps: Sequence[TrainingStep]
 
     @staticmethod
     def of(proposals: Sequence[Any], channel: Channel) -> Descent:
@@ -87,7 +87,7 @@ def outcome_findings(
     return Training(_Trainer(name, proposal, channel, truth)).findings()
 
 
-class _Step(Step):
+class _Step(TrainingStep):
     def __init__(self, proposal: Any, channel: Channel) -> None:
         self.ask = partial(channel, proposal["round"])
         self.start, self.values = (arrays(decoded(proposal[key])) for key in ("start", "values"))
@@ -116,9 +116,11 @@ class _Trainer(Trainer):
     def layouts(self) -> Iterator[Layout]:
         return (Layout(**layout) for layout in self.proposal["layouts"])
 
-    def run(self, layout: Layout, problem: Probe, length: float = 1, step: float = 1) -> Run:
+    def run(
+        self, layout: Layout, problem: Probe, length: float = 1, step: float = 1
+    ) -> TrainingRun:
         try:
-            run = Run(**self.channel(self.proposal["run"], layout, problem, length, step))
+            run = TrainingRun(**self.channel(self.proposal["run"], layout, problem, length, step))
         except Crash as crash:
             raise TooSlow if crash.mistake == "too-slow" else crash from None
         is_scored = run.scores is None or np.shape(run.scores) == problem.z.shape

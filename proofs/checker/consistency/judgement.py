@@ -22,7 +22,7 @@ from proofs.checker.consistency.intent import (
     takes_all,
 )
 from proofs.checker.consistency.links import Link
-from proofs.checker.consistency.training_step import Step
+from proofs.checker.consistency.training_step import TrainingStep
 from proofs.checker.consistency.trials import IMPLIED, Autodiff, Trial
 from proofs.checker.discover import names
 from proofs.checker.inputs.earlier_calls import label, returned
@@ -50,7 +50,7 @@ class Judgement:
     is_ambiguous: bool = False  # it is right only if its arguments have the roles that were tried
     is_of_a_setting: bool = False  # it disagrees only in a term that some setting multiplies
     loss: str | None = None  # the usual loss that its training follows
-    steps: list[Step] = field(default_factory=list)  # that its training was judged by
+    steps: list[TrainingStep] = field(default_factory=list)  # that its training was judged by
 
     @property
     def agrees(self) -> bool:

@@ -36,7 +36,7 @@ class Suits(Enum):
 
 
 @dataclass(frozen=True)
-class Variation:
+class Retrial:
     change: Specs
     when: str  # completes "it does not agree ..."
     suits: Suits = Suits.LIKELY
@@ -113,7 +113,7 @@ def _has_the_same_value(first: Trial, second: Trial) -> bool:
     return bool(np.allclose(one, other))
 
 
-def _doubted(judgement: Judgement, variation: Variation) -> Judgement:
+def _doubted(judgement: Judgement, variation: Retrial) -> Judgement:
     doubt = f"it does not agree {variation.when}, so read it by hand"
     return replace(judgement, doubt=doubt, is_of_a_setting=True)
 
@@ -131,16 +131,16 @@ def _fails_only_backwards(trial: Trial, derivatives: int) -> bool:
     return is_short and not compare(trial, *CAREFULLY).is_agreement
 
 
-def _options(trial: Trial, partners: Partners) -> Iterator[Variation]:
+def _options(trial: Trial, partners: Partners) -> Iterator[Retrial]:
     """Those of its constructor and its own. A forward pass's may turn training off."""
     experiment, routine = trial.experiment, trial.routine
     for path in experiment.specs if trial.upstreams else ():
         if trial.role_of(path) == "rate":  # a layer may update its weights too early
-            yield Variation({path: Number()}, f"where {path[1]} is large", Suits.SURELY)
+            yield Retrial({path: Number()}, f"where {path[1]} is large", Suits.SURELY)
     takers = [(i, n) for i, r in enumerate(experiment.routines) for n in r.parameters if n in _AXES]
     for axis in (0, 1) if takers and not _only_detaches(trial) else ():
         along: Specs = dict.fromkeys(takers, constant(axis))
-        yield Variation(along, f"when {takers[0][1]} is {axis}", Suits.PERHAPS)
+        yield Retrial(along, f"when {takers[0][1]} is {axis}", Suits.PERHAPS)
     for index, owner in enumerate(experiment.routines[: trial.forward + 1]):
         hints = partners.hints(owner)
         for name, parameter in owner.parameters.items():
@@ -153,36 +153,36 @@ def _options(trial: Trial, partners: Partners) -> Iterator[Variation]:
                 now = now if parameter.default is parameter.empty else parameter.default
                 options += [constant(not now)] * isinstance(now, bool)
                 for option in dict.fromkeys(o for o in options if isinstance(o, Constant)):
-                    yield Variation({path: option}, f"when {name} is {option.value!r}")
+                    yield Retrial({path: option}, f"when {name} is {option.value!r}")
                 is_unused = parameter.default is None and path not in experiment.specs
                 if is_unused and names.is_a_weighting(name) and not _only_detaches(trial):
                     for size in (N, K):  # one for each sample, or for each class
                         weights = Array((size,), "probability")
-                        yield Variation({path: weights}, f"when {name} is given")
+                        yield Retrial({path: weights}, f"when {name} is given")
             elif parameter.default is None and name in routine.parameters:
                 if path not in experiment.specs:
                     weights = Array((N,), "probability")  # as for the samples
                     change: Specs = {path: weights, (experiment.last, name): Same(path)}
-                    yield Variation(change, f"when {name} is given")
+                    yield Retrial(change, f"when {name} is given")
 
 
-def _fractions(trial: Trial) -> Iterator[Variation]:
+def _fractions(trial: Trial) -> Iterator[Retrial]:
     """A fraction, where the search gave a small integer: 0 or 1 may switch a term off."""
     for path, spec in trial.experiment.specs.items():
         is_an_integer = isinstance(spec, Array) and spec.kind.startswith("index") and not spec.shape
         if is_an_integer and trial.role_of(path) != "y":
-            yield Variation({path: Number()}, f"where {trial.name_of(path)} is a fraction")
+            yield Retrial({path: Number()}, f"where {trial.name_of(path)} is a fraction")
 
 
-def _repeats(trial: Trial) -> Iterator[Variation]:
+def _repeats(trial: Trial) -> Iterator[Retrial]:
     """Indices that recur, where the search drew each once."""
     for path, spec in trial.experiment.specs.items():
         if isinstance(spec, Array) and 2 < math.prod(spec.shape) <= spec.bound:
             if spec.kind.startswith("index") and trial.role_of(path) != "y":
-                yield Variation({path: replace(spec, bound=2)}, f"where {path[-1]} has repeats")
+                yield Retrial({path: replace(spec, bound=2)}, f"where {path[-1]} has repeats")
 
 
-def _batches(trial: Trial) -> Iterator[Variation]:
+def _batches(trial: Trial) -> Iterator[Retrial]:
     """Several samples, where there was one: a lost 1/n does not show on that."""
     specs = trial.experiment.specs.items()
     data = {p: s for p, s in specs if isinstance(s, Array) and trial.role_of(p) in ("X", "y")}
@@ -190,10 +190,10 @@ def _batches(trial: Trial) -> Iterator[Variation]:
         if all(spec.shape[axis] == 1 for spec in data.values()):
             shapes = {p: (N, s.shape[1]) if axis == 0 else (s.shape[0], N) for p, s in data.items()}
             change: Specs = {path: replace(data[path], shape=s) for path, s in shapes.items()}
-            yield Variation(change, "for several samples", Suits.IF_THE_REST_AGREES)
+            yield Retrial(change, "for several samples", Suits.IF_THE_REST_AGREES)
 
 
-def _sizes(trial: Trial) -> Iterator[Variation]:
+def _sizes(trial: Trial) -> Iterator[Retrial]:
     """Oblong images, other strides and paddings, and a layer's loss on several outputs."""
     if isinstance(trial, Autodiff) or trial.routine is trial.partner:
         return
@@ -205,23 +205,23 @@ def _sizes(trial: Trial) -> Iterator[Variation]:
         if axis and path == next(iter(images)):
             shape = tuple(size + 2 * (k == axis) for k, size in enumerate(image.shape))
             when = f"when {trial.name_of(path)} is not square"
-            yield Variation({path: replace(image, shape=shape)}, when, Suits.PERHAPS)
+            yield Retrial({path: replace(image, shape=shape)}, when, Suits.PERHAPS)
     for path, spec in specs.items() if images else ():
         if isinstance(spec, Constant) and type(spec.value) is int and spec.value <= 2:
             for value in {0, 1, 2} - {spec.value}:
                 when = f"when {trial.name_of(path)} is {value}"
-                yield Variation({path: constant(value)}, when, Suits.PERHAPS)
+                yield Retrial({path: constant(value)}, when, Suits.PERHAPS)
     for path, spec in arrays.items() if trial.experiment.strangeness else ():
         for axis in (k for k, size in enumerate(spec.shape) if size == 1 and len(spec.shape) == 3):
             longer = replace(spec, shape=(*spec.shape[:axis], 4, *spec.shape[axis + 1 :]))
-            yield Variation({path: longer}, f"when {trial.name_of(path)} has shape {longer.shape}")
+            yield Retrial({path: longer}, f"when {trial.name_of(path)} has shape {longer.shape}")
     is_a_layer = trial.routine.maker and len(trial.partner.required) == 2
     if is_a_layer and len(arrays) == 2 and all(s.shape in ((N,), (N, 1)) for s in arrays.values()):
         wider: Specs = {path: replace(spec, shape=(N, K)) for path, spec in arrays.items()}
-        yield Variation(wider, "for several outputs", Suits.PERHAPS)
+        yield Retrial(wider, "for several outputs", Suits.PERHAPS)
 
 
-def _units(trial: Trial) -> Iterator[Variation]:
+def _units(trial: Trial) -> Iterator[Retrial]:
     """Several units, where the search gave a layer one: a wrong axis does not show on that."""
     held = [array for path, array in trial.variables(0).items() if path[0] == STATE]
     if trial.upstreams and any(array.ndim > 1 and 1 in array.shape for array in held):
@@ -229,7 +229,7 @@ def _units(trial: Trial) -> Iterator[Variation]:
             is_a_size = path[0] >= 0 and trial.experiment.routines[path[0]].is_maker
             if is_a_size and spec == constant(1) and _widens(trial, {path: constant(K)}):
                 when = f"when {trial.name_of(path)} is {K}"
-                yield Variation({path: constant(K)}, when, Suits.PERHAPS)
+                yield Retrial({path: constant(K)}, when, Suits.PERHAPS)
 
 
 def _widens(trial: Trial, change: Specs) -> bool:
@@ -241,7 +241,7 @@ def _widens(trial: Trial, change: Specs) -> bool:
     return False
 
 
-def _ranges(trial: Trial) -> Iterator[Variation]:
+def _ranges(trial: Trial) -> Iterator[Retrial]:
     """With an input that reaches past the thresholds in the code, such as the 6 of a ReLU6."""
     if trial.partner.words & {"exp", "expit", "log", "tanh", "sigmoid", "softmax"}:
         return  # these saturate, and are tried at large scores in another way
@@ -252,7 +252,7 @@ def _ranges(trial: Trial) -> Iterator[Variation]:
         for path, spec in trial.experiment.specs.items():
             if len(path) == 2 and isinstance(spec, Array) and spec.kind == "real" and spec.shape:
                 wide = Array(spec.shape, "wide", round(2.5 * largest))
-                yield Variation({path: wide}, f"where {path[1]} is large", Suits.SURELY)
+                yield Retrial({path: wide}, f"where {path[1]} is large", Suits.SURELY)
                 return
 
 

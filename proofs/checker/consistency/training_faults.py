@@ -10,7 +10,7 @@ import numpy as np
 from proofs.checker.consistency.derivative_mistakes import is_close, multiple
 from proofs.checker.consistency.purpose import training_loop
 from proofs.checker.consistency.training_round import Round
-from proofs.checker.consistency.training_step import Step, cosine, is_a_weight, name_of
+from proofs.checker.consistency.training_step import TrainingStep, cosine, is_a_weight, name_of
 from proofs.checker.consistency.trials import shaken
 from proofs.checker.inputs.experiment import Failure
 from proofs.checker.inputs.specs import Path
@@ -19,7 +19,7 @@ from proofs.checker.load.assignments import assignments, moves, stored_names, va
 _FEWEST = 3  # entries, for a direction that agrees to be no accident
 
 
-def never_moved(steps: Sequence[Step]) -> tuple[str, bool] | None:
+def never_moved(steps: Sequence[TrainingStep]) -> tuple[str, bool] | None:
     """Weights whose update runs and adds nothing, though the others depend on them.
 
     With them comes whether rounding shows that its terms cancel. If not, they may only be frozen.
@@ -30,7 +30,7 @@ def never_moved(steps: Sequence[Step]) -> tuple[str, bool] | None:
     return name_of(path), any(path in step.base.moved for step in steps)
 
 
-def _unmoved(step: Step) -> Iterator[Path]:
+def _unmoved(step: TrainingStep) -> Iterator[Path]:
     before, lines = step.base.before, step.base.lines
     updates = (moved for moved, amount in moves(step.routine.node) if amount.lineno in lines)
     updated = {name.lstrip(".") for moved in updates for name in moved} & _assigned(step)
@@ -44,19 +44,19 @@ def _unmoved(step: Step) -> Iterator[Path]:
             yield from [path] * (matters and _is_still(step, own, path))
 
 
-def _assigned(step: Step) -> set[str]:
+def _assigned(step: TrainingStep) -> set[str]:
     """The variables and attributes that the loop's body assigns."""
     loop = training_loop(step.routine)
     pairs = (pair for statement in (loop.body if loop else ()) for pair in assignments(statement))
     return {name.lstrip(".") for own, _ in pairs for target in own for name in stored_names(target)}
 
 
-def _is_still(step: Step, own: Round, path: Path) -> bool:
+def _is_still(step: TrainingStep, own: Round, path: Path) -> bool:
     change = abs(own.after[path] - own.before[path]).max()
     return bool(change < 1e-9 * abs(step.change(own)).max())
 
 
-def astray(steps: Sequence[Step], key: Path) -> tuple[Path, Path] | None:
+def astray(steps: Sequence[TrainingStep], key: Path) -> tuple[Path, Path] | None:
     """Weights that go straight down a number's gradient, and others whose step is not along it."""
     ways = [dict(_ways(step, key)) for step in steps]
     right, wrong = (
@@ -66,7 +66,7 @@ def astray(steps: Sequence[Step], key: Path) -> tuple[Path, Path] | None:
     return (right[0], wrong[0]) if right and wrong else None
 
 
-def may_stray(steps: Sequence[Step], key: Path, path: Path, keys: Sequence[Path]) -> bool:
+def may_stray(steps: Sequence[TrainingStep], key: Path, path: Path, keys: Sequence[Path]) -> bool:
     """Whether some weights may be meant to leave a loss's gradient.
 
     They may have momentum or a mask, or the loop may serve a second loss, as a GAN's does.
@@ -84,7 +84,7 @@ def may_stray(steps: Sequence[Step], key: Path, path: Path, keys: Sequence[Path]
     return bool(has_momentum or has_mask or has_rival)
 
 
-def _ways(step: Step, key: Path) -> Iterator[tuple[Path, bool]]:
+def _ways(step: TrainingStep, key: Path) -> Iterator[tuple[Path, bool]]:
     """For each array that shows it, whether it moves down the gradient, but for a decay."""
     parts = map(step.by_array, (step.change(step.base), step.derivatives[key]))
     changes, gradients, weights = *parts, step.by_array(step.sampled(step.start))
@@ -103,14 +103,14 @@ def _is_spanned(vector: np.ndarray, gradient: np.ndarray, *decays: np.ndarray) -
     return any(np.linalg.norm(miss) < 0.02 * np.linalg.norm(vector) for miss in misses)
 
 
-def penalty_ratio(steps: Sequence[Step], key: Path) -> float | None:
+def penalty_ratio(steps: Sequence[TrainingStep], key: Path) -> float | None:
     """How many times as much a loss's own penalty weighs in the step as it does in that loss."""
     first, *others = ratios = [_penalty_ratio(step, key) for step in steps]
     is_steady = np.isfinite(ratios).all() and np.allclose(others, first, 0.02, 0.01)
     return first if is_steady else None
 
 
-def _penalty_ratio(step: Step, key: Path) -> float:
+def _penalty_ratio(step: TrainingStep, key: Path) -> float:
     """With features of 0, a first layer's gradient is that of its penalty alone."""
     penalty, weights = step.without_features.get(key), step.sampled(step.start)
     if penalty is None:
@@ -129,7 +129,7 @@ def _penalty_ratio(step: Step, key: Path) -> float:
     return np.nan
 
 
-def hessian_fault(steps: list[Step]) -> tuple[str | None, str] | None:
+def hessian_fault(steps: list[TrainingStep]) -> tuple[str | None, str] | None:
     """The matrix that Newton's method inverts must be the derivative of the gradient beside it."""
     faults: list[tuple[str | None, str]] = []
     for step in steps:

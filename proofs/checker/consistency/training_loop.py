@@ -30,7 +30,7 @@ from proofs.checker.consistency.training_round import (
     Round,
 )
 from proofs.checker.consistency.training_step import (
-    Step,
+    TrainingStep,
     cosine,
     is_a_weight,
     is_of_features,
@@ -163,13 +163,13 @@ def _with_two_weights(experiment: Experiment) -> Iterator[Experiment]:
 
 def _judged_on(experiment: Experiment, judged: Mapping[Routine, Judgement]) -> Judgement | None:
     with suppress(Failure, KeyError, ValueError):
-        steps = [step for seed in range(2) if (step := Step(experiment, seed)).start]
+        steps = [step for seed in range(2) if (step := TrainingStep(experiment, seed)).start]
         if len(steps) == 2 and all(np.isfinite(s.descent(s.base)).all() for s in steps):
             return replace(_judged(steps, judged), steps=steps)
     return None
 
 
-def _judged(steps: list[Step], judged: Mapping[Routine, Judgement]) -> Judgement:
+def _judged(steps: list[TrainingStep], judged: Mapping[Routine, Judgement]) -> Judgement:
     first, routine = steps[0], steps[0].routine
     keys = [key for key in first.derivatives if key and key in steps[1].derivatives]
     ways = {
@@ -337,7 +337,7 @@ def _misweighed(key: Path, ratio: float) -> tuple[str, str]:
     return "penalty-scale", text
 
 
-def _has_one_set(step: Step) -> bool:
+def _has_one_set(step: TrainingStep) -> bool:
     """Whether all its samples are for training, as far as its arguments show."""
     data = {p: a for p, a in step.values.items() if names.any_role_of(name_of(p)) != "w"}
     records = [path[:2] for path, array in data.items() if path[2:] and array.ndim]

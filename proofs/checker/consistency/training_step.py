@@ -23,7 +23,7 @@ _RATE = 2e-4
 _ENTRIES = 6  # that are sampled from each array of weights
 
 
-class Step:
+class TrainingStep:
     """The first round of training on some inputs, as a function of the weights."""
 
     def __init__(self, experiment: Experiment, seed: int) -> None:

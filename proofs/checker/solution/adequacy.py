@@ -16,7 +16,7 @@ from proofs.checker.inputs.experiment import STATE, Experiment
 from proofs.checker.inputs.routines import Routine
 from proofs.checker.inputs.specs import Array
 from proofs.checker.solution.further_inputs import FurtherInputs, Group, Variation
-from proofs.checker.solution.inputs import Inputs
+from proofs.checker.solution.inputs import SolutionInputs
 from proofs.checker.solution.key import GIVEN, GUESSED, Question
 from proofs.checker.solution.questions import Asker
 from proofs.checker.solution.slips import (
@@ -56,7 +56,7 @@ class Adequacy:
         self._shown: set[str] = set()  # and those that have changed its answer
         self._done: set[str] = set()
 
-    def extend(self, inputs: Inputs, ask: Ask) -> None:
+    def extend(self, inputs: SolutionInputs, ask: Ask) -> None:
         """An input that opens more of the code is itself varied in turn."""
         starts = [(Variation("", self.experiment, GIVEN), self.questions[0])]
         if other := inputs.other_rank(self.experiment):  # an axis may matter only for a matrix

@@ -31,7 +31,7 @@ _REWORDED = {
 }
 
 
-class Departure(Diagnosis):
+class AnswerDiagnosis(Diagnosis):
     """Of one output. `student` gives theirs at other values. With no `asker`, less can be told."""
 
     def __init__(

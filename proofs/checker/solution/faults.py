@@ -15,7 +15,7 @@ from proofs.checker.inputs.specs import Path
 from proofs.checker.report.findings import Example, Finding
 from proofs.checker.report.lesson_links import with_lesson
 from proofs.checker.solution.answers import Answer, Sitting
-from proofs.checker.solution.departure import UNNAMED, Departure
+from proofs.checker.solution.departure import UNNAMED, AnswerDiagnosis
 from proofs.checker.solution.key import GUESSED, Question
 from proofs.checker.solution.live import smaller
 from proofs.checker.solution.questions import name_of
@@ -62,7 +62,9 @@ def named(
             return sitting.answer(question, answer.helpers).outputs[path]
 
         got = answer.outputs[path]
-        mistake = Departure(answer.question, path, got, student, sitting.solution(), passed).mistake
+        mistake = AnswerDiagnosis(
+            answer.question, path, got, student, sitting.solution(), passed
+        ).mistake
         yield from [(path, mistake)] * (mistake is not UNNAMED)
 
 

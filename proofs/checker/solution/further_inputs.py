@@ -16,7 +16,7 @@ from proofs.checker.inputs.specs import GLOBALS, Array, Number, Path, Specs, con
 from proofs.checker.inputs.written_shapes import written_shapes
 from proofs.checker.load.assignments import variables_in
 from proofs.checker.solution.geometry import Geometry, grown
-from proofs.checker.solution.inputs import Inputs
+from proofs.checker.solution.inputs import SolutionInputs
 from proofs.checker.solution.key import GIVEN, GUESSED, OPTIONAL
 from proofs.checker.solution.optional_arguments import candidates
 from proofs.checker.solution.questions import name_of
@@ -51,7 +51,7 @@ class Group:
 
 
 class FurtherInputs:
-    def __init__(self, experiment: Experiment, forward: int, inputs: Inputs) -> None:
+    def __init__(self, experiment: Experiment, forward: int, inputs: SolutionInputs) -> None:
         self.experiment, self.inputs = experiment, inputs
         self.geometry = Geometry(experiment, forward)
         self.hints = [inputs.partners.hints(routine) for routine in experiment.routines]

@@ -52,7 +52,7 @@ from proofs.checker.solution.variations import (
 _SECONDS, _TRIES, _MOST_RUNS = 60, 900, 10
 
 
-class Inputs:
+class SolutionInputs:
     def __init__(self, submission: Submission, demands: Demands) -> None:
         first = _Survey(submission, demands, {})
         self.survey = _Survey(submission, demands, _inner_calls(first))

@@ -28,7 +28,7 @@ from proofs.checker.load.submission import Submission
 from proofs.checker.solution.adequacy import Adequacy
 from proofs.checker.solution.answer_regions import answer_regions, has_answer, unpaired
 from proofs.checker.solution.further_inputs import Variation
-from proofs.checker.solution.inputs import Inputs
+from proofs.checker.solution.inputs import SolutionInputs
 from proofs.checker.solution.key import Call, Case, Key, Question
 from proofs.checker.solution.questions import Asker, carried_items, name_of
 from proofs.checker.solution.variations import filled, runs, settled, with_integers
@@ -47,7 +47,7 @@ def key_of(
     seeds: Sequence[int],
 ) -> tuple[Key, list[str]]:
     """The key, and remarks for the teacher. Raises `BadInput` for what the teacher must settle."""
-    inputs, asker = Inputs(submission, demands), Asker(submission)
+    inputs, asker = SolutionInputs(submission, demands), Asker(submission)
     key, routines = Key(caches=inputs.caches()), inputs.survey.routines
     if unknown := {*waived} - {routine.name for routine in routines}:
         raise BadInput(f"it has no function {min(unknown)} to give 0 points to")
@@ -115,7 +115,7 @@ def _closure(routine: Routine, needs: dict[Routine, set[Routine]]) -> list[Routi
 class _Setter:
     """Sets the questions for each function."""
 
-    inputs: Inputs
+    inputs: SolutionInputs
     asker: Asker
     caches: dict[str, list[Path]]
     seeds: Sequence[int]
@@ -184,7 +184,7 @@ def _calls(experiment: Experiment) -> list[Call]:
     return calls
 
 
-def _case(experiment: Experiment, inputs: Inputs) -> Case:
+def _case(experiment: Experiment, inputs: SolutionInputs) -> Case:
     calls = _calls(experiment)
     judgement = inputs.survey.judgements.get(experiment.routines[-1])
     if not (

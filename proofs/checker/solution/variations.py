@@ -64,13 +64,13 @@ def matched(experiment: Experiment) -> Experiment:
 def with_whole_labels(experiment: Experiment) -> Experiment:
     """With a label for each score or sample, where fewer were only broadcast across a matrix."""
     arrays = {p: s for p, s in experiment.specs.items() if isinstance(s, Array)}
-    matrix = next((spec.shape for spec in arrays.values() if len(spec.shape) == 2), ())
+    matrix = next(([*spec.shape] for spec in arrays.values() if len(spec.shape) == 2), [])
     others: list[Experiment] = []
     for path, spec in arrays.items() if len(arrays) == 2 and matrix else ():
         if spec.shape[1:] == (1,):
             others += with_one_hot_labels(experiment)
         elif not spec.shape and names.any_role_of(name_of(path)) == "y":
-            others.append(experiment.changed({path: Array(matrix[:1], "index", matrix[1])}))
+            others.append(experiment.changed({path: Array((matrix[0],), "index", matrix[1])}))
     return next(filter(runs, others), experiment)
 
 
