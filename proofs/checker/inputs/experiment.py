@@ -106,6 +106,12 @@ class Experiment:
         arrays = self.steps[-1].routine.submission.data
         return {n: a for n, a in arrays.items() if any(n in r.words for r in self.routines)}
 
+    @cached_property
+    def _mutable_defaults(self) -> list[Any]:
+        """What a call leaves in these must not reach the next experiment."""
+        defaults = (p.default for routine in self.routines for p in routine.parameters.values())
+        return [default for default in defaults if type(default) in (list, dict)]
+
     def values(self, seed: int) -> Values:
         drawn = ((p, s) for p, s in self.specs.items() if isinstance(s, Array | Number))
         return {path: draw(spec, path[1:], seed) for path, spec in drawn}
@@ -117,7 +123,7 @@ class Experiment:
         run = Run(self, values, seed)
         last = self.last if last is None else last
         space = run.space
-        before = dict(space)
+        before, defaults = dict(space), [(own, own.copy()) for own in self._mutable_defaults]
         try:
             with cpu_limit(CALL_SECONDS * (1 if self.library == "numpy" else 6)):
                 reseed()
@@ -131,6 +137,9 @@ class Experiment:
             for name in space.keys() - before.keys():
                 del space[name]
             space |= before
+            for own, items in defaults:
+                own.clear()
+                (own.extend if isinstance(own, list) else own.update)(items)
         return run
 
 

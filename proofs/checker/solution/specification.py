@@ -52,6 +52,11 @@ def key_of(
     if unknown := {*waived} - {routine.name for routine in routines}:
         raise BadInput(f"it has no function {min(unknown)} to give 0 points to")
     wanted = [routine for routine in routines if _is_wanted(routine, chosen)]
+    wanted = [
+        routine
+        for routine in wanted
+        if routine.name in chosen or not names.is_private(routine.name)
+    ] or wanted
     regions = [] if chosen else answer_regions(submission.parsed.text)
     remarks = [
         f"{submission.parsed.place(line)} starts or ends an answer, but has no partner, so"
