@@ -425,7 +425,7 @@ def test_a_size_that_is_written_out_is_kept_and_no_name_shares_it(tmp_path):
     assert any("X 7×5×3, Wa 3×3, Wb 3×3" in remark for remark in said)
 
 
-WITHOUT_CALLS = {
+LOOSELY_SPECIFIED = {
     "one-hot labels": (
         "class Loss:\n"
         "    def forward(self, x, y): return -np.sum(y * np.log(x), axis=1).mean()\n"
@@ -452,6 +452,21 @@ WITHOUT_CALLS = {
         (" + 0 * self.centred.mean(0)", ""),
         (" - dout.mean(0)", ""),
     ),
+    "zeros that stand for a variance": (
+        "def step(w, dw, m, v):\n"
+        "    m = 0.9 * m + dw\n"
+        "    return w - m / np.sqrt(v + dw**2), m\n"
+        "step(np.ones(4), np.ones(4) / 2, np.zeros(4), np.zeros(4))\n",
+        ("0.9 * m", "0.9 * m.copy()"),
+        ("v + dw**2", "v"),
+    ),
+    "a function as an argument": (
+        "def square(x): return x**2\n"
+        "def cube(x): return x**3\n"
+        "def total(x, term=square): return np.sum(term(x))\n",
+        ("np.sum(term(x))", "term(x).sum()"),
+        ("term(x)", "square(x)"),
+    ),
     "an optimiser's state": (
         "def step(w, dw, v, lr):\n"
         "    new_v = 0.9 * v + dw\n"
@@ -463,9 +478,9 @@ WITHOUT_CALLS = {
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", WITHOUT_CALLS)
+@pytest.mark.parametrize("name", LOOSELY_SPECIFIED)
 def test_guessed_inputs_are_those_that_a_right_answer_may_count_on(tmp_path, name):
-    code, right, wrong = WITHOUT_CALLS[name]
+    code, right, wrong = LOOSELY_SPECIFIED[name]
     solution, answer = tmp_path / "solution.py", tmp_path / "hw.py"
     solution.write_text(code := f"import numpy as np\n{code}")
     for change, verdict in ((right, "passed"), (wrong, "failed")):

@@ -178,9 +178,13 @@ class Survey:
             and not {routine.name, maker.name} & {*submission.objects}
         ):
             return False
-        twins = (other for other in self.judgements if other.reached == routine.reached)
-        is_inherited = any(self._values_of(other) == self._values_of(routine) for other in twins)
-        return not is_inherited and (routine not in self.through or purpose.has_rules(routine))
+        is_vouched_for = routine in self.through and not purpose.has_rules(routine)
+        return not (is_vouched_for or self._is_judged_elsewhere(routine))
+
+    def _is_judged_elsewhere(self, method: Routine) -> bool:
+        """Whether another class has the same method, and the same forward computation."""
+        twins = (other for other in self.judgements if other.reached == method.reached)
+        return any(self._values_of(other) == self._values_of(method) for other in twins)
 
     def _values_of(self, method: Routine) -> set[Any]:
         """The losses and forward passes of a method's class."""

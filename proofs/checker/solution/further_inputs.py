@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
+from types import FunctionType
 from typing import Any
 
 from proofs.checker.inputs.experiment import Experiment
@@ -21,7 +22,7 @@ from proofs.checker.solution.key import GIVEN, GUESSED, OPTIONAL
 from proofs.checker.solution.optional_arguments import candidates
 from proofs.checker.solution.questions import name_of
 from proofs.checker.solution.slips import BOUNDS, OF_CASES, OF_LAYOUT, OF_REPEATS, OF_SIZES, Slips
-from proofs.checker.solution.variations import filled, runs
+from proofs.checker.solution.variations import filled, runs, samplers
 
 _MOST_AXES = 10  # of one size, whose subsets are tried
 _RANGES = {"large": (4, 30), "small": (0.1, 0.003)}
@@ -61,6 +62,7 @@ class FurtherInputs:
     def __iter__(self) -> Iterator[Group]:
         yield from self._calls()
         yield from self._switches()
+        yield from self._other_functions()
         yield from self._absent_arguments()
         yield from self._planted()
         yield from self._repeats()
@@ -128,6 +130,16 @@ class FurtherInputs:
                 text = f"{name} is {other!r}"
                 group = self._of(path, text, [self._with(text, self._set(path, other), GUESSED)])
                 yield replace(group, aims=OF_CASES if others else None)
+
+    def _other_functions(self) -> Iterator[Group]:
+        """For an argument that is a function, each other of the solution's that takes the same."""
+        routines = [own for own in self.inputs.survey.routines if not own.maker]
+        for path, now in self._of_type(FunctionType):
+            takes = next((own.required for own in routines if own.name == now.__name__), None)
+            for other in (r for r in routines if r.required == takes and r.name != now.__name__):
+                text = f"{name_of(path)} is {other.name}"
+                change = self._set(path, other.target) | samplers(other, path[0])
+                yield self._of(path, text, [self._with(text, change, GIVEN)])
 
     def _absent_arguments(self) -> Iterator[Group]:
         for path, _ in self._of_type(type(None)):

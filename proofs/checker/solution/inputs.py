@@ -46,6 +46,7 @@ from proofs.checker.solution.variations import (
     opened,
     runs,
     told_apart,
+    with_a_positive_array,
     with_whole_labels,
 )
 
@@ -107,7 +108,7 @@ class SolutionInputs:
         # A method with state is best tried on an object that has been through both its passes.
         order = chain(later, alone) if self._has_state(routine) else chain(alone, later)
         for experiment, run in order:
-            if why := _implausibility(run):
+            if why := _implausibility(run, partners.calls_of(routine)):
                 self._obstacles.setdefault(routine, why)
                 continue
             is_given = partners.calls_of(routine) or partners.hints(routine).shapes
@@ -207,7 +208,8 @@ class _OwnCallsFirst(Partners):
 
         usual = [*map(matched, super().starts(routine))]
         plain = plainly_shaped(usual[0], self.hints(routine))
-        yield from filter(is_recorded, usual)
+        for start in filter(is_recorded, usual):
+            yield from [start] if runs(start) else [start, *with_a_positive_array(start)]
         yield from plain if is_accidental(usual[0]) else ()
         yield from filterfalse(is_recorded, usual)
         yield from plain
@@ -224,6 +226,9 @@ class _Survey(Survey):
         self.run(_SECONDS)
         self.finish((), _SECONDS)
         self.partners.deadline = np.inf
+
+    def _is_judged_elsewhere(self, method: Routine) -> bool:
+        return method in self.judgements
 
     def _record(self, routine: Routine, judgement: Judgement) -> None:
         super()._record(routine, judgement)
@@ -306,7 +311,7 @@ def _is_saved(routine: Routine, keys: Path) -> bool:
     return False
 
 
-def _implausibility(run: Run) -> str | None:
+def _implausibility(run: Run, calls: list[Specs]) -> str | None:
     """Why inputs on which a function runs cannot be those that it is for."""
     experiment = run.experiment
     routine, specs = experiment.routines[-1], experiment.specs
@@ -316,6 +321,10 @@ def _implausibility(run: Run) -> str | None:
             is_state = path[1][0] == "." and names.any_role_of(path[1][1:]) not in ("w", "b")
             if is_state or (_is_cache(path[1]) and _has_a_forward_pass(routine)):
                 return f"it ran only on a made-up {name_of(path)}, and not after its forward pass"
+    for name in routine.required if calls else ():
+        is_an_array = all(getattr(call.get((name,)), "shape", ()) for call in calls)
+        if is_an_array and not np.ndim(as_array(run.arguments.get((experiment.last, name)))):
+            return f"it ran only where {name} is no array, as it is in the solution's own call"
     for name, axes in written_shapes(routine).items():
         array = as_array(run.arguments.get((experiment.last, name)))
         if array is not None and array.ndim != len(axes) > 2:

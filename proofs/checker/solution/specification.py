@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import re
 import time
 from collections.abc import Collection, Iterator, Sequence
@@ -64,7 +65,7 @@ def key_of(
         for line in unpaired(submission.parsed.text)[:1]
     ]
     wanted = [routine for routine in wanted if has_answer(routine.node, regions)] or wanted
-    wanted = [routine for routine in wanted if routine.name not in waived]
+    wanted = [r for r in wanted if r.name not in waived and not _gives_nothing(r)]
     needs: dict[Routine, set[Routine]] = {}
     setter, unsettled, gaps = _Setter(inputs, asker, key.caches, seeds, wanted), [], list[str]()
     for routine in wanted:
@@ -107,6 +108,12 @@ def _is_wanted(routine: Routine, chosen: Collection[str]) -> bool:
     is_a_tool = any(map(_TOOLS.fullmatch, names.words(routine.own_name)))
     is_offered = not chosen or bool(maker and maker.name in chosen)
     return is_offered and not (names.is_private(routine.own_name) or is_a_tool)
+
+
+def _gives_nothing(routine: Routine) -> bool:
+    """Such as the empty table of weights of a layer that has none."""
+    results = [ast.unparse(n) for n in ast.walk(routine.node) if isinstance(n, ast.Return)]
+    return results in (["return {}"], ["return []"]) and not routine.has_arithmetic
 
 
 def _closure(routine: Routine, needs: dict[Routine, set[Routine]]) -> list[Routine]:

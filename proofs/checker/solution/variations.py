@@ -16,6 +16,7 @@ from proofs.checker.consistency.partners import with_one_hot_labels
 from proofs.checker.discover import names
 from proofs.checker.inputs.experiment import Experiment, Failure, Values, leaves
 from proofs.checker.inputs.hints import TINY, _Sampler
+from proofs.checker.inputs.routines import Routine
 from proofs.checker.inputs.specs import (
     GLOBALS,
     Array,
@@ -52,13 +53,25 @@ def matched(experiment: Experiment) -> Experiment:
         if stem is not None
     }
     changes: Specs = {path: Array(spec.shape) for path, spec in like.items() if spec}
-    routine = experiment.routines[-1]
+    return experiment.changed(changes | samplers(experiment.routines[-1], experiment.last))
+
+
+def samplers(routine: Routine, step: int) -> Specs:
+    """For each argument that it draws samples from."""
     attributes = [n for n in routine.nodes if isinstance(n, ast.Attribute)]
-    for name in routine.required:
-        used = (n.attr for n in attributes if getattr(n.value, "id", "") in routine.aliases(name))
-        if any("sample" in attribute.lower() for attribute in used):
-            changes[experiment.last, name] = constant(_Sampler())
-    return experiment.changed(changes)
+    return {
+        (step, name): constant(_Sampler())
+        for name in routine.required
+        for node in attributes
+        if getattr(node.value, "id", "") in routine.aliases(name) and "sample" in node.attr.lower()
+    }
+
+
+def with_a_positive_array(experiment: Experiment) -> Iterator[Experiment]:
+    """A call's zeros or ones may stand for a variance, which fresh normal values do not suit."""
+    for path, spec in experiment.specs.items():
+        if isinstance(spec, Array) and spec.kind == "real":
+            yield from filter(runs, [experiment.changed({path: replace(spec, kind="probability")})])
 
 
 def with_whole_labels(experiment: Experiment) -> Experiment:
