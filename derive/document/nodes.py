@@ -107,6 +107,23 @@ class Chain:
 @dataclass(frozen=True)
 class Paragraph:
     text: Prose
+    is_given: bool = False  # it explains a sign, or reports what was computed or proved elsewhere
+
+    @property
+    def declarations(self) -> list[str]:
+        """What `lossproof prove` must be told of it, in comments that no reader sees."""
+        terms = [part for part in self.text if isinstance(part, Term)]
+        is_given = self.is_given or any(map(_bounds_a_name, terms))
+        has_a_norm = any(term.op == "norm1" for term in terms)
+        return ["reading"] * is_given + ["entrywise"] * has_a_norm
+
+
+def _bounds_a_name(term: Term) -> bool:
+    """Whether it is like η > 0 or γ = 2, which is no identity."""
+    if term.op == "and":
+        return all(map(_bounds_a_name, term.args))
+    named = [side for side in term.args if side.names]
+    return term.op in RELATIONS and [side.op for side in named] == ["sym"]
 
 
 @dataclass(frozen=True)
@@ -209,6 +226,11 @@ class Document:
 
 def say(template: str, *parts: str | Term | Prose) -> Paragraph:
     return Paragraph(prose(template, *parts))
+
+
+def report(template: str, *parts: str | Term | Prose) -> Paragraph:
+    """Words about what was computed or proved elsewhere."""
+    return Paragraph(prose(template, *parts), is_given=True)
 
 
 @dataclass

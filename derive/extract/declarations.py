@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from derive.errors import BadInput
 
-_COMMENT = re.compile(r"(?m)(?:%+|#|//|<!--)[ \t]*lossproof:[ \t]*(\w*)(.*?)(?:-->|$)")
-MARKS = ("premise", "definition", "reading")
+_COMMENT = re.compile(r"(?m)(?:%+|#|//|<!--)[ \t]*lossproof:[ \t]*(\w*)(.*?)(?:-->|$|(?=%+ lossproof:))")
+ROLES = ("premise", "definition")
+MARKS = (*ROLES, "reading", "entrywise")
 
 
 class Declaration(NamedTuple):
@@ -16,6 +17,7 @@ class Declaration(NamedTuple):
     end: int
     kind: str  # "assume", or one of MARKS
     condition: str
+    is_alone: bool  # on its line
 
 
 def declarations_in(content: str) -> list[Declaration]:
@@ -25,11 +27,13 @@ def declarations_in(content: str) -> list[Declaration]:
         if kind not in (*MARKS, "assume", "shape") or bool(rest) == (kind in MARKS):
             raise BadInput(
                 f"cannot read the comment {comment[0][:60]!r}; after 'lossproof:' write "
-                "'assume CONDITION', 'shape NAME=n,d', 'premise', 'definition' or 'reading'"
+                "'assume CONDITION', 'shape NAME=n,d', 'premise', 'definition', 'reading' "
+                "or 'entrywise'"
             )
         if kind == "shape":
             kind, rest = "assume", shape_condition(rest)
-        found.append(Declaration(*comment.span(), kind, rest))
+        before = content[content.rfind("\n", 0, comment.start()) + 1 : comment.start()]
+        found.append(Declaration(*comment.span(), kind, rest, not before.strip()))
     return found
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from derive.errors import BadInput
 from derive.extract.math_delimiters import DISPLAYS, Passage, passages
@@ -66,7 +66,7 @@ class Formula:
 
 @dataclass(frozen=True)
 class Aside:
-    """What may be a claim, though it is no line: the label of a brace, or a cell of a table."""
+    """What may be a claim, though it is no line: a brace's label, a step's reason or a cell."""
 
     sides: tuple[tuple[str, Text], ...]
     text: Text
@@ -106,7 +106,7 @@ def _labelled(part: Text, label: Text) -> Iterator[Aside]:
         yield Aside(_sides(whole), whole)
 
 
-def formulas(passage: Passage) -> Iterator[Formula | str]:
+def formulas(passage: Passage) -> Iterator[Formula | Aside | str]:
     if len(passage.text) > MAX_PASSAGE:
         raise BadInput(f"one display or line of mathematics may have {MAX_PASSAGE:,} characters")
     text = _undecorated(passage.text.sub(r"(?<=\\\\)\\+(?=\s)"))
@@ -191,7 +191,7 @@ def _rows(text: Text) -> list[Text]:
     return rows
 
 
-def _row(row: Text, is_display: bool, is_aside: bool = False) -> Iterator[Formula | str]:
+def _row(row: Text, is_display: bool, is_aside: bool = False) -> Iterator[Formula | Aside | str]:
     if len(row) > 2 * MAX_LENGTH:  # too long to be read, as its reader will say
         yield Formula((("", row),), row, is_display=True)
         return
@@ -284,7 +284,7 @@ def _separates(mark: re.Match[str], before: str, later: list[re.Match[str]]) -> 
     return has_left and bool(has_right) and not is_within and not (is_range and mark[0] == ",")
 
 
-def _words(command: Text, is_aside: bool) -> Iterator[Formula | str]:
+def _words(command: Text, is_aside: bool) -> Iterator[Formula | Aside | str]:
     """Words in a formula, which may themselves hold formulas."""
     if "{" not in command.chars:
         yield f" {_said(command.chars)} "
@@ -294,7 +294,10 @@ def _words(command: Text, is_aside: bool) -> Iterator[Formula | str]:
     for passage in passages(command[command.chars.index("{") + 1 : -1]):
         if passage.is_math:
             is_claim = not is_a_tag and re.search(_WORKS_OUT, passage.text.chars)
-            yield from _row(passage.text, False, is_aside) if is_kept or is_claim else ()
+            if is_kept or is_claim:
+                yield from _row(passage.text, False, is_aside)
+            else:
+                yield from asides(replace(passage, is_doubtful=True))
         else:  # a remark is about the step before it, so it is no cue for the next
             yield f" {passage.text.chars} " if is_kept else f" ⟪{passage.text.chars}⟫ "
 

@@ -1,7 +1,7 @@
 """What the reader made no line of, though it may claim something.
 
 Every sign of a relation that a reader of the document sees must be in a formula that was read. A
-formula within a sentence must be a name, a number or a part of one that was read.
+formula within a sentence must be one symbol, a name, a number or a part of one that was read.
 """
 
 from __future__ import annotations
@@ -24,7 +24,9 @@ _BETWEEN_OPERANDS = (
 )
 _SEPARATOR = r",|\\times(?![a-z])|×"
 _NOTHING = r"(?:[\s.]|\\[lc]?dots|…|\\[,;! ]|\\%)*"
-_AROUND = 30  # characters that are shown on each side of a sign
+# A sign, a script or the name of an operator, with nothing to act on.
+_LONE_SYMBOL = r"(?:\\operatorname\*?\s*\{\w+\}|\\[a-zA-Z]+|[^\w\s]|[_^]\s*\{?\s*-?\w+)"
+_AROUND = 30  # characters that are shown on each side of a sign, less any part of a word
 
 
 def unread_relations(text: Text, read: Iterable[Text], words: re.Pattern[str]) -> Iterator[Text]:
@@ -34,12 +36,26 @@ def unread_relations(text: Text, read: Iterable[Text], words: re.Pattern[str]) -
     signs = [found.start("sign") for found in re.finditer(_BETWEEN_OPERANDS, text.chars)]
     for sign in (*signs, *(found.start() for found in words.finditer(text.chars))):
         if text.origins[sign] not in origins:
-            start = max(text.chars.rfind("\n", 0, sign) + 1, sign - _AROUND)
-            yield text[start : sign + len(text.chars[sign:][:_AROUND].partition("\n")[0])].strip()
+            yield _around(text, sign)
+
+
+def _around(text: Text, position: int) -> Text:
+    """The whole words near a position, on its line."""
+    start = text.chars.rfind("\n", 0, position) + 1
+    line = text.chars[start:].partition("\n")[0]
+    near = [
+        word
+        for word in re.compile(r"\S+").finditer(text.chars, start, start + len(line))
+        if word.start() <= position < word.end()
+        or position - _AROUND <= word.start() < word.end() <= position + _AROUND
+    ]
+    return text[near[0].start() : near[-1].end()]
 
 
 def is_only_named(mention: Text, parts: set[Syntax], usage: Usage) -> bool:
     """Whether it only lists names, numbers, or some of the `parts` of the formulas."""
+    if re.fullmatch(rf"[\s{{]*{_LONE_SYMBOL}[\s}}]*", mention.chars):
+        return True
     for item, _ in mention.split(outside_brackets(_SEPARATOR, mention.chars)):
         if not re.fullmatch(_NOTHING, item.chars):
             try:

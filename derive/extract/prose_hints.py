@@ -96,12 +96,13 @@ class Hints:
         rf"{_ANEW}|(?:(?<!can )(?<!may )(?<!also )write|writing|where|(?<!left )(?<!up )with|here)"
         r"\s*$"
     )
-    # These two stand directly before the formula. Nothing else in the prose lets a line through.
+    # These three stand directly beside the formula. Nothing else in the prose lets a line through.
     declares = _hint(
         r"(?:let|define|suppose|assume|assuming|solve|(?:^\W*|(?:we|now|and|us|then) )"
         r"(?:take|set|put|fix|choose))(?: that)?[\s:]*$",
         attrgetter("prose"),
     )
+    is_labelled = _hint(r"^(?:definition|assumption)(?::|$)", lambda h: h.remark.strip())
     hypothesises = _hint(
         rf"(?:if|when(?:ever)?|(?-i:Where)|for|at|with|provided|given|or|case(?: \w+)?){_THEN}"
     )

@@ -7,11 +7,12 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from derive.errors import BadInput
 from derive.expr.term import Syntax, call, is_condition, subterms
 from derive.extract import prose_hints, summation_convention
+from derive.extract.declarations import ROLES
 from derive.extract.equations import CONDITION, Aside, Formula, asides, formulas
 from derive.extract.idioms import (
     respelled,
@@ -111,6 +112,7 @@ class Script:
     vouched: frozenset[int]  # the lines of the file whose reading a comment confirms
     arrays: dict[str, int]  # the ranks that the prose may give letters
     functions: dict[str, set[str]]  # what the prose may say that a letter depends on
+    has_entrywise_norms: bool  # by a comment
 
 
 def read_script(content: str, suffix: str, assume: Sequence[str] = ()) -> Script:
@@ -152,6 +154,7 @@ def read_script(content: str, suffix: str, assume: Sequence[str] = ()) -> Script
         reader.vouched(lines, leftovers),
         prose_hints.arrays_in(reader.prose),
         prose_hints.dependences_in(reader.prose),
+        any(comment.kind == "entrywise" for comment in source.declarations),
     )
 
 
@@ -191,14 +194,15 @@ class _Reader:
     def __init__(self, source: Source, usage: Usage) -> None:
         self.source, self.usage = source, usage
         self.free: frozenset[Syntax] = frozenset()  # the indices that the chain has left free
-        self.mentions: list[Text] = []
+        self.mentions: list[Formula] = []
         self.stray: list[Text] = []  # mentions that may go on with the formula before
         self.prose = ""
 
     def leftovers(self, text: Text, read: list[Text], terms: list[Syntax]) -> list[Leftover]:
         """At most one for each line of the file."""
         parts = set(subterms(*terms))
-        found = self.stray + [m for m in self.mentions if not is_only_named(m, parts, self.usage)]
+        mentions = (mention.text for mention in self.mentions if not _is_an_order(mention))
+        found = self.stray + [m for m in mentions if not is_only_named(m, parts, self.usage)]
         unread = unread_relations(text, read, prose_hints.UNREAD_WORDS)
         by_line = {self._place(own).line: own for own in (*unread, *found)}
         return [(" ".join(own.chars.split()), self._place(own)) for own in by_line.values()]
@@ -209,8 +213,11 @@ class _Reader:
         places += [side.place for line in lines for side in line.sides]
         places += [own.place for line in lines for own in (line, *line.asides)]
         comments = (c for c in self.source.declarations if c.kind == "reading")
-        starts = (self.source.place(comment.start).line for comment in comments)
-        return frozenset(min((p.line for p in places if p.line >= k), default=k) for k in starts)
+        starts = ((self.source.place(own.start).line, own.is_alone) for own in comments)
+        return frozenset(
+            min((p.line for p in places if p.line >= k and is_alone), default=k)
+            for k, is_alone in starts
+        )
 
     def lines(self, items: list[Formula | str], others: list[Aside]) -> list[Line]:
         lines: list[Line] = []
@@ -222,10 +229,10 @@ class _Reader:
                 continue
 
             if _is_mention(item):
-                is_stray = lines and not prose.strip() and item.text.chars[0] in "+-"
+                is_stray = lines and not prose.strip() and re.match(r"\{?[-+^_]", item.text.chars)
                 self.stray += [item.text] * bool(is_stray)
                 prose += f"⟦{item.text.chars}⟧"
-                self.mentions += [item.text] * (not _is_an_order(item))
+                self.mentions.append(item)
                 continue
             remarks = " ".join(re.findall("⟪([^⟫]*)⟫", prose))
             prose = _tidied(prose)
@@ -270,7 +277,9 @@ class _Reader:
 
     def _with_stated(self, lines: list[Line], sentences: list[str]) -> list[Line]:
         """The lines, with each condition in words added at the start of its sentence."""
+        counts = [0, *accumulate(sentence.count("⟦") for sentence in sentences)]
         for number, sentence in reversed(list(enumerate(sentences))):
+            mentions = [own.text for own in self.mentions[counts[number] : counts[number + 1]]]
             position = next(
                 (k for k, line in enumerate(lines) if line.sentence >= number), len(lines)
             )
@@ -282,7 +291,8 @@ class _Reader:
                     conditions.read(text, self.usage)
                 except BadInput:
                     continue  # the mention was no name
-                place = lines[min(position, len(lines) - 1)].place
+                places = (self._place(own) for own in mentions if own.chars == name)
+                place = next(places, lines[min(position, len(lines) - 1)].place)
                 line = Line([], place, "", conditions, words=sentence, sentence=number, stated=text)
                 lines.insert(position, line)
         return lines
@@ -302,7 +312,7 @@ class _Reader:
                 sentence = lines[min(position, len(lines) - 1)].sentence if lines else 0
                 line = Line([], place, comment.condition, conditions, sentence=sentence)
                 lines.insert(position, replace(line, declared="assume"))
-            elif comment.kind != "reading" and (marked := [k for k in later if lines[k].sides]):
+            elif comment.kind in ROLES and (marked := [k for k in later if lines[k].sides]):
                 own = [k for k in marked if lines[k].place.line == place.line]
                 lines[own[-1] if own else marked[0]].declared = comment.kind
         return lines

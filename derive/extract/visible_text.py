@@ -79,6 +79,7 @@ def _visible_latex(text: Text) -> Text:
     text = text.sub(_HIDDEN, lambda found: whole.group(found) if found[3] else "")
     text = text.sub(r"(?s)\\iffalse\b.*?(?:\\fi\b|\Z)")
     text = text.sub(r"\\(?:includegraphics|lstinputlisting)\*?(?:\[[^\]]*\])?\s*\{[^{}]*\}")
+    text = text.sub(rf"\\tikz\s*(?:\[[^\]]*\])?\s*{BRACED}")
     text = text.keeping(r"(\\[a-z]+)<[-+.,\d()]+>")  # the slides on which Beamer shows it
     text = _with_displays_named(text)
     text = without_macros(text).sub(r"(?s)\A.*?\\begin\{document\}|\\end\{document\}.*")

@@ -14,7 +14,7 @@ from derive.document.nodes import (
     definition,
     listed,
     prose,
-    say,
+    report, say,
     stated,
 )
 from derive.expr.arrays import array
@@ -65,7 +65,7 @@ def _semidefinite(notation: Notation, hessians: Hessians) -> list[Block]:
     return [
         say("No sample's second derivative is negative."),
         sign.chain,
-        say(
+        report(
             "So the Hessian in the weights, {}, is positive semidefinite: it curves upward, or "
             "not at all, along any direction {}.",
             H,

@@ -17,6 +17,7 @@ from derive.document.nodes import (
     Table,
     definition,
     prose,
+    report,
     say,
     stated,
 )
@@ -124,7 +125,7 @@ class _Example:
                     self.opening(w, b),
                     self.table(z, losses, g),
                     self.gradient(before, dw, db),
-                    say(
+                    report(
                         "A step with {} leads to {}, and {} falls to {}.",
                         prose("{} = {}", eta, _number(rate)),
                         *(self.model(new_w, new_b), self.notation.J, _number(after)),
@@ -142,7 +143,7 @@ class _Example:
 
     def opening(self, w: Numbers, b: Numbers) -> Block:
         values = (prose(", {} = {}", name, _number(v)) for name, v in defaults(self.loss).items())
-        return say(
+        return report(
             "For an example, take three samples with two features{}{}, and no penalty. Start from "
             "{}. The numbers are computed from the formulas above, and rounded.",
             " and three classes" * self.loss.is_multiclass,
@@ -158,7 +159,7 @@ class _Example:
 
     def gradient(self, objective: float, dw: Numbers, db: Numbers) -> Block:
         J, is_matrix = self.notation.J, self.loss.is_multiclass
-        return say(
+        return report(
             "The mean of the losses is {} = {}. Each sample's features times its derivative{}, "
             "averaged, give {} {} {}. The mean of the derivatives alone, {}, is the {} in {}.",
             *(J, _number(objective), "s" * is_matrix, call("gradient", J, self.notation.w)),

@@ -43,7 +43,7 @@ def with_glossary(document: Document) -> Document:
             claims = [step.claim for step in block.steps] if isinstance(block, Chain) else []
             if new := [m for m in meanings(subterms(*claims)) if m not in explained]:
                 explained.update(new)
-                yield Paragraph(in_a_sentence(new))
+                yield Paragraph(in_a_sentence(new), is_given=True)
 
     sections = (replace(section, blocks=tuple(blocks(section))) for section in document.sections)
     return replace(document, sections=tuple(sections))

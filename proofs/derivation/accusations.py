@@ -103,6 +103,9 @@ def _of_notation(link: Link, environment: Environment) -> Iterator[Doubt]:
         yield Doubt("it may not go on from the formula before", "all but a factor")
     if line.continues and line.hints.has_words:
         yield Doubt("the words before it may give a reason that was not read")
+    is_put_in = link.left.names and link.left in subterms(*link.right.args)
+    if is_put_in and link.side is line.sides[0] and re.search(r"\w", line.prose):
+        yield Doubt("it may put the result before it into an earlier formula", "none")
     if line.hints.is_qualified and not (link.following and link.following.role):
         yield Doubt("the words after it may limit it, or call it false", "none")
     if link.chain.has_unread_side:

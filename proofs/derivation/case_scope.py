@@ -58,6 +58,7 @@ class InForce:
         self.outer = Environment(
             seen=script.seen,
             curved=frozenset(script.usage.curved),
+            has_entrywise_norms=script.has_entrywise_norms,
         )
         self.indices = {k for name in script.seen if name.op == "sub" for k in name.args[1:]}
         self.variables = derivative_variables(script.lines)

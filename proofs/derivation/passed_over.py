@@ -98,6 +98,7 @@ class PassedOver:
     def definition(self, link: Link, new: Definition, environment: Environment) -> None:
         line, place = link.line, link.side.place
         is_declared = link.side.relation in (":=", "←") or (link.is_first and _declares(line))
+        is_declared |= link.is_first and line.hints.is_labelled and self._has_no_meaning(new)
         is_usual = _is_the_usual_function(new)
         is_declared = is_usual or (is_declared and not (is_usual is False and has(new.body, "exp")))
         problem = self._moves_a_constant(new, environment)
@@ -108,6 +109,10 @@ class PassedOver:
         elif not (is_declared or self._is_a_setting(line, new.name)):
             self.unused.append(_Unused(place, {_stem(base(new.name))}, link.chain))
         self.defined.add(new.name)
+
+    def _has_no_meaning(self, new: Definition) -> bool:
+        """Whether the label "definition" cannot be short for "by the definition"."""
+        return not _has_a_usual_meaning(new) and self.defined.isdisjoint(self._relatives(new.name))
 
     def _is_a_setting(self, line: Line, *names: Syntax) -> bool:
         """Whether it is like "with η = 0.1", of a letter that no formula has had."""

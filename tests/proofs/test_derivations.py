@@ -231,14 +231,13 @@ def test_bad_input_is_named(text, suffix, assume, message):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("loss", LOSSES)
-def test_every_step_of_the_product_s_own_handouts_holds_when_read_back(loss):
+def test_the_product_s_own_handouts_read_back_as_proved(loss):
     derivation = lossproof.derive(loss)
     claims = sum(step.status == "proved" for step in derivation.steps)
     for form, suffix in (("latex", ".tex"), ("markdown", ".md")):
         proof = judged(derivation.render(form), suffix)
-        assert not lines(proof, "refuted", "undecided", "unread"), str(proof)
-        assert len(lines(proof, "proved", "conditional")) >= claims
-        assert len(lines(proof, "conditional")) <= 2
+        assert proof.verdict == "proved", str(proof)
+        assert len(lines(proof, "proved")) >= claims
 
 
 @pytest.mark.slow

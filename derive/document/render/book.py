@@ -61,7 +61,7 @@ def _with_numbers(document: Document, numbers: Mapping[str, int]) -> Document:
     def change(block: Block) -> Block:
         if isinstance(block, Chain):
             return Chain(tuple(replace(s, reason=numbered(s.reason)) for s in block.steps))
-        return Paragraph(numbered(block.text)) if isinstance(block, Paragraph) else block
+        return replace(block, text=numbered(block.text)) if isinstance(block, Paragraph) else block
 
     return document.changed(change)
 

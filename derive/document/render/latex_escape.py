@@ -28,3 +28,8 @@ def escape(text: str) -> str:
         text = re.sub(f"[{small}]+", rf"${mark}{{\g<0>}}$", text)
         text = text.translate(str.maketrans(small, "0123456789-"))
     return _UNKNOWN.sub(lambda letter: f"{{[}}U+{ord(letter[0]):04X}{{]}}", text)
+
+
+def comment(declaration: str) -> str:
+    """A comment for `lossproof prove`, to end a line. Its space stands for the line's break."""
+    return f" % lossproof: {declaration}"

@@ -6,7 +6,7 @@ import math
 
 from derive.document.figures import Diagram, Figure, Plot, Series
 from derive.document.render.diagrams import tikz
-from derive.document.render.latex_escape import escape
+from derive.document.render.latex_escape import comment, escape
 
 _STYLES = {
     "line": "line width=1pt",
@@ -33,7 +33,7 @@ def drawing(figure: Figure) -> str:
     plots = [
         rf"\begin{{minipage}}[t]{{{0.99 / columns:.3f}\linewidth}}\centering"
         f"\n{_axis(plot, *_SIZES[columns])}\n\n"
-        f"{'' if figure.shares_legend else _legend(plot)}\\end{{minipage}}"
+        f"{'' if figure.shares_legend else _legend(plot)}\n\\end{{minipage}}"
         for plot in figure.plots
     ]
     plots += [tikz(figure)] if isinstance(figure, Diagram) else []
@@ -42,10 +42,16 @@ def drawing(figure: Figure) -> str:
         "\n\\par\\ifdefined\\pgfplotsset"
         "\n\\smallskip\\noindent\\begin{minipage}{\\linewidth}\\centering\\footnotesize\n"
         + "\\hspace{0pt}%\n".join(plots)
-        + f"\n\n\\smallskip {legend}\n\n\\smallskip\\small {escape(figure.caption)}\n"
+        + f"\n\n\\smallskip {legend}\n\n\\smallskip\\small {_label(escape(figure.caption))}\n"
         + "\\end{minipage}\\par\\smallskip\n"
-        + f"\\else\\par\\emph{{Figure, which needs pgfplots: {escape(figure.caption)}}}\\par\\fi\n"
+        + _label(rf"\else\par\emph{{Figure, which needs pgfplots: {escape(figure.caption)}}}\par")
+        + "\n\\fi\n"
     )
+
+
+def _label(line: str) -> str:
+    """A line of a caption or a legend, whose equations only say at which values it was drawn."""
+    return line + comment("reading") * ("=" in line.rpartition(";}")[2])
 
 
 def _style(series: Series, colour: str) -> str:
@@ -60,7 +66,7 @@ def _legend(plot: Plot) -> str:
         sample = rf"\draw[{_style(series, colour)}] plot coordinates {{{points}}};"
         entry = rf"\mbox{{\tikz[baseline=-0.6ex]{{{sample}}} {escape(series.label)}}}"
         entries += [entry] * bool(series.label)
-    return " \\quad\n".join(entries)
+    return "\n".join(map(_label, [*(rf"{entry} \quad" for entry in entries[:-1]), *entries[-1:]]))
 
 
 def _axis(plot: Plot, width: float, height: float) -> str:

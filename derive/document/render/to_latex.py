@@ -6,7 +6,7 @@ from derive.document.figures import Figure, Sliders
 from derive.document.nodes import Block, Box, Chain, Document, Paragraph, Prose, Step, Table
 from derive.document.render import pgfplots
 from derive.document.render.aligned_lines import Line, lines
-from derive.document.render.latex_escape import escape
+from derive.document.render.latex_escape import comment, escape
 from derive.printing import latex
 
 PREAMBLE = r"""\usepackage[T1]{fontenc}
@@ -74,7 +74,7 @@ def _blocks(blocks: tuple[Block, ...]) -> str:
 def _block(block: Block) -> str:
     match block:
         case Paragraph():
-            return words(block.text)
+            return words(block.text) + "".join(map(comment, block.declarations))
         case Chain():
             return _display(block)
         case Table():
@@ -93,7 +93,7 @@ def _block(block: Block) -> str:
             return f"\\heading{{{escape(block.title)}}}\n{_blocks(block.blocks)}\n"
         case Box():
             inside = f"\\textbf{{{escape(block.title)}}}\n\n{_blocks(block.blocks)}"
-            return f"\\shaded{{{block.kind}}}{{{inside}}}"
+            return f"\\shaded{{{block.kind}}}{{{inside}%\n}}"  # a comment may end the last line
 
 
 def _display(chain: Chain) -> str:

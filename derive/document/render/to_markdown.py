@@ -35,7 +35,7 @@ def render(document: Document, picture: Picture | None = None) -> str:
 def block(part: Block, picture: Picture | None = None) -> str:
     match part:
         case Paragraph():
-            return words(part.text)
+            return words(part.text) + "".join(map(_comment, part.declarations))
         case Chain():
             rows = [f"{left} &{right}{_reason(step)}".strip() for left, right, step in lines(part)]
             return "$$\n\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}\n$$"
@@ -50,9 +50,18 @@ def block(part: Block, picture: Picture | None = None) -> str:
             )
             return "\n\n".join([title, *(block(inner, picture) for inner in part.blocks)])
         case Figure() if picture:
-            return f"![Figure]({picture(part)})\n\n*{escape(part.caption)}*"
+            return f"![Figure]({picture(part)})\n\n*{escape(part.caption)}*{_setting(part)}"
         case Figure():
-            return f"*Figure, in the HTML: {escape(part.caption)}*"
+            return f"*Figure, in the HTML: {escape(part.caption)}*{_setting(part)}"
+
+
+def _comment(declaration: str) -> str:
+    return f" <!-- lossproof: {declaration} -->"
+
+
+def _setting(figure: Figure) -> str:
+    """The comment for a caption that says at which values the figure was drawn."""
+    return _comment("reading") * ("=" in figure.caption)
 
 
 def _reason(step: Step | None) -> str:

@@ -35,6 +35,7 @@ class Environment:
     # How one vector's derivative in another is laid out. "transposed" makes ∂(Xw)/∂w be Xᵀ, not X,
     # and "entrywise" makes ∂σ(z)/∂z a vector.
     layout: str = "jacobian"
+    has_entrywise_norms: bool = False  # the author says that ‖A‖₁ sums over all entries
     is_literal: bool = False  # nothing may be guessed: no size, range, layout or second reading
 
     def ranks_for(self, terms: Sequence[Syntax]) -> Ranks:

@@ -150,7 +150,7 @@ def _operation(state: Elaboration, term: Syntax, operands: list[Tensor]) -> Tens
         case "det":
             return determinant_of(state, term.args[0], first)
         case "norm1" if first.rank == 2:
-            if state.environment.is_literal:
+            if state.environment.is_literal and not state.environment.has_entrywise_norms:
                 raise Unclear("authors differ on this norm of a matrix; write it as a sum")
             state.conventions.append(f"{shown(term)} sums over all entries")
             return OPERATIONS["norm1"][0](state.sizes, first)
