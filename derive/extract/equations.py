@@ -91,13 +91,14 @@ def asides(passage: Passage) -> Iterator[Aside]:
 def _labelled(part: Text, label: Text) -> Iterator[Aside]:
     """What a label says of a part of a formula, unless it is only a caption."""
     part, label = (_formula(_undecorated(text)) for text in (part, label))
+    label = label.keeping(rf"^\\text\s*\{{\s*((?:{RELATION})[^{{}}]*)\}}$")
     if shape := re.fullmatch(_SHAPE, label.chars):
         whole = part + " ∈ R^{" + label.group(shape, 1) + "}"
     elif re.match(rf"{_WEAK_ARROW}|{CONDITION}", label.chars):
         whole = part + " " + label
     elif re.search(_CAPTION, label.chars):
         rest = label.sub(_WORDS).strip()
-        if rest.chars == label.chars or not re.search(r"\d\s*[a-z\\(]|\w\s*[-+^]", rest.chars):
+        if rest.chars == label.chars or not re.search(r"^\d|\d\s*[a-z\\(]|\w\s*[-+^]", rest.chars):
             return
         whole = part + " = " + rest
     else:
@@ -143,6 +144,7 @@ def _undecorated(text: Text) -> Text:
         _BRACKETED_ARRAY,
         lambda m: text.group(m).saying(r"\begin{bmatrix}") + text.group(m, 1) + r"\end{bmatrix}",
     )
+    text = text.sub(r"(?:\\doteq|≐)(?=[\s&]*-?\d*\.\d)", "≈")
     text = text.keeping(_IDLE).sub(rf"(?<==)\s*\\limits(?:\s*[_^]\s*{BRACED})+")
     text = text.sub(
         rf"\\(?:begin|end)\{{(?:{DISPLAYS}|array)\}}(?:\[[tbc]\]|\{{[rcl\d |]+\}})?", " "

@@ -19,8 +19,8 @@ from derive.parser.statement import read_expression
 
 _OPTIONS = r"\\[a-zA-Z]+\*?(?:\{\w+\*?\})?\[[^\]]*=[^\]]*\]"
 _BETWEEN_OPERANDS = (
-    rf"(?<=[\w)\]}}|'′!])(?<!_\w)(?<!from \w)[ $]*(?!←|<- )"
-    rf"(?P<sign>{RELATION}|∈)[ $]*(?=[-−\w({{|√]|\\[a-zA-Z])"
+    rf"(?<=[\w)\]}}|'′!%])(?!(?<=_\w)=)(?<!from \w)[ $]*(?!←|<- )"
+    rf"(?P<sign>{RELATION}|∈)[ $]*(?=[-−\w(\[{{|‖√]|\.\d|\\[a-zA-Z|{{])"
 )
 _SEPARATOR = r",|\\times(?![a-z])|×"
 _NOTHING = r"(?:[\s.]|\\[lc]?dots|…|\\[,;! ]|\\%)*"

@@ -33,6 +33,7 @@ def visible_markdown(text: Text) -> Text:
         text = text.sub(r"\\(?=\\[()\[\]](?![\d.]+[a-z]{2}\]))")
     text = text.sub(r"(?<=\$)`|`(?=\$)")  # GitHub's $`x`$
     text = text.sub(r"`[^`\n]+`" if has_delimited_claims(text) else "(?!)", " code ")
+    text = _with_scripts_spelled(text)
     formulas = {origin for p in passages(text) if p.is_math for origin in p.text.origins}
     tagged = text
     text = text.sub(
@@ -46,6 +47,12 @@ def visible_markdown(text: Text) -> Text:
 def with_headings_marked(text: Text) -> Text:
     text = text.sub(r"(?m)^ {0,3}#+ (?=.*\w)|^(?=\w.*+\n[=-]{4,}[ \t]*$)", HEADING)
     return text.sub(r"(?m)^[ \t]*(?:[=*_-][ \t]*){3,}$|^[ \t]*%.*")
+
+
+def _with_scripts_spelled(text: Text) -> Text:
+    """The text with HTML's superscripts and subscripts as TeX has them."""
+    opened = text.sub(r"(?i)<su([pb])\b[^<>]*>", lambda tag: "^{" if tag[1] in "pP" else "_{")
+    return opened.sub(r"(?i)</su[pb]\s*>", "}")
 
 
 def _without_quote_marks(text: Text) -> Text:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Any
 
@@ -33,7 +33,7 @@ _SETS_TO_ZERO = (
     r"|first.order|solv(?:e|ing)|at (?:the|a|an) (?:\w+ )?(?:opt|min|max)|optimality|FOC\b"
     r"|normal equation|maximi[sz]er|minimi[sz]er"
 )
-_FOR_ALL = r"for (?:all|any|every) (real )?(?:numbers? )?⟦([^⟦⟧]*)⟧"
+_FOR_ALL = r"for (?:all|any|every) (real )?(?:numbers? )?(⟦[^⟦⟧]*⟧(?:(?:,| and) ?⟦[^⟦⟧]*⟧)*)"
 _LOSS_NAME = _cue(
     "hinge|squared|absolute|exponential|logistic|focal|huber|poisson|probit|brier|perceptron|ridge"
     "|lasso|quantile|pinball"
@@ -58,6 +58,7 @@ _ARRAYS = {1: r"vectors?\b", 2: r"(?:matri(?:x|ces)|operators?\b|⟦\w+\s*(?:\\t
 UNREAD_WORDS = re.compile(
     r"\$ (?:is|equals|is equal to|becomes) \$?[-−]?\d+\b(?!\$? (?:or|if|for|when|at|and)\b|-)"
     r"|complex (?:number|variable|plane|vector|matri)|\$ (?:be|is|are) complex|imaginary"
+    r"|\b(?:and only (?:if|when)|(?<!\\)iff)\b"
     r"|\b(?i:modulo|in degrees|base[- ]\$?(?:2|10|two|ten))\b"
 )
 
@@ -106,6 +107,8 @@ class Hints:
     hypothesises = _hint(
         rf"(?:if|when(?:ever)?|(?-i:Where)|for|at|with|provided|given|or|case(?: \w+)?){_THEN}"
     )
+    # After a verb, as in "we arrive at", these may as well offer a result.
+    may_conclude = _hint(rf"(?!and |now |in the |the )\w+ (?:at|with|case){_THEN}")
     reports = _hint(
         r"recall|know|so\b|thus|hence|therefore|then\W*$|gives|get\b|obtain|yields|find\b|follows"
         r"|becomes|clearly|shows?\b|answer|result|solution|for (?:all|any|every)"
@@ -198,6 +201,10 @@ class Hints:
         return HEADING in self.prose or len(re.findall(r"[a-zA-Z]+|[^\W\d]", self.prose)) > 1
 
     @property
+    def follows_words(self) -> bool:
+        return bool(re.search(r"\w", self.prose))
+
+    @property
     def states_plainly(self) -> bool:
         """Whether a sentence that puts a condition in words has nothing that could undo it."""
         return bool(_PLAIN_OPENING.match(self.words)) and not _HEDGES.search(self.words)
@@ -220,6 +227,11 @@ class Hints:
         """The letters after "for all", each with whether it is said to take all real values."""
         found = _cue(_FOR_ALL).findall(self.words)
         return {name: bool(real) for real, names in found for name in re.findall(r"\w+", names)}
+
+    @property
+    def freed_after(self) -> dict[str, bool]:
+        """The same, from the words that follow the formula."""
+        return replace(self, words=self.after * self.after.lstrip(" ,").startswith("for")).freed
 
     def quantified(self, letters: frozenset[str]) -> frozenset[str]:
         """Those of its letters to which the words may give a range, which is then not read."""

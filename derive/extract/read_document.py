@@ -13,7 +13,7 @@ from derive.errors import BadInput
 from derive.expr.term import Syntax, call, is_condition, subterms
 from derive.extract import prose_hints, summation_convention
 from derive.extract.declarations import ROLES
-from derive.extract.equations import CONDITION, Aside, Formula, asides, formulas
+from derive.extract.equations import CONDITION, RELATION, Aside, Formula, asides, formulas
 from derive.extract.idioms import (
     respelled,
     with_breaks_joined,
@@ -30,15 +30,17 @@ from derive.extract.source_map import Text, is_unclosed, outside_brackets
 from derive.extract.visible_text import Place, Source, source_of
 from derive.parser.ast import loose_indices, mentioned, readings, with_sums_extended
 from derive.parser.conditions import Conditions
-from derive.parser.infer_symbols import MAX_LENGTH, Usage, bold_names, plain_names
+from derive.parser.infer_symbols import KNOWN_FUNCTIONS, MAX_LENGTH, Usage, bold_names, plain_names
 from derive.parser.lexer import BRACED
 from derive.parser.set_membership import MEMBERSHIP
+from derive.parser.spellings import GREEK
 from derive.parser.statement import read_expression
 
 MAX_FORMULAS = 5000
 _DOTS = r"\\[lcvh]?dots|\.\.\.?|[…⋯]"
 _RANGE = (
-    rf"[a-z\s,\\]+=\s*\d\s*(?:,\s*\d\s*)*,?\s*(?:{_DOTS}|:|to\b).*"
+    rf"[a-z\s,\\]+=\s*\d\s*(?:,\s*\d\s*)*(?:,|(?!(?:{_DOTS})$))\s*(?:{_DOTS}|:|to\b)"
+    rf"(?:(?!{RELATION}).|=\s*\d\s*(?:,|{_DOTS}))*"
     r"|[01]\s*(?:\\leq?|<=?|≤)\s*[ijk]\s*(?:\\leq?|<=?|≤)\s*[a-zA-Z](?:_\w|_\{[^{}]*\})?"
 )
 _LIST = (  # a set, entries with dots among them, or a general entry
@@ -47,6 +49,8 @@ _LIST = (  # a set, entries with dots among them, or a general entry
 )
 _ORDER = r"(?:\\mathcal\s*\{?O\}?|O|\\Omega)\s*(?:\\left|\\big)?\("  # of growth
 _LAW = r"[A-Z]|[a-z]\}?(?:_\S+?)?\s*(?:\\left)?\("  # a distribution has a capital or parameters
+_FUNCTION = "|".join(sorted({*KNOWN_FUNCTIONS, "frac", "sum"} - {*GREEK}))
+_OPERATION = rf"[-+*/^!√]|\\?(?<![a-zA-Z])(?:{_FUNCTION})(?![a-zA-Z])"
 _SENTENCE_END = rf"[.?!](?!\w)(?<!\.\w\.)|\n\s*\n(?=\s*[A-Z])|{HEADING}|\\item\b"
 
 
@@ -124,7 +128,7 @@ def read_script(content: str, suffix: str, assume: Sequence[str] = ()) -> Script
     written = [item for item in items if isinstance(item, Formula)]
     remarks = [item for item in found if isinstance(item, Aside)]
     orders = (f for f in written if f.sides[1:] and _is_an_order(f))
-    remarks += [Aside(f.sides, f.text) for f in orders if not f.text.chars.startswith(r"\text")]
+    remarks += [Aside(f.sides, f.text) for f in orders if not _is_of_a_word(f, written)]
     if (count := len(remarks) + sum(max(len(f.sides) - 1, 1) for f in written)) > MAX_FORMULAS:
         raise BadInput(f"a derivation may have {MAX_FORMULAS} formulas; this has {count}")
     texts = [item.text.chars for item in written if item.is_display or item.sides[1:]]
@@ -321,7 +325,7 @@ class _Reader:
         """The aside as a line. The relation of `f = O(g)` is "O", and its side is g."""
         sides = list(aside.sides)
         for position, (relation, side) in enumerate(sides):
-            if relation != "!=" and (order := re.match(_ORDER, side.chars)):
+            if relation in ("", "==", "≈", "<=") and (order := re.match(_ORDER, side.chars)):
                 relation = relation and ("Ω" if "Omega" in order[0] else "O")
                 sides[position] = relation, side[order.end() - 1 :]
         line = self._line(Formula(tuple(sides), aside.text, is_display=False))
@@ -396,7 +400,7 @@ def _is_worked_out(subject: str) -> bool:
     labels = rf"_{BRACED}|\^\{{?(?:[(\[][^()\[\]]*[)\]]|\*|\\star|\\ast)\}}?"
     bare = re.sub(rf"{labels}|(?<=[a-df-zA-Z])\^\{{?[a-zA-Z]\b\}}?", "", subject)
     is_listed = outside_brackets(",", subject)  # as the samples z^1, ..., z^T are
-    return bool(outside_brackets(r"[-+*/^]|\\(?:sqrt|frac|log|exp|sum)", bare)) and not is_listed
+    return bool(outside_brackets(_OPERATION, bare)) and not is_listed
 
 
 def _tidied(prose: str) -> str:
@@ -407,6 +411,13 @@ def _tidied(prose: str) -> str:
 
 def _is_an_order(formula: Formula) -> bool:
     return not formula.sides[2:] and bool(re.match(_ORDER, formula.sides[-1][1].chars))
+
+
+def _is_of_a_word(order: Formula, formulas: list[Formula]) -> bool:
+    """Whether it gives the order of something in words, such as "time", that no formula has."""
+    subject = order.sides[0][1].chars
+    others = (formula.text.chars for formula in formulas if not _is_an_order(formula))
+    return subject.startswith(r"\text") and not any(subject in text for text in others)
 
 
 def _is_mention(formula: Formula) -> bool:

@@ -34,6 +34,7 @@ _DOUBTFUL = {
     r"^\s*(?:\[[^,]+,[^,]+\]\s*=\s*\([^,]+,[^,]+\)|\([^,]+,[^,]+\)\s*=\s*\[[^,]+,[^,]+\])\s*$": (
         "may be of two intervals"
     ),
+    r"(?<![\w\\])[fgh]\s*(?:\\circ\b|∘|\^\{?[2-9]\}?(?=\())": "may be a composition",
     r"(?:\\in\b|∈)[^=]*[\])]\^": "has a length, which is not judged",
 }
 _GLUED_FACTORIAL = r"(?<![\w^.])(?:\d+|[nmk]|\([^()]*\))!=(?!\s*0(?![\d.]))"

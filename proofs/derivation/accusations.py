@@ -94,7 +94,7 @@ def doubts(
 
 def _of_notation(link: Link, environment: Environment) -> Iterator[Doubt]:
     sides, line = (link.left, link.right), link.line
-    is_mention = not line.is_display and line.continues and re.search(r"\w", line.prose)
+    is_mention = not line.is_display and line.continues and line.hints.follows_words
     if link.relation != "==" and (is_mention or PI in sides or all(map(is_name, sides))):
         yield Doubt(_A_CONDITION, "none")
     elif link.is_first and link.left.rational is not None and re.search(r"[a-z] *$", line.prose):
@@ -104,7 +104,7 @@ def _of_notation(link: Link, environment: Environment) -> Iterator[Doubt]:
     if line.continues and line.hints.has_words:
         yield Doubt("the words before it may give a reason that was not read")
     is_put_in = link.left.names and link.left in subterms(*link.right.args)
-    if is_put_in and link.side is line.sides[0] and re.search(r"\w", line.prose):
+    if is_put_in and link.side is line.sides[0] and line.hints.follows_words:
         yield Doubt("it may put the result before it into an earlier formula", "none")
     if line.hints.is_qualified and not (link.following and link.following.role):
         yield Doubt("the words after it may limit it, or call it false", "none")

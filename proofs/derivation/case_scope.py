@@ -120,6 +120,7 @@ class InForce:
             self._drop(lambda old: old in self.premises and definition.name in names_in(old))
         self.outer = self.outer.defining(definition)
         self.old.discard(definition)
+        self.lifted.discard(call("==", definition.head, definition.body))
         self.last_used[definition] = self.clock
         for case in self.cases:
             case.definitions.append(definition)
@@ -137,6 +138,7 @@ class InForce:
         self.fresh.update(conditions.one_hot)
         self.lifted -= set(conditions.expanded(self.outer.seen))
         self._lift(set(conditions.reals))
+        self.lifted |= _values_of(set(conditions.reals), self.environment)
         self.particular -= set(conditions.terms)
         self.outer = self.outer.declaring(conditions)
         if is_by_comment:
@@ -165,6 +167,10 @@ class InForce:
         of_a_model = environment.letters([d.body for d in reached])  # these last as its formulas do
         over |= {a for a in self.stale if not environment.letters([a]) & of_a_model}
         over |= {part for condition in self.lifted for part in conjuncts(condition)}
+        freed = link.chain.line.hints.freed | link.line.hints.freed_after
+        over |= _values_of(set(freed), environment)
+        real = {symbol(name) for name, is_real in link.line.hints.freed_after.items() if is_real}
+        over |= {a for a in environment.assumptions if real.intersection(a.args)}
         names = sorted(name for name in environment.symmetric & letters if symbol(name) in over)
         ended = [a for a in environment.bearing_on([link.claim]) if a in over]
         values = [d for d in reached if call("==", d.head, d.body) in over]
@@ -346,6 +352,12 @@ class InForce:
     def mark_used(self) -> None:
         for case in self.cases:
             case.is_used = True
+
+
+def _values_of(letters: set[str], environment: Environment) -> set[Syntax]:
+    """The definitions of some letters, as equations."""
+    own = (d for d in environment.definitions if d.head.op == "sym" and d.head.value in letters)
+    return {call("==", d.head, d.body) for d in own}
 
 
 def _is_of_one_entry(condition: Syntax, line: Line, ahead: list[Line], is_branch: bool) -> bool:

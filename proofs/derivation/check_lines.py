@@ -353,7 +353,8 @@ class LineChecker:
         before = result.source or call(relation, sides[-2].readings[0], sides[-1].readings[0])
         claim = self.links.solving.equation if result.source else link.claim
         unknowns = self.in_force.variables | {base(t) for t in link.claim.args if is_name(t)}
-        if follows_alone(claim or link.claim, before, unknowns, self.environment):
+        is_whole = all(side.relation == "==" for side in sides[1:-1])  # 0 < x < 1 says two things
+        if is_whole and follows_alone(claim or link.claim, before, unknowns, self.environment):
             return result
         return undecided("it follows from the line before, but the converse was not proved")
 

@@ -134,10 +134,19 @@ def _claims(
     before: Sequence[Syntax], relation: str, after: Sequence[Syntax], environment: Environment
 ) -> list[Syntax]:
     pairs = product(_plausible(before, environment), _plausible(after, environment))
-    return [
-        call(relation, a, b)
-        for a, b in islice(pairs, 1 if environment.is_literal else MAX_READINGS)
-    ]
+    claims = [call(relation, a, b) for a, b in islice(pairs, MAX_READINGS)]
+    if environment.is_literal and claims[1:]:  # a reading that makes no sense is no rival
+        free = replace(environment, is_literal=False)
+        return [next((claim for claim in claims if _makes_sense(claim, free)), claims[0])]
+    return claims
+
+
+def _makes_sense(claim: Syntax, environment: Environment) -> bool:
+    for own in conventions(environment, [claim]):
+        with suppress(BadInput):
+            obligation_for([claim], own)
+            return True
+    return False
 
 
 def _plausible(readings: Sequence[Syntax], environment: Environment) -> list[Syntax]:

@@ -170,6 +170,10 @@ class PassedOver:
         names = [*dict.fromkeys(names_in(*terms, *subjects))]
         is_supposed = line.role == "restricts" or (line.hints.hypothesises and not line.follows)
         is_of_indices = bool(names) and all(name.value in tuple("ijk") for name in names)
+        is_of_indices &= _only_bound(terms)
+        if any(map(self._is_tied, names)):  # so it may be offered as following from that
+            is_supposed &= line.role == "restricts" or not line.hints.may_conclude
+            is_of_indices = False
         if not (_declares(line) or is_of_indices):
             if problem := "" if is_supposed else self._may_follow(line, terms, names, environment):
                 self._doubt(line, place, problem)
@@ -178,6 +182,11 @@ class PassedOver:
                 self.unused.append(_Unused(place, letters))
         self.shapes |= dict(line.conditions.shapes)
         self._constrain(names, *terms or [symbol(line.text)] * bool(subjects))
+
+    def _is_tied(self, name: Syntax) -> bool:
+        """Whether a definition, or a premise that is more than a bound, may settle it."""
+        is_defined = not self.defined.isdisjoint(self._relatives(name))
+        return is_defined or not _only_bound(self.constrained.get(name, ()))
 
     def _may_follow(
         self, line: Line, terms: Sequence[Syntax], names: list[Syntax], environment: Environment
@@ -190,7 +199,7 @@ class PassedOver:
             if all(map(environment.namesakes, names)):
                 return ""  # it was judged, as a claim about a range or a shape
         relations = [part for part in subterms(*terms) if part.op in RELATIONS]
-        if not (line.stated or line.conditions.is_set or all(map(_is_plain, relations))):
+        if not (line.stated or line.conditions.is_set or _only_bound(terms)):
             return "it may be offered as an identity"
         for name in names:
             said = [old for old in self.constrained.get(name, ()) if old not in terms]
@@ -247,6 +256,10 @@ def _are_siblings(first: Syntax, second: Syntax) -> bool:
     ]
     is_general = any(re.search(r"^[a-z]$|·|[-+]", label) for own in labels for label in own)
     return labels[0] != labels[1] and all(labels) and not is_general
+
+
+def _only_bound(terms: Sequence[Syntax]) -> bool:
+    return all(_is_plain(part) for part in subterms(*terms) if part.op in RELATIONS)
 
 
 def _is_plain(relation: Syntax) -> bool:

@@ -6,11 +6,12 @@ and is called proved only if it holds in all of them.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from derive.errors import BadInput
-from derive.expr.term import Syntax, subterms, symbol
+from derive.expr.term import RELATIONS, Syntax, subterms, symbol
 from derive.extract.read_document import Script
 from derive.parser.ambiguous_spellings import doubtful_spelling
 from derive.parser.ast import BIG, UNSTATED, base, is_name, names_in
@@ -23,6 +24,7 @@ from proofs.derivation.link_steps import Result, needed_of, proved_at_once
 from proofs.derivation.obligations import obligation_for
 
 AS_READ = "it holds only as it is read here; if that is what is meant, add {reading}"
+_NAMED_SET = r"(?:\\in\b|∈)\s*(?:\\mathbb|[A-Zℂℍ])"
 _COUNTS = {*"NKT"}
 _VECTORS = {*"uvwx", "theta", "beta"}
 
@@ -33,6 +35,13 @@ class Guesses:
     def __init__(self, script: Script, in_force: InForce) -> None:
         self.in_force = in_force
         self.arrays, self.functions = script.arrays, script.functions
+        self.members = {  # of sets that were not read, which may not hold real numbers
+            name
+            for line in script.lines
+            if re.search(_NAMED_SET, line.text)
+            for name in names_in(*line.subjects)
+            if name.value not in tuple("ijk")
+        }
         self.derivatives = {
             (line.section, *map(base, part.args))
             for line in script.lines
@@ -44,7 +53,10 @@ class Guesses:
         """What a proof rests on that nobody stated, if anything. It was found in `environment`."""
         if spelling := doubtful_spelling(f"{link.chain.text} = {link.side.text}"):
             return f"{spelling}; if it is read rightly, add {{reading}}"
-        if (again := proved.again) is None:
+        if members := sorted(map(shown, self.members.intersection(names_in(link.claim)))):
+            return f"the set of {members[0]} was not read; if it is real, add {{reading}}"
+        is_cut_short = link.is_first and link.chain.text == link.side.text and link.chain.line.hints.follows_words
+        if (again := proved.again) is None or is_cut_short:  # as "7 mod 3 = 3" is
             return AS_READ
 
         def holds(rival: Environment) -> bool:
@@ -60,7 +72,7 @@ class Guesses:
         ]
         return (
             _narrowed_range(link, proved, environment)
-            or _two_lengths(link, literal)
+            or _weak_middle(link, literal)
             or self._hidden_path(link, environment)
             or first_failure(rivals, holds)
         )
@@ -97,14 +109,24 @@ def _narrowed_range(link: Link, proved: Result, environment: Environment) -> str
     )
 
 
-def _two_lengths(link: Link, environment: Environment) -> str:
-    """Why the sides around a sum with no limits may differ, though each equals that sum."""
+def _weak_middle(link: Link, environment: Environment) -> str:
+    """Why the sides around one may not be related, though each is to that one."""
     chain = link.chain
     is_sound = chain.earlier and not (chain.is_unsettled or chain.rests_on or chain.defines)
-    if is_sound and any(t.op in BIG and t.args[3] is UNSTATED for t in subterms(link.left)):
-        if not proved_at_once(chain.earlier[-1:], link.relation, link.side.readings, environment):
-            return "the sum before it may have been read with two lengths; write its limits"
-    return ""
+    if not (is_sound and link.relation in RELATIONS):
+        return ""
+    around = set(subterms(*environment.with_bodies([chain.earlier[-1], link.right])))
+    own = (t for t in subterms(link.left) if t.op in ("log", "sqrt") and t not in around)
+    if any(t.op in BIG and t.args[3] is UNSTATED for t in subterms(link.left)):
+        problem = "the sum before it may have been read with two lengths; write its limits"
+    elif link.left.rational is not None and "." in chain.text:
+        problem = "it goes on from a rounded number; if that is meant, add {reading}"
+    elif any(t.args[0].op == "sym" and not environment.namesakes(t.args[0]) for t in own):
+        problem = "the side before it has a smaller domain than its neighbours; add {reading}"
+    else:
+        return ""
+    holds = proved_at_once(chain.earlier[-1:], link.relation, link.side.readings, environment)
+    return "" if holds else problem
 
 
 def first_failure(rivals: Iterable[Rival], holds: Callable[[Environment], bool]) -> str:

@@ -131,6 +131,8 @@ def as_solutions(line: Line, solved: Syntax | None, environment: Environment) ->
     is_drawn = line.follows or line.hints.draws or (equations and claim.op == "or" and is_next)
     if not (about and is_drawn):
         return None
+    if line.leads_back:
+        return undecided("the converse was not proved")
     found = _judged(claim, environment, *equations)
     return found if found.status == "proved" else undecided(_failure(claim, found))
 
@@ -151,7 +153,7 @@ def _is_a_setting(left: Syntax, side: Side, aside: Line, environment: Environmen
     """Whether it only gives a value or a bound to a name, or a name such as R(w) to a part."""
     right = side.readings[0]
     if side.relation in ("O", "Ω"):
-        return is_free(left, right, environment)
+        return is_free(left, right, environment) and left not in environment.seen
     if aside.is_doubtful:
         return any(is_free(a, b, environment) for a, b in ((left, right), (right, left)))
     name = right.args[0] if right.op == "mul" and side.text.endswith(")") else right
