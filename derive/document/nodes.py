@@ -113,17 +113,17 @@ class Paragraph:
     def declarations(self) -> list[str]:
         """What `lossproof prove` must be told of it, in comments that no reader sees."""
         terms = [part for part in self.text if isinstance(part, Term)]
-        is_given = self.is_given or any(map(_bounds_a_name, terms))
+        is_given = self.is_given or any(map(_is_a_setting, terms))
         has_a_norm = any(term.op == "norm1" for term in terms)
         return ["reading"] * is_given + ["entrywise"] * has_a_norm
 
 
-def _bounds_a_name(term: Term) -> bool:
-    """Whether it is like η > 0 or γ = 2, which is no identity."""
-    if term.op == "and":
-        return all(map(_bounds_a_name, term.args))
+def _is_a_setting(term: Term) -> bool:
+    """Whether it is like η > 0, γ = 2 or z ≠ y, none of which is an identity."""
+    if term.op in ("and", "or"):
+        return all(map(_is_a_setting, term.args))
     named = [side for side in term.args if side.names]
-    return term.op in RELATIONS and [side.op for side in named] == ["sym"]
+    return term.op == "!=" or (term.op in RELATIONS and [side.op for side in named] == ["sym"])
 
 
 @dataclass(frozen=True)

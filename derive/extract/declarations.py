@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from derive.errors import BadInput
 
-_COMMENT = re.compile(r"(?m)(?:%+|#|//|<!--)[ \t]*lossproof:[ \t]*(\w*)(.*?)(?:-->|$|(?=%+ lossproof:))")
+_COMMENT = re.compile(
+    r"(?m)(?:%+|#|//|<!--)[ \t]*lossproof:[ \t]*(\w*)(.*?)(?:-->|$|(?=%+ lossproof:))"
+)
 ROLES = ("premise", "definition")
 MARKS = (*ROLES, "reading", "entrywise")
 

@@ -293,15 +293,19 @@ def _words(command: Text, is_aside: bool) -> Iterator[Formula | Aside | str]:
         return
     is_aside |= (is_a_tag := command.chars.startswith(r"\tag"))
     is_kept = not is_aside or re.match(rf"\W*(?:{_LINKING})\b", _said(command.chars).lower())
+    before = ""
     for passage in passages(command[command.chars.index("{") + 1 : -1]):
         if passage.is_math:
             is_claim = not is_a_tag and re.search(_WORKS_OUT, passage.text.chars)
             if is_kept or is_claim:
                 yield from _row(passage.text, False, is_aside)
+            elif re.search(r"(?:^|,)\W*(?:at|if)\s*$", before):  # it says where, and is not used
+                yield Aside((("", passage.text),), passage.text, is_doubtful=True)
             else:
                 yield from asides(replace(passage, is_doubtful=True))
         else:  # a remark is about the step before it, so it is no cue for the next
-            yield f" {passage.text.chars} " if is_kept else f" ⟪{passage.text.chars}⟫ "
+            before = passage.text.chars
+            yield f" {before} " if is_kept else f" ⟪{before}⟫ "
 
 
 def _formula(text: Text) -> Text:

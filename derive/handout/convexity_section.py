@@ -14,7 +14,8 @@ from derive.document.nodes import (
     definition,
     listed,
     prose,
-    report, say,
+    report,
+    say,
     stated,
 )
 from derive.expr.arrays import array

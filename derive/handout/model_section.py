@@ -13,6 +13,7 @@ from derive.document.nodes import (
     definition,
     listed,
     prose,
+    report,
     say,
     stated,
 )
@@ -105,7 +106,7 @@ def _linear_model(notation: Notation) -> Prose:
 def _purpose(notation: Notation) -> Block:
     loss = notation.loss
     if purpose := purpose_of(loss):
-        return say(purpose)
+        return report(purpose) if "=" in purpose else say(purpose)
     use = _USES.get(loss.labels.name, "predicting a number")
     return say(f"This loss is for {use}. Training looks for the model whose mean loss is least.")
 

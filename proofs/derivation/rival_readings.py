@@ -55,7 +55,11 @@ class Guesses:
             return f"{spelling}; if it is read rightly, add {{reading}}"
         if members := sorted(map(shown, self.members.intersection(names_in(link.claim)))):
             return f"the set of {members[0]} was not read; if it is real, add {{reading}}"
-        is_cut_short = link.is_first and link.chain.text == link.side.text and link.chain.line.hints.follows_words
+        is_cut_short = (
+            link.is_first
+            and link.chain.text == link.side.text
+            and link.chain.line.hints.follows_words
+        )
         if (again := proved.again) is None or is_cut_short:  # as "7 mod 3 = 3" is
             return AS_READ
 

@@ -177,6 +177,65 @@ def test_only_what_the_author_declared_is_let_through(text, verdict):
     assert judged(text, ".md").steps[-1].verdict == verdict
 
 
+@pytest.mark.parametrize(
+    ("text", "verdict"),
+    [
+        (r"$$u = 3x \quad \text{definition}$$", "proved"),
+        (r"$$u = 3x \quad \text{definition of the slope}$$", "undecided"),
+        ("Let $f = x^2$.\n\n# Next\n\n" r"$$f = 3x \quad \text{definition}$$", "undecided"),
+        (r"Here $\operatorname{sign}$ and $\nabla$ are as usual.", "proved"),
+        (r"$x x = x^2$$^3$", "undecided"),
+        (r"$$x x = x^2 \quad \text{note that $e^x > 0$}$$", "proved"),
+        (r"$$x x = x^2 \quad \text{note that $e^x > 1$}$$", "undecided"),
+        ("Words. <!-- lossproof: reading -->\n\n" r"$$\sqrt{\sigma^2} = \sigma$$", "undecided"),
+        ("<!-- lossproof: reading -->\n\n" r"$$\sqrt{\sigma^2} = \sigma$$", "proved"),
+        (r"$u^2 = 9$ if and only if $u = 3$.", "undecided"),
+        (r"Solve $4u = 8$. We are left with $u = 3$, so $u + 1 = 4$.", "undecided"),
+        (r"Note that $2^j = 1$.", "undecided"),
+        (r"$$j = 1, \dots, m \; (u_j + 1)^2 = u_j^2$$", "undecided"),
+        (r"Also $\tan 1 \in \mathbb{Q}$.", "undecided"),
+        (r"So $m m = m^2$ and $m = O(1)$.", "undecided"),
+        (r"Let $u \in \mathbb{C}$. Then $u^4 \ge 0$.", "undecided"),
+        (r"$$g \circ h = h \circ g$$", "undecided"),
+        (r"$$\underbrace{u/u}_{\text{= 2}} + 1 = 2$$", "undecided"),
+        (r"Let $u := 1$. Then $u^2 = u$ for all $u$.", "undecided"),
+        (r"$$\frac{1}{u} = e^{-\log u} > 0$$", "undecided"),
+        (r"$$\frac{1}{7} = 0.143 > 0.1429$$", "undecided"),
+        (r"Also $e \doteq 2.17$.", "refuted"),
+    ],
+)
+def test_what_stands_beside_a_true_step_decides_the_whole(text, verdict):
+    assert judged(f"$$x + x = 2x$$\n\n{text}\n", ".md").verdict == verdict
+
+
+def test_a_superscript_in_html_is_a_power():
+    assert judged("(u v)<sup>2</sup> = u<sup>2</sup> v v", ".md").verdict == "proved"
+    assert judged("(u + v)<sup>m</sup> = u<sup>m</sup> + v<sup>m</sup>", ".md").verdict != "proved"
+
+
+def test_a_formula_that_a_word_may_cut_short_is_not_proved():
+    assert judged("9 mod 4 = 4", ".txt").verdict == "undecided"
+
+
+def test_a_comment_says_that_the_norm_of_a_matrix_is_entrywise():
+    text = r"Let $A \in R^{n \times d}$. $$\|A\|_1 = \sum_{i=1}^n \sum_{j=1}^d |A_{ij}|$$"
+    assert judged(text, ".md").steps[-1].verdict == "conditional"
+    assert judged(f"<!-- lossproof: entrywise -->\n{text}", ".md").verdict == "proved"
+
+
+def test_what_is_left_over_is_quoted_in_whole_words():
+    text = "$x + x = 2x$\n\nNotwithstanding considerable reservations u > 3 notwithstanding further"
+    text += " considerations"
+    assert judged(text, ".md").steps[-1].reading == (
+        "considerable reservations u > 3 notwithstanding further"
+    )
+
+
+def test_a_result_that_is_put_into_an_earlier_formula_is_not_refuted():
+    rows = r"f(u) - f(v) &= 0 \\ \text{Note: } f(t) &= -c \text{, so} \\ &= (-c) - (-c)"
+    assert judged(rf"\begin{{align}} {rows} \end{{align}}", ".tex").verdict == "undecided"
+
+
 def test_a_document_past_its_time_is_undecided(monkeypatch):
     monkeypatch.setattr(check_lines, "DOCUMENT_SECONDS", -1)
     assert [step.verdict for step in judged("f = x*x\n = x^2").steps] == ["undecided"] * 2
