@@ -108,6 +108,7 @@ class Chain:
 class Paragraph:
     text: Prose
     is_given: bool = False  # it explains a sign, or reports what was computed or proved elsewhere
+    assumes: tuple[Term, ...] = ()  # from here to the end of the document
 
     @property
     def declarations(self) -> list[str]:
@@ -115,7 +116,13 @@ class Paragraph:
         terms = [part for part in self.text if isinstance(part, Term)]
         is_given = self.is_given or any(map(_is_a_setting, terms))
         has_a_norm = any(term.op == "norm1" for term in terms)
-        return ["reading"] * is_given + ["entrywise"] * has_a_norm
+        assumed = [f"assume {latex(term)}" for term in self.assumes]
+        return ["reading"] * is_given + ["entrywise"] * has_a_norm + assumed
+
+    def assuming(self, context: Context) -> Paragraph:
+        """The paragraph as the one that sets the ranges of the labels and the parameters."""
+        scores = {"z", *(name for d in context.definitions for name in d.args[0].names)}
+        return replace(self, assumes=tuple(a for a in context.assumptions if not a.names & scores))
 
 
 def _is_a_setting(term: Term) -> bool:

@@ -30,7 +30,7 @@ def in_notation(document: Document, notation: str) -> Document:
 def _switched(block: Block) -> Block:
     match block:
         case Paragraph():
-            return replace(block, text=_prose(block.text))
+            return replace(block, text=_prose(block.text), assumes=(*map(_term, block.assumes),))
         case Chain():
             steps = (replace(s, claim=_term(s.claim), reason=_prose(s.reason)) for s in block.steps)
             return Chain(tuple(steps))

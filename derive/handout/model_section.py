@@ -54,7 +54,7 @@ def model_section(notation: Notation, figures: Sequence[Figure] = ()) -> Section
     written = (call("==", notation.ell, loss.formula), *loss.definitions_in(loss.formula))
     blocks: list[Block] = [
         _purpose(notation),
-        opening,
+        opening if loss.is_multiclass else opening.assuming(loss.context),
         stated(*(definition(e, scalar) for e in written)),
     ]
     own = {d.args[0] for d in loss.definitions}

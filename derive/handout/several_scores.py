@@ -109,7 +109,7 @@ class _Writer:
         written = (call("==", self.ell, loss.formula), *self.definitions)
         blocks: list[Block] = [
             *([say(purpose)] if (purpose := purpose_of(loss)) else []),
-            say("A sample has {}. Its loss is", listed(inputs)),
+            say("A sample has {}. Its loss is", listed(inputs)).assuming(loss.context),
             stated(*(definition(equation, self.context) for equation in written)),
         ]
         if loss.assumptions:

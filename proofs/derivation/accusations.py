@@ -190,6 +190,8 @@ def _of_identity(link: Link, environment: Environment) -> Iterator[Doubt]:
             yield Doubt(RESTATED, "a sign")
     elif right - left or loose_indices(link.right) != loose_indices(link.left):
         yield Doubt(_UNSTATED)
+    elif not link.is_first and _numbered(link.left) > _numbered(link.right) > set():
+        yield Doubt(_UNSTATED)  # one of M_1 and M_2 may have been given in terms of the other
     elif len(left) > 1 and _drops_a_sign_test(link):
         yield Doubt(_UNSTATED, "none")
     elif not right and (
@@ -203,6 +205,10 @@ def _of_identity(link: Link, environment: Environment) -> Iterator[Doubt]:
         is_plain = all(map(is_name, (link.left, link.right))) or not link.line.is_display
         if is_plain and not link.line.hints.claims:
             yield Doubt(_A_CONDITION)
+
+
+def _numbered(term: Syntax) -> set[Syntax]:
+    return {name for name in names_in(term) if any(k.op == "num" for k in name.args[1:])}
 
 
 def _has_a_bare_letter(term: Syntax, environment: Environment) -> bool:

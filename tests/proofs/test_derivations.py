@@ -236,6 +236,10 @@ def test_a_result_that_is_put_into_an_earlier_formula_is_not_refuted():
     assert judged(rf"\begin{{align}} {rows} \end{{align}}", ".tex").verdict == "undecided"
 
 
+def test_a_step_that_may_put_one_numbered_name_for_another_is_not_refuted():
+    assert judged("$$s = t (c_1 - c_2) t = -t c_1 t$$", ".md").verdict == "undecided"
+
+
 def test_a_document_past_its_time_is_undecided(monkeypatch):
     monkeypatch.setattr(check_lines, "DOCUMENT_SECONDS", -1)
     assert [step.verdict for step in judged("f = x*x\n = x^2").steps] == ["undecided"] * 2
