@@ -121,7 +121,7 @@ class Paragraph:
 
     def assuming(self, context: Context) -> Paragraph:
         """The paragraph as the one that sets the ranges of the labels and the parameters."""
-        scores = {"z", *(name for d in context.definitions for name in d.args[0].names)}
+        scores = {"z", *(equation.args[0].value for equation in context.definitions)}
         return replace(self, assumes=tuple(a for a in context.assumptions if not a.names & scores))
 
 

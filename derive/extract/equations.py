@@ -32,7 +32,7 @@ _SIGNS = {
 }
 RELATION = "|".join(_SIGNS.values())
 CONDITION = rf"{RELATION}|∈|\\in{_END}|\bin\b|\\sim{_END}"
-_WIDE = rf"(?:\\q?quad{_END}|(?:\\[;:, ]\s*){{2,}}|&)"
+_WIDE = rf"(?:\\q?quad{_END}|(?:(?:\\[;:, ]|~)\s*){{2,}}|&)"
 _WORDS = (
     rf"\\(?:text(?:rm|it|bf|normal)?|mbox|intertext|tag\*?)\s*{BRACED}|\\forall{_END}|∀|\\because"
 )

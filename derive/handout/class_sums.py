@@ -84,7 +84,7 @@ def model_section(notation: Notation, context: Context, is_one_hot: bool) -> Sec
             call(">=", CLASSES, 2),
             LABEL_INDEX,
             label,
-        ).assuming(context),
+        ).assuming(context.assuming(call(">=", CLASSES, 2))),
         stated(*(definition(equation, context) for equation in written)),
         *([say("Throughout, assume {}.", listed(loss.assumptions))] if loss.assumptions else []),
         *([say("The generated code defaults to {}.", listed(defaults))] if defaults else []),

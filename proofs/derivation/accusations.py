@@ -108,6 +108,8 @@ def _of_notation(link: Link, environment: Environment) -> Iterator[Doubt]:
         yield Doubt("it may put the result before it into an earlier formula", "none")
     if line.hints.is_qualified and not (link.following and link.following.role):
         yield Doubt("the words after it may limit it, or call it false", "none")
+    if re.fullmatch("[A-Z]{2,}", word := link.chain.text) and set(word) - link.right.names:
+        yield Doubt(f"{word} may be one name", "none")
     if link.chain.has_unread_side:
         yield Doubt("a side before it was not read", "a sign")
     is_same_call = (
@@ -157,6 +159,8 @@ def _of_context(link: Link, in_force: InForce, gaps: Gaps) -> Iterator[Doubt]:
     for definition in environment.reached([link.claim]):
         if any(a.op == "==" and a.args[0] is definition.name for a in environment.assumptions):
             yield Doubt(f"{shown(definition.name)} was given two values", "none")
+        if len(_arities(definition.name, environment)) > 1:
+            yield Doubt(f"{shown(definition.name)} has other arguments elsewhere", "a sign")
         if is_copied or (listing(definition.body) and not definition.body.names):
             yield Doubt(f"{shown(definition.name)} may have another meaning or value here")
     if letters & gaps.letters:
@@ -179,8 +183,16 @@ def _of_context(link: Link, in_force: InForce, gaps: Gaps) -> Iterator[Doubt]:
                 yield Doubt(reason, "all but a factor" if link.is_first else "any")
 
 
+def _arities(name: Syntax, environment: Environment) -> set[int]:
+    calls = (t for t in environment.seen if t.op == "apply" and t.args[0] is name)
+    return {len(t.args) - 1 for t in calls} - {0}
+
+
 def _of_identity(link: Link, environment: Environment) -> Iterator[Doubt]:
     left, right = (free_letters(side, environment) for side in (link.left, link.right))
+    for index in set(loose_indices(link.left)) - set(loose_indices(link.chain.first)):
+        if _terms_with(index, link.right) < _terms_with(index, link.left):
+            yield Doubt(f"a sum over {shown(index)} may be implied", "a sign")
     if is_restatement(link, environment):
         line = link.line
         is_next = len(line.prose.split()) <= 2 and HEADING not in line.prose
@@ -205,6 +217,10 @@ def _of_identity(link: Link, environment: Environment) -> Iterator[Doubt]:
         is_plain = all(map(is_name, (link.left, link.right))) or not link.line.is_display
         if is_plain and not link.line.hints.claims:
             yield Doubt(_A_CONDITION)
+
+
+def _terms_with(index: Syntax, side: Syntax) -> int:
+    return sum(index in loose_indices(term) for term in (side.args if side.op == "add" else [side]))
 
 
 def _numbered(term: Syntax) -> set[Syntax]:

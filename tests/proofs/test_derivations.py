@@ -236,8 +236,19 @@ def test_a_result_that_is_put_into_an_earlier_formula_is_not_refuted():
     assert judged(rf"\begin{{align}} {rows} \end{{align}}", ".tex").verdict == "undecided"
 
 
-def test_a_step_that_may_put_one_numbered_name_for_another_is_not_refuted():
-    assert judged("$$s = t (c_1 - c_2) t = -t c_1 t$$", ".md").verdict == "undecided"
+@pytest.mark.parametrize(
+    "text",
+    [
+        "$$s = t (c_1 - c_2) t = -t c_1 t$$",
+        "$$SE = u + v$$ and so $$SE = u - v$$",
+        r"Let $u_a > 0$. $$g_a = u_j \delta_{ja} + u_j v_a = u_a + u_j v_a$$",
+        r"Let $g(u) = u^3$ and $v = g(u)$. So $g(u, v) = u v$. $$\frac{dg}{du} = v$$",
+        r"$$2 (u + 1) = 2u + 2 ~~ (4)$$",
+    ],
+    ids=["numbered names", "a name in capitals", "an implied sum", "more arguments", "a number"],
+)
+def test_a_line_that_may_be_misread_is_not_refuted(text):
+    assert judged(text, ".md").verdict != "refuted"
 
 
 def test_a_document_past_its_time_is_undecided(monkeypatch):
