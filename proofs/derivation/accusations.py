@@ -108,6 +108,10 @@ def _of_notation(link: Link, environment: Environment) -> Iterator[Doubt]:
         yield Doubt("it may put the result before it into an earlier formula", "none")
     if line.hints.is_qualified and not (link.following and link.following.role):
         yield Doubt("the words after it may limit it, or call it false", "none")
+    is_entry = link.left.op in ("sub", "pow") and "_" in link.chain.text and link.is_first
+    if is_entry and all(map(is_name, link.left.args[:1])) and link.right.rational is not None:
+        if not (link.line.sides[2:] or link.line.follows or link.line.hints.reports):
+            yield Doubt("it may give an entry its value in an example", "none")
     if re.fullmatch("[A-Z]{2,}", word := link.chain.text) and set(word) - link.right.names:
         yield Doubt(f"{word} may be one name", "none")
     if link.chain.has_unread_side:

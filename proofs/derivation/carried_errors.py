@@ -26,7 +26,10 @@ def with_usual_labels(
     )
     if is_stated or "y" not in free_letters(link.claim, environment):
         return None
-    for text in ("y in {0, 1}", "y in {-1, 1}", "y is one-hot"):
+    by_column = ["sum_k y_{ki} = 1"] * any(
+        base(name) == "y" and len(name.args) == 3 for name in names_in(link.claim)
+    )
+    for text in ("y in {0, 1}", "y in {-1, 1}", "y is one-hot", *by_column):
         (labels := Conditions()).read(text, Usage())
         found = judged(link, environment.assuming(*labels.expanded(environment.seen)))
         is_narrowed = any("y" in note.names for note in found.taken if not isinstance(note, str))

@@ -241,11 +241,12 @@ def test_a_result_that_is_put_into_an_earlier_formula_is_not_refuted():
     [
         "$$s = t (c_1 - c_2) t = -t c_1 t$$",
         "$$SE = u + v$$ and so $$SE = u - v$$",
-        r"Let $u_a > 0$. $$g_a = u_j \delta_{ja} + u_j v_a = u_a + u_j v_a$$",
+        r"$$g = u_j \delta_{ja} v_b + u_j u_a v_b = u_a v_b + u_j u_a v_b$$",
         r"Let $g(u) = u^3$ and $v = g(u)$. So $g(u, v) = u v$. $$\frac{dg}{du} = v$$",
         r"$$2 (u + 1) = 2u + 2 ~~ (4)$$",
+        r"$$V^g_2 = -3$$",
+        r"$$\sum_{c=1}^K y_{ci} (u_c - t) = -t + \sum_{c=1}^K y_{ci} u_c$$",
     ],
-    ids=["numbered names", "a name in capitals", "an implied sum", "more arguments", "a number"],
 )
 def test_a_line_that_may_be_misread_is_not_refuted(text):
     assert judged(text, ".md").verdict != "refuted"
