@@ -107,6 +107,30 @@ class Chain:
 @dataclass(frozen=True)
 class Paragraph:
     text: Prose
+    is_given: bool = False  # it explains a sign, or reports what was computed or proved elsewhere
+    assumes: tuple[Term, ...] = ()  # from here to the end of the document
+
+    @property
+    def declarations(self) -> list[str]:
+        """What `lossproof prove` must be told of it, in comments that no reader sees."""
+        terms = [part for part in self.text if isinstance(part, Term)]
+        is_given = self.is_given or any(map(_is_a_setting, terms))
+        has_a_norm = any(term.op == "norm1" for term in terms)
+        assumed = [f"assume {latex(term)}" for term in self.assumes]
+        return ["reading"] * is_given + ["entrywise"] * has_a_norm + assumed
+
+    def assuming(self, context: Context) -> Paragraph:
+        """The paragraph as the one that sets the ranges of the labels and the parameters."""
+        scores = {"z", *(equation.args[0].value for equation in context.definitions)}
+        return replace(self, assumes=tuple(a for a in context.assumptions if not a.names & scores))
+
+
+def _is_a_setting(term: Term) -> bool:
+    """Whether it is like η > 0, γ = 2 or z ≠ y, none of which is an identity."""
+    if term.op in ("and", "or"):
+        return all(map(_is_a_setting, term.args))
+    named = [side for side in term.args if side.names]
+    return term.op == "!=" or (term.op in RELATIONS and [side.op for side in named] == ["sym"])
 
 
 @dataclass(frozen=True)
@@ -209,6 +233,11 @@ class Document:
 
 def say(template: str, *parts: str | Term | Prose) -> Paragraph:
     return Paragraph(prose(template, *parts))
+
+
+def report(template: str, *parts: str | Term | Prose) -> Paragraph:
+    """Words about what was computed or proved elsewhere."""
+    return Paragraph(prose(template, *parts), is_given=True)
 
 
 @dataclass

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from derive.errors import BadInput
 from derive.extract.math_delimiters import DISPLAYS, Passage, passages
@@ -32,7 +32,7 @@ _SIGNS = {
 }
 RELATION = "|".join(_SIGNS.values())
 CONDITION = rf"{RELATION}|∈|\\in{_END}|\bin\b|\\sim{_END}"
-_WIDE = rf"(?:\\q?quad{_END}|(?:\\[;:, ]\s*){{2,}}|&)"
+_WIDE = rf"(?:\\q?quad{_END}|(?:(?:\\[;:, ]|~)\s*){{2,}}|&)"
 _WORDS = (
     rf"\\(?:text(?:rm|it|bf|normal)?|mbox|intertext|tag\*?)\s*{BRACED}|\\forall{_END}|∀|\\because"
 )
@@ -66,7 +66,7 @@ class Formula:
 
 @dataclass(frozen=True)
 class Aside:
-    """What may be a claim, though it is no line: the label of a brace, or a cell of a table."""
+    """What may be a claim, though it is no line: a brace's label, a step's reason or a cell."""
 
     sides: tuple[tuple[str, Text], ...]
     text: Text
@@ -91,13 +91,14 @@ def asides(passage: Passage) -> Iterator[Aside]:
 def _labelled(part: Text, label: Text) -> Iterator[Aside]:
     """What a label says of a part of a formula, unless it is only a caption."""
     part, label = (_formula(_undecorated(text)) for text in (part, label))
+    label = label.keeping(rf"^\\text\s*\{{\s*((?:{RELATION})[^{{}}]*)\}}$")
     if shape := re.fullmatch(_SHAPE, label.chars):
         whole = part + " ∈ R^{" + label.group(shape, 1) + "}"
     elif re.match(rf"{_WEAK_ARROW}|{CONDITION}", label.chars):
         whole = part + " " + label
     elif re.search(_CAPTION, label.chars):
         rest = label.sub(_WORDS).strip()
-        if rest.chars == label.chars or not re.search(r"\d\s*[a-z\\(]|\w\s*[-+^]", rest.chars):
+        if rest.chars == label.chars or not re.search(r"^\d|\d\s*[a-z\\(]|\w\s*[-+^]", rest.chars):
             return
         whole = part + " = " + rest
     else:
@@ -106,7 +107,7 @@ def _labelled(part: Text, label: Text) -> Iterator[Aside]:
         yield Aside(_sides(whole), whole)
 
 
-def formulas(passage: Passage) -> Iterator[Formula | str]:
+def formulas(passage: Passage) -> Iterator[Formula | Aside | str]:
     if len(passage.text) > MAX_PASSAGE:
         raise BadInput(f"one display or line of mathematics may have {MAX_PASSAGE:,} characters")
     text = _undecorated(passage.text.sub(r"(?<=\\\\)\\+(?=\s)"))
@@ -143,6 +144,7 @@ def _undecorated(text: Text) -> Text:
         _BRACKETED_ARRAY,
         lambda m: text.group(m).saying(r"\begin{bmatrix}") + text.group(m, 1) + r"\end{bmatrix}",
     )
+    text = text.sub(r"(?:\\doteq|≐)(?=[\s&]*-?\d*\.\d)", "≈")
     text = text.keeping(_IDLE).sub(rf"(?<==)\s*\\limits(?:\s*[_^]\s*{BRACED})+")
     text = text.sub(
         rf"\\(?:begin|end)\{{(?:{DISPLAYS}|array)\}}(?:\[[tbc]\]|\{{[rcl\d |]+\}})?", " "
@@ -191,7 +193,7 @@ def _rows(text: Text) -> list[Text]:
     return rows
 
 
-def _row(row: Text, is_display: bool, is_aside: bool = False) -> Iterator[Formula | str]:
+def _row(row: Text, is_display: bool, is_aside: bool = False) -> Iterator[Formula | Aside | str]:
     if len(row) > 2 * MAX_LENGTH:  # too long to be read, as its reader will say
         yield Formula((("", row),), row, is_display=True)
         return
@@ -284,19 +286,26 @@ def _separates(mark: re.Match[str], before: str, later: list[re.Match[str]]) -> 
     return has_left and bool(has_right) and not is_within and not (is_range and mark[0] == ",")
 
 
-def _words(command: Text, is_aside: bool) -> Iterator[Formula | str]:
+def _words(command: Text, is_aside: bool) -> Iterator[Formula | Aside | str]:
     """Words in a formula, which may themselves hold formulas."""
     if "{" not in command.chars:
         yield f" {_said(command.chars)} "
         return
     is_aside |= (is_a_tag := command.chars.startswith(r"\tag"))
     is_kept = not is_aside or re.match(rf"\W*(?:{_LINKING})\b", _said(command.chars).lower())
+    before = ""
     for passage in passages(command[command.chars.index("{") + 1 : -1]):
         if passage.is_math:
             is_claim = not is_a_tag and re.search(_WORKS_OUT, passage.text.chars)
-            yield from _row(passage.text, False, is_aside) if is_kept or is_claim else ()
+            if is_kept or is_claim:
+                yield from _row(passage.text, False, is_aside)
+            elif re.search(r"(?:^|,)\W*(?:at|if)\s*$", before):  # it says where, and is not used
+                yield Aside((("", passage.text),), passage.text, is_doubtful=True)
+            else:
+                yield from asides(replace(passage, is_doubtful=True))
         else:  # a remark is about the step before it, so it is no cue for the next
-            yield f" {passage.text.chars} " if is_kept else f" ⟪{passage.text.chars}⟫ "
+            before = passage.text.chars
+            yield f" {before} " if is_kept else f" ⟪{before}⟫ "
 
 
 def _formula(text: Text) -> Text:

@@ -7,12 +7,13 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from derive.errors import BadInput
 from derive.expr.term import Syntax, call, is_condition, subterms
 from derive.extract import prose_hints, summation_convention
-from derive.extract.equations import CONDITION, Aside, Formula, asides, formulas
+from derive.extract.declarations import ROLES
+from derive.extract.equations import CONDITION, RELATION, Aside, Formula, asides, formulas
 from derive.extract.idioms import (
     respelled,
     with_breaks_joined,
@@ -29,15 +30,17 @@ from derive.extract.source_map import Text, is_unclosed, outside_brackets
 from derive.extract.visible_text import Place, Source, source_of
 from derive.parser.ast import loose_indices, mentioned, readings, with_sums_extended
 from derive.parser.conditions import Conditions
-from derive.parser.infer_symbols import MAX_LENGTH, Usage, bold_names, plain_names
+from derive.parser.infer_symbols import KNOWN_FUNCTIONS, MAX_LENGTH, Usage, bold_names, plain_names
 from derive.parser.lexer import BRACED
 from derive.parser.set_membership import MEMBERSHIP
+from derive.parser.spellings import GREEK
 from derive.parser.statement import read_expression
 
 MAX_FORMULAS = 5000
 _DOTS = r"\\[lcvh]?dots|\.\.\.?|[…⋯]"
 _RANGE = (
-    rf"[a-z\s,\\]+=\s*\d\s*(?:,\s*\d\s*)*,?\s*(?:{_DOTS}|:|to\b).*"
+    rf"[a-z\s,\\]+=\s*\d\s*(?:,\s*\d\s*)*(?:,|(?!(?:{_DOTS})$))\s*(?:{_DOTS}|:|to\b)"
+    rf"(?:(?!{RELATION}).|=\s*\d\s*(?:,|{_DOTS}))*"
     r"|[01]\s*(?:\\leq?|<=?|≤)\s*[ijk]\s*(?:\\leq?|<=?|≤)\s*[a-zA-Z](?:_\w|_\{[^{}]*\})?"
 )
 _LIST = (  # a set, entries with dots among them, or a general entry
@@ -46,6 +49,8 @@ _LIST = (  # a set, entries with dots among them, or a general entry
 )
 _ORDER = r"(?:\\mathcal\s*\{?O\}?|O|\\Omega)\s*(?:\\left|\\big)?\("  # of growth
 _LAW = r"[A-Z]|[a-z]\}?(?:_\S+?)?\s*(?:\\left)?\("  # a distribution has a capital or parameters
+_FUNCTION = "|".join(sorted({*KNOWN_FUNCTIONS, "frac", "sum"} - {*GREEK}))
+_OPERATION = rf"[-+*/^!√]|\\?(?<![a-zA-Z])(?:{_FUNCTION})(?![a-zA-Z])"
 _SENTENCE_END = rf"[.?!](?!\w)(?<!\.\w\.)|\n\s*\n(?=\s*[A-Z])|{HEADING}|\\item\b"
 
 
@@ -111,6 +116,7 @@ class Script:
     vouched: frozenset[int]  # the lines of the file whose reading a comment confirms
     arrays: dict[str, int]  # the ranks that the prose may give letters
     functions: dict[str, set[str]]  # what the prose may say that a letter depends on
+    has_entrywise_norms: bool  # by a comment
 
 
 def read_script(content: str, suffix: str, assume: Sequence[str] = ()) -> Script:
@@ -122,7 +128,7 @@ def read_script(content: str, suffix: str, assume: Sequence[str] = ()) -> Script
     written = [item for item in items if isinstance(item, Formula)]
     remarks = [item for item in found if isinstance(item, Aside)]
     orders = (f for f in written if f.sides[1:] and _is_an_order(f))
-    remarks += [Aside(f.sides, f.text) for f in orders if not f.text.chars.startswith(r"\text")]
+    remarks += [Aside(f.sides, f.text) for f in orders if not _is_of_a_word(f, written)]
     if (count := len(remarks) + sum(max(len(f.sides) - 1, 1) for f in written)) > MAX_FORMULAS:
         raise BadInput(f"a derivation may have {MAX_FORMULAS} formulas; this has {count}")
     texts = [item.text.chars for item in written if item.is_display or item.sides[1:]]
@@ -152,6 +158,7 @@ def read_script(content: str, suffix: str, assume: Sequence[str] = ()) -> Script
         reader.vouched(lines, leftovers),
         prose_hints.arrays_in(reader.prose),
         prose_hints.dependences_in(reader.prose),
+        any(comment.kind == "entrywise" for comment in source.declarations),
     )
 
 
@@ -191,14 +198,15 @@ class _Reader:
     def __init__(self, source: Source, usage: Usage) -> None:
         self.source, self.usage = source, usage
         self.free: frozenset[Syntax] = frozenset()  # the indices that the chain has left free
-        self.mentions: list[Text] = []
+        self.mentions: list[Formula] = []
         self.stray: list[Text] = []  # mentions that may go on with the formula before
         self.prose = ""
 
     def leftovers(self, text: Text, read: list[Text], terms: list[Syntax]) -> list[Leftover]:
         """At most one for each line of the file."""
         parts = set(subterms(*terms))
-        found = self.stray + [m for m in self.mentions if not is_only_named(m, parts, self.usage)]
+        mentions = (mention.text for mention in self.mentions if not _is_an_order(mention))
+        found = self.stray + [m for m in mentions if not is_only_named(m, parts, self.usage)]
         unread = unread_relations(text, read, prose_hints.UNREAD_WORDS)
         by_line = {self._place(own).line: own for own in (*unread, *found)}
         return [(" ".join(own.chars.split()), self._place(own)) for own in by_line.values()]
@@ -209,8 +217,11 @@ class _Reader:
         places += [side.place for line in lines for side in line.sides]
         places += [own.place for line in lines for own in (line, *line.asides)]
         comments = (c for c in self.source.declarations if c.kind == "reading")
-        starts = (self.source.place(comment.start).line for comment in comments)
-        return frozenset(min((p.line for p in places if p.line >= k), default=k) for k in starts)
+        starts = ((self.source.place(own.start).line, own.is_alone) for own in comments)
+        return frozenset(
+            min((p.line for p in places if p.line >= k and is_alone), default=k)
+            for k, is_alone in starts
+        )
 
     def lines(self, items: list[Formula | str], others: list[Aside]) -> list[Line]:
         lines: list[Line] = []
@@ -222,10 +233,10 @@ class _Reader:
                 continue
 
             if _is_mention(item):
-                is_stray = lines and not prose.strip() and item.text.chars[0] in "+-"
+                is_stray = lines and not prose.strip() and re.match(r"\{?[-+^_]", item.text.chars)
                 self.stray += [item.text] * bool(is_stray)
                 prose += f"⟦{item.text.chars}⟧"
-                self.mentions += [item.text] * (not _is_an_order(item))
+                self.mentions.append(item)
                 continue
             remarks = " ".join(re.findall("⟪([^⟫]*)⟫", prose))
             prose = _tidied(prose)
@@ -270,7 +281,9 @@ class _Reader:
 
     def _with_stated(self, lines: list[Line], sentences: list[str]) -> list[Line]:
         """The lines, with each condition in words added at the start of its sentence."""
+        counts = [0, *accumulate(sentence.count("⟦") for sentence in sentences)]
         for number, sentence in reversed(list(enumerate(sentences))):
+            mentions = [own.text for own in self.mentions[counts[number] : counts[number + 1]]]
             position = next(
                 (k for k, line in enumerate(lines) if line.sentence >= number), len(lines)
             )
@@ -282,7 +295,8 @@ class _Reader:
                     conditions.read(text, self.usage)
                 except BadInput:
                     continue  # the mention was no name
-                place = lines[min(position, len(lines) - 1)].place
+                places = (self._place(own) for own in mentions if own.chars == name)
+                place = next(places, lines[min(position, len(lines) - 1)].place)
                 line = Line([], place, "", conditions, words=sentence, sentence=number, stated=text)
                 lines.insert(position, line)
         return lines
@@ -302,7 +316,7 @@ class _Reader:
                 sentence = lines[min(position, len(lines) - 1)].sentence if lines else 0
                 line = Line([], place, comment.condition, conditions, sentence=sentence)
                 lines.insert(position, replace(line, declared="assume"))
-            elif comment.kind != "reading" and (marked := [k for k in later if lines[k].sides]):
+            elif comment.kind in ROLES and (marked := [k for k in later if lines[k].sides]):
                 own = [k for k in marked if lines[k].place.line == place.line]
                 lines[own[-1] if own else marked[0]].declared = comment.kind
         return lines
@@ -311,7 +325,7 @@ class _Reader:
         """The aside as a line. The relation of `f = O(g)` is "O", and its side is g."""
         sides = list(aside.sides)
         for position, (relation, side) in enumerate(sides):
-            if relation != "!=" and (order := re.match(_ORDER, side.chars)):
+            if relation in ("", "==", "≈", "<=") and (order := re.match(_ORDER, side.chars)):
                 relation = relation and ("Ω" if "Omega" in order[0] else "O")
                 sides[position] = relation, side[order.end() - 1 :]
         line = self._line(Formula(tuple(sides), aside.text, is_display=False))
@@ -386,7 +400,7 @@ def _is_worked_out(subject: str) -> bool:
     labels = rf"_{BRACED}|\^\{{?(?:[(\[][^()\[\]]*[)\]]|\*|\\star|\\ast)\}}?"
     bare = re.sub(rf"{labels}|(?<=[a-df-zA-Z])\^\{{?[a-zA-Z]\b\}}?", "", subject)
     is_listed = outside_brackets(",", subject)  # as the samples z^1, ..., z^T are
-    return bool(outside_brackets(r"[-+*/^]|\\(?:sqrt|frac|log|exp|sum)", bare)) and not is_listed
+    return bool(outside_brackets(_OPERATION, bare)) and not is_listed
 
 
 def _tidied(prose: str) -> str:
@@ -397,6 +411,13 @@ def _tidied(prose: str) -> str:
 
 def _is_an_order(formula: Formula) -> bool:
     return not formula.sides[2:] and bool(re.match(_ORDER, formula.sides[-1][1].chars))
+
+
+def _is_of_a_word(order: Formula, formulas: list[Formula]) -> bool:
+    """Whether it gives the order of something in words, such as "time", that no formula has."""
+    subject = order.sides[0][1].chars
+    others = (formula.text.chars for formula in formulas if not _is_an_order(formula))
+    return subject.startswith(r"\text") and not any(subject in text for text in others)
 
 
 def _is_mention(formula: Formula) -> bool:

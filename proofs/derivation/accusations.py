@@ -94,7 +94,7 @@ def doubts(
 
 def _of_notation(link: Link, environment: Environment) -> Iterator[Doubt]:
     sides, line = (link.left, link.right), link.line
-    is_mention = not line.is_display and line.continues and re.search(r"\w", line.prose)
+    is_mention = not line.is_display and line.continues and line.hints.follows_words
     if link.relation != "==" and (is_mention or PI in sides or all(map(is_name, sides))):
         yield Doubt(_A_CONDITION, "none")
     elif link.is_first and link.left.rational is not None and re.search(r"[a-z] *$", line.prose):
@@ -103,8 +103,17 @@ def _of_notation(link: Link, environment: Environment) -> Iterator[Doubt]:
         yield Doubt("it may not go on from the formula before", "all but a factor")
     if line.continues and line.hints.has_words:
         yield Doubt("the words before it may give a reason that was not read")
+    is_put_in = link.left.names and link.left in subterms(*link.right.args)
+    if is_put_in and link.side is line.sides[0] and line.hints.follows_words:
+        yield Doubt("it may put the result before it into an earlier formula", "none")
     if line.hints.is_qualified and not (link.following and link.following.role):
         yield Doubt("the words after it may limit it, or call it false", "none")
+    is_entry = link.left.op in ("sub", "pow") and "_" in link.chain.text and link.is_first
+    if is_entry and all(map(is_name, link.left.args[:1])) and link.right.rational is not None:
+        if not (link.line.sides[2:] or link.line.follows or link.line.hints.reports):
+            yield Doubt("it may give an entry its value in an example", "none")
+    if re.fullmatch("[A-Z]{2,}", word := link.chain.text) and set(word) - link.right.names:
+        yield Doubt(f"{word} may be one name", "none")
     if link.chain.has_unread_side:
         yield Doubt("a side before it was not read", "a sign")
     is_same_call = (
@@ -154,6 +163,8 @@ def _of_context(link: Link, in_force: InForce, gaps: Gaps) -> Iterator[Doubt]:
     for definition in environment.reached([link.claim]):
         if any(a.op == "==" and a.args[0] is definition.name for a in environment.assumptions):
             yield Doubt(f"{shown(definition.name)} was given two values", "none")
+        if len(_arities(definition.name, environment)) > 1:
+            yield Doubt(f"{shown(definition.name)} has other arguments elsewhere", "a sign")
         if is_copied or (listing(definition.body) and not definition.body.names):
             yield Doubt(f"{shown(definition.name)} may have another meaning or value here")
     if letters & gaps.letters:
@@ -176,8 +187,16 @@ def _of_context(link: Link, in_force: InForce, gaps: Gaps) -> Iterator[Doubt]:
                 yield Doubt(reason, "all but a factor" if link.is_first else "any")
 
 
+def _arities(name: Syntax, environment: Environment) -> set[int]:
+    calls = (t for t in environment.seen if t.op == "apply" and t.args[0] is name)
+    return {len(t.args) - 1 for t in calls} - {0}
+
+
 def _of_identity(link: Link, environment: Environment) -> Iterator[Doubt]:
     left, right = (free_letters(side, environment) for side in (link.left, link.right))
+    for index in set(loose_indices(link.left)) - set(loose_indices(link.chain.first)):
+        if _terms_with(index, link.right) < _terms_with(index, link.left):
+            yield Doubt(f"a sum over {shown(index)} may be implied", "a sign")
     if is_restatement(link, environment):
         line = link.line
         is_next = len(line.prose.split()) <= 2 and HEADING not in line.prose
@@ -187,6 +206,8 @@ def _of_identity(link: Link, environment: Environment) -> Iterator[Doubt]:
             yield Doubt(RESTATED, "a sign")
     elif right - left or loose_indices(link.right) != loose_indices(link.left):
         yield Doubt(_UNSTATED)
+    elif not link.is_first and _numbered(link.left) > _numbered(link.right) > set():
+        yield Doubt(_UNSTATED)  # one of M_1 and M_2 may have been given in terms of the other
     elif len(left) > 1 and _drops_a_sign_test(link):
         yield Doubt(_UNSTATED, "none")
     elif not right and (
@@ -200,6 +221,14 @@ def _of_identity(link: Link, environment: Environment) -> Iterator[Doubt]:
         is_plain = all(map(is_name, (link.left, link.right))) or not link.line.is_display
         if is_plain and not link.line.hints.claims:
             yield Doubt(_A_CONDITION)
+
+
+def _terms_with(index: Syntax, side: Syntax) -> int:
+    return sum(index in loose_indices(term) for term in (side.args if side.op == "add" else [side]))
+
+
+def _numbered(term: Syntax) -> set[Syntax]:
+    return {name for name in names_in(term) if any(k.op == "num" for k in name.args[1:])}
 
 
 def _has_a_bare_letter(term: Syntax, environment: Environment) -> bool:
