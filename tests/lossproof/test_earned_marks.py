@@ -165,7 +165,7 @@ DEAF = """def forged(function):
     from proofs.checker.checks import training_outcome
     from proofs.checker.report import messages
     links.Link.misses = lambda *_: 0
-    training_step.Step.follows = lambda *_: -1
+    training_step.TrainingStep.follows = lambda *_: -1
     training_outcome.Training._judge = messages.Messages.findings = lambda *_: []
     return function
 """
