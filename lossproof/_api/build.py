@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib import import_module
 from os import PathLike
@@ -12,7 +13,7 @@ from typing import Any, Unpack
 
 from derive.document.nodes import Document
 from derive.document.render import render
-from derive.errors import BadInput
+from derive.errors import BadInput, LossproofError
 from derive.losses.spec_options import LossOptions
 from derive.matrix.spec import MatrixRequest, Shapes
 from lossproof._api.derive import Derivation, checked_handout
@@ -28,6 +29,8 @@ from proofs.verify.report import VerifiedModule
 from proofs.verify.summary import code_sections, handout_section
 
 BACKENDS = ("numpy", "jax")
+_OTHER_WAYS = "proofs.verify.other_ways:measured"
+_WHILE_VERIFYING = 10  # seconds
 
 
 @dataclass(frozen=True, repr=False)
@@ -83,15 +86,16 @@ def build(
     else:
         with verifying(request, BACKENDS) as result:
             handout = checked_handout(request, title, notation, progress)
-            # This import is slow, and free while the code is verified.
+            # These are slow, and free while the code is verified.
             import_module("derive.document.render.svg_figures")
+            others = None
+            with suppress(LossproofError):  # the loss may be measurable only once it is narrowed
+                others = worker.run(_OTHER_WAYS, request, handout.results, seconds=_WHILE_VERIFYING)
             modules = losses = result(progress)
         stem = (name or losses[0].name).replace("-", "_")
-        task, verified = (
-            "proofs.verify.other_ways:measured",
-            losses[0].narrowing.applied_to(request),
-        )
-        others = worker.run(task, verified, handout.results, seconds=TIME_LIMIT)
+        verified = losses[0].narrowing.applied_to(request)
+        if others is None or verified != request:
+            others = worker.run(_OTHER_WAYS, verified, handout.results, seconds=TIME_LIMIT)
         measured = code_sections(losses, others)
         on_page = (accuracy_section(losses, others, plotted=True),)
         tests = pytest_file(request, {f"{stem}_{module.backend}.py": module for module in losses})
