@@ -154,7 +154,8 @@ class _Arbiter:
         is_doubted = any(own.doubt and "training" in own.parts for own in self.own.values())
         if has_gradient and not is_doubted and "training" not in self.demands.required_parts:
             return
-        settled = {*self.named, *(r.name for r in self.survey.all if r.is_stub)} | {
+        steps = (r for r in self.survey.all if r.is_stub or self.survey.vouching_for(r))
+        settled = {*self.named, *(r.name for r in steps)} | {
             name
             for name, own in self.own.items()
             if not own.doubt

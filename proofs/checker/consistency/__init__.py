@@ -17,7 +17,9 @@ examination, special_inputs
 other_inputs  try what agrees on other options, sizes and ranges
 training_round, training_step, training_faults, training_loop
               judge one step of a training loop
+activation_use
+              finds an activation's derivative being handed its output, in that step
 survey        runs all that over a file, and says what became of each function
-recognition, stability, twins
+recognition, large_scores, twins
               find the loss inside a model, try it at large scores, and compare it with its like
 """

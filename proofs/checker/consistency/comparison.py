@@ -296,8 +296,10 @@ def _is_meant(trial: Trial, link: Link, found: Comparison) -> bool:
         and trial.routine is not trial.partner
         and names.claims_a_derivative(trial.routine.own_name)
     )
+    is_for_classes = trial.is_booster and trial.point(0)[link.variable].squeeze().ndim == 2
     if (
         link.is_flat
+        and not (is_for_classes and "hessian" in names.parts_of(name))  # their gradients sum to 0
         and not (link.is_named and stem)
         and not (is_its_own and len(trial.variables(0)) == 1)
     ):

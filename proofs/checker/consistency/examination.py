@@ -18,6 +18,7 @@ from proofs.checker.consistency.other_inputs import on_other_inputs, without_a_d
 from proofs.checker.consistency.partners import (
     Forward,
     Partners,
+    with_copies_of_a_sample,
     with_one_hot_labels,
     with_other_labels,
 )
@@ -33,10 +34,12 @@ from proofs.checker.discover import names
 from proofs.checker.inputs.experiment import Experiment, Failure, Run
 from proofs.checker.inputs.repair_search import Search
 from proofs.checker.inputs.routines import Routine
-from proofs.checker.inputs.specs import Array
+from proofs.checker.inputs.specs import Array, Result
 from proofs.checker.load.exceptions import explained, is_unavoidable, line_of
+from proofs.checker.load.submission import Submission
 
 _NO_FORWARD = "nothing in the file computes what it is the derivative of; give --loss or --like"
+_SAY_MORE = "give --shape NAME=n,d or --argument NAME=VALUE"
 _THOROUGH, _BRIEF = 900, 60  # tries, for a likely pair and for any other
 _MOST_RUNS, _RUNS_WITHOUT_A_CLUE, _RUNS_AFTER_AGREEMENT = 90, 30, 10
 
@@ -137,6 +140,8 @@ class Examination:
         is_backward = self.claims and not self.is_a_value and routine.most_results != 2
         own = self.partners.forward(routine, tries=4 * _BRIEF if is_backward else self._tries)
         self._searches += filter(None, [own.search])
+        if purpose.has_rules(routine):
+            return self._by_autodiff(own)
         found: list[Comparison] = []
         if routine.has_arithmetic and any(
             _gives_several(experiment, run) for experiment, run in own.runs
@@ -160,7 +165,10 @@ class Examination:
         chains = list(self._chains(partner, forward)) if is_near else []
         takes_labels = "y" in map(partners.hints(routine).role, routine.required)
         for chain in [*chains, forward] if takes_labels else [forward, *chains]:
-            yield from self._search(partners.joined(chain, routine), chain.runs[0][0].last, tries)
+            starts, last = partners.joined(chain, routine), chain.runs[0][0].last
+            if purpose.picks_samples(routine, partner):
+                starts = (own for e in starts for own in (e, *with_copies_of_a_sample(e)))
+            yield from self._search(starts, last, tries)
 
     def _chains(self, model: Routine, forward: Forward) -> Iterator[Forward]:
         """The model followed by each cost that can take its output."""
@@ -177,7 +185,8 @@ class Examination:
         ]
         for cost in sorted(costs, key=lambda r: "loss" not in names.parts_of(r.own_name))[:3]:
             chain = self.partners.forward(model, cost, tries=3 * _BRIEF)
-            if chain.gives_a_number:
+            wires = (spec for e, _ in chain.runs for spec in e.specs.values())
+            if chain.gives_a_number and (cost.maker or any(isinstance(w, Result) for w in wires)):
                 yield chain
 
     def _search(
@@ -274,8 +283,8 @@ class Examination:
         """Why it was not compared, if the file must not pass without it."""
         routine, submission = self.routine, self.routine.submission
         is_owed = self.claims or purpose.has_rules(routine)
-        if purpose.has_rules(routine) and _are_one_fault(self._backward_failures):
-            return crashed(self._backward_failures[0], "gradient")
+        if purpose.has_rules(routine) and self._backward_failures:
+            return _of_a_failing_rule(self._backward_failures, submission)
         if any(search.runs and search.last is routine for search in self._searches):
             is_owed = is_owed or purpose.returns_a_derivative(routine)
             return Judgement(doubt=_NO_FORWARD) if is_owed else None
@@ -289,8 +298,17 @@ class Examination:
         if not (is_owed or self.is_likely):
             return None
         error = f"; at best, it {explained(failures[0].error, submission)}" if failures else ""
-        advice = "give --shape NAME=n,d or --argument NAME=VALUE"
-        return Judgement(doubt=f"no inputs were found on which it runs{error}; {advice}")
+        return Judgement(doubt=f"no inputs were found on which it runs{error}; {_SAY_MORE}")
+
+
+def _of_a_failing_rule(failures: Sequence[Failure], submission: Submission) -> Judgement:
+    """For a rule that raised an error on every input that its forward pass took."""
+    error = failures[0].error
+    if isinstance(error, NotImplementedError) and line_of(error):
+        return Judgement(doubt="its backward pass is not written yet")
+    if _are_one_fault(failures) or is_unavoidable(error, submission):
+        return crashed(failures[0], "gradient")
+    return Judgement(doubt=f"differentiating it {explained(error, submission)}; {_SAY_MORE}")
 
 
 def _are_one_fault(failures: Sequence[Failure]) -> bool:

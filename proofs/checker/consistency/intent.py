@@ -31,13 +31,16 @@ _STRANGE = 4  # beyond this, inputs are too far from what the code suggests to b
 
 def lawful_form(comparison: Comparison, diagnosis: Diagnosis, part: str) -> str | None:
     """What the claim is, if that is a lawful thing to give in place of the derivative."""
-    trial, link = diagnosis.trial, diagnosis.link
+    trial, link, specs = diagnosis.trial, diagnosis.link, diagnosis.trial.experiment.specs
     if link.is_step or isinstance(trial, Autodiff):
         return None
     if _is_flattened_by_column(diagnosis):
         return "flattened column by column"
     if trial.upstreams:
         return _with_a_penalty(diagnosis)
+    is_of_copies = any(getattr(s, "alike_along", None) is not None for s in specs.values())
+    if is_of_copies and (link.ratio or 0) > 0:
+        return "a multiple of the gradient, from samples that it draws"
     if _is_for_each_sample(comparison, diagnosis):
         return "the gradient of each sample's own loss, which the weights' gradients average"
     got, true = diagnosis.both
@@ -48,6 +51,8 @@ def lawful_form(comparison: Comparison, diagnosis: Diagnosis, part: str) -> str 
             return (
                 "the Hessian's diagonal, or up to twice that, as boosters take for several classes"
             )
+        if _is_for_classes(diagnosis):
+            return None
         gradient = trial.outputs(diagnosis.values, diagnosis.seed)[link.output]
         wrecks = got.min() > 0 and wrecking(got.min(), np.ptp(got) == 0, gradient, true)
         return None if wrecks or (link.ratio or 0) < 0 else _stand_in(got, true)
@@ -57,7 +62,6 @@ def lawful_form(comparison: Comparison, diagnosis: Diagnosis, part: str) -> str 
         return f"the gradient of {link.ratio:.4g} times {trial.partner.name}"
     if trial.is_booster and trial.routine is not trial.partner:
         return f"not the gradient of {trial.partner.name}, which may measure something else"
-    specs = trial.experiment.specs
     # A loss outside the model's class is not given the constructor's settings either.
     hidden = (p for p in specs if p[0] > trial.forward or _is_the_model_s(trial, p))
     for path in (p for p in hidden if isinstance(specs[p], Number)):
@@ -76,6 +80,12 @@ def lawful_form(comparison: Comparison, diagnosis: Diagnosis, part: str) -> str 
     return None
 
 
+def _is_for_classes(diagnosis: Diagnosis) -> bool:
+    """Whether a booster's gradients change with the scores, but keep their sum."""
+    is_flat = diagnosis.trial.is_booster and diagnosis.link.is_flat and not diagnosis.is_matrix
+    return bool(is_flat and diagnosis.both and abs(diagnosis.columns).max() > 1e-6)
+
+
 def _is_the_model_s(trial: Trial, path: Path) -> bool:
     return path[0] >= 0 and trial.experiment.routines[path[0]].is_maker and not trial.partner.maker
 
@@ -83,12 +93,12 @@ def _is_the_model_s(trial: Trial, path: Path) -> bool:
 def _is_the_inverse(diagnosis: Diagnosis) -> bool:
     """Whether it is that, and its name says so or the file uses it without inverting it again."""
     size, routine = diagnosis.x.size, diagnosis.trial.routine
+    if not diagnosis.is_matrix or diagnosis.both[0].size != size**2:
+        return False
     elsewhere = {*ast.walk(routine.submission.parsed.tree)} - {*ast.walk(routine.node)}
     words = {getattr(node, "attr", None) or getattr(node, "id", "") for node in elsewhere}
     is_used, is_inverted = routine.own_name in words, words & {"inv", "pinv", "solve", "lstsq", "I"}
     if not ("inv" in routine.own_name.lower() or (is_used and not is_inverted)):
-        return False
-    if not diagnosis.is_matrix or diagnosis.both[0].size != size**2:
         return False
     got, true = (matrix.reshape(size, size) for matrix in diagnosis.both)
     return is_close(got @ true, np.eye(size))
@@ -159,6 +169,8 @@ def excuse_for(comparison: Comparison, diagnosis: Diagnosis, part: str) -> str |
             return "a target may be detached on purpose"
         return "it may be detached on purpose" if mistake == "always-zero" else None
     got, true = diagnosis.both
+    if _is_for_classes(diagnosis):
+        return "it is no multiple of the diagonal either, but may stand in for that"
     if not link.is_step and got.any() and is_close(got, np.clip(true, got.min(), got.max())):
         if abs(got).max() == round(abs(got).max(), 2) and "clip" in trial.routine.words:
             return "it may be clipped on purpose"
@@ -362,7 +374,7 @@ def is_likely(comparison: Comparison, diagnosis: Diagnosis) -> bool:
     routine, partner, name = trial.routine, trial.partner, trial.routine.own_name
     if comparison.rank.agreed or names.claims_a_derivative(name):
         return True
-    if _only_clears(comparison, diagnosis):
+    if _only_clears(comparison, diagnosis) or names.parts_of(name) == ["prediction"]:
         return False
     if trial.experiment.strangeness > _STRANGE or not (routine.has_arithmetic and takes_all(trial)):
         return False

@@ -111,6 +111,8 @@ class Partners:
                 1 if experiment.library == "jax" else _KEPT
             ):  # it compiles for each
                 break
+        if "loss" in names.parts_of(chain[-1].own_name) and not found.gives_a_number:
+            found.runs[:0] = [own for e, _ in found.runs[:1] for own in _with_a_setting(e)]
         for experiment, _ in found.runs[:1] if len(chain) == 1 else ():
             self._known.append(
                 {p[1:]: s for p, s in experiment.specs.items() if p[0] == experiment.last}
@@ -137,6 +139,8 @@ class Partners:
         for layout in LAYOUTS if _takes_images(routine) else LAYOUTS[:-2]:
             yield (usual := blank.changed(self._filled(blank, 0, layout)))
             yield usual.changed(raised)
+        positive = LAYOUTS[0] | {"y": replace(LAYOUTS[0]["y"], kind="probability")}
+        yield blank.changed(self._filled(blank, 0, positive))  # a loss may divide by its labels
         for layout in (LAYOUTS[3], LAYOUTS[4]) if _multiplies_by_star(routine) else ():
             matrices = {role: replace(array, is_matrix=True) for role, array in layout.items()}
             yield blank.changed(self._filled(blank, 0, matrices))
@@ -212,9 +216,12 @@ class Partners:
                 yield experiment.changed({path: Array((length,))})
 
     def _varied(self, recorded: Specs, usual: Experiment) -> Specs:
-        """A setting of 0 in the file's own call would hide what it multiplies."""
+        """A setting of 0 would hide what it multiplies, and a long step would leave the gradient."""
         return {
-            p: s for p, s in recorded.items() if getattr(s, "value", 1) != 0 or p not in usual.specs
+            p: s
+            for p, s in recorded.items()
+            if p not in usual.specs
+            or not (getattr(s, "value", 1) == 0 or names.any_role_of(str(p[-1])) == "rate")
         }
 
     def _filled(self, experiment: Experiment, first: int, layout: dict) -> Specs:
@@ -342,6 +349,27 @@ def with_other_labels(experiment: Experiment) -> Iterator[Experiment]:
             yield from (
                 experiment.changed({path: Array(spec.shape, k)}) for k in kinds if k != spec.kind
             )
+
+
+def with_copies_of_a_sample(experiment: Experiment) -> Iterator[Experiment]:
+    """With all samples alike, so that it does not matter which of them the code draws."""
+    arrays = {p: s for p, s in experiment.specs.items() if isinstance(s, Array) and s.shape}
+    roles = {path: names.any_role_of(str(path[-1]).lstrip(".")) for path in arrays}
+    data = {path: spec for path, spec in arrays.items() if roles[path] in ("X", "y")}
+    if {"X", "y"} <= {*roles.values()}:
+        for count in set.intersection(*({*spec.shape} for spec in data.values())) - {1}:
+            alike = {p: replace(s, alike_along=s.shape.index(count)) for p, s in data.items()}
+            yield experiment.changed({**alike})
+
+
+def _with_a_setting(experiment: Experiment) -> Iterator[tuple[Experiment, Run]]:
+    """The runs in which a loss is one number, since an argument of no known name is one too."""
+    for path, spec in experiment.specs.items():
+        if len(path) == 2 and isinstance(spec, Array) and not names.any_role_of(path[1]):
+            with suppress(Failure):
+                other = experiment.changed({path: Number()})
+                if (own := Forward([(other, other.run(other.values(0)))])).gives_a_number:
+                    yield from own.runs
 
 
 def with_one_hot_labels(experiment: Experiment) -> Iterator[Experiment]:

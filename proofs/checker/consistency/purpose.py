@@ -7,16 +7,19 @@ from __future__ import annotations
 
 import ast
 import inspect
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
 from proofs.checker.discover import names
+from proofs.checker.inputs import usage
 from proofs.checker.inputs.earlier_calls import label
 from proofs.checker.inputs.routines import Routine
-from proofs.checker.load.assignments import moves, variables_in
+from proofs.checker.load.assignments import assignments, moves, stored_names, variables_in
 
 Loop = ast.For | ast.While
 _ATTACH_RULES = ("defvjp", "defjvp")
+_DRAW_SAMPLES = {"choice", "shuffle", "permutation", "randint", "sample", "randperm", "multinomial"}
 
 
 def claims_a_derivative(routine: Routine) -> bool:
@@ -152,22 +155,57 @@ def is_unfinished(routine: Routine, everything: Sequence[Routine]) -> bool:
     return is_a_part or (len(routine.required) > 1 and (raises or not maker))
 
 
+def is_a_template(routine: Routine) -> bool:
+    """Whether it returns only the zeros and the arguments that a course's starter code does."""
+    nodes = [*ast.walk(routine.node)]
+    results = [n.value for n in nodes if isinstance(n, ast.Return) and n.value]
+    items = [item for result in results for item in getattr(result, "elts", [result])]
+    values = {name: v for t, v in assignments(routine.node) for name in stored_names(t[0])}
+    blanks = {name for name, value in values.items() if _is_zero(value)}
+    uses = Counter(n.id for n in nodes if isinstance(n, ast.Name))
+    returned = Counter(getattr(item, "id", "") for item in items)
+    untouched = {name for name in blanks if uses[name] == returned[name] + 1}
+    unchanged = routine.parameters.keys() - values.keys()
+    is_a_part = claims_a_derivative(routine) or claims_a_value(routine)
+    return is_a_part and bool(untouched & {*returned}) and {*returned} <= untouched | unchanged
+
+
+def _is_zero(node: ast.expr) -> bool:
+    is_of_zeros = isinstance(node, ast.Call) and "zeros" in ast.unparse(node.func)
+    return is_of_zeros or getattr(node, "value", None) == 0
+
+
 def has_feedback(routine: Routine, loop: Loop) -> bool:
     """Whether the loop moves something by an amount that depends on it."""
     return any(moved & routine.sources(variables_in(step)) for moved, step in moves(loop))
 
 
 @lru_cache(maxsize=512)
-def training_loop(routine: Routine) -> Loop | None:
-    """The outermost loop with feedback; or the longest, if the routine says that it trains."""
+def training_loops(routine: Routine) -> list[Loop]:
+    """The outermost loops with feedback; or the longest, if the routine says that it trains."""
     loops = [node for node in ast.walk(routine.node) if isinstance(node, Loop)]
-    if own := next((loop for loop in loops if has_feedback(routine, loop)), None):
-        return own
+    if own := [loop for loop in loops if has_feedback(routine, loop)]:
+        inner = {n for loop in own for n in ast.walk(loop) if n is not loop}
+        branches = [n for n in ast.walk(routine.node) if isinstance(n, ast.If) and n not in inner]
+        optional = {n for branch in branches for n in ast.walk(branch)}
+        # Only where options choose among them does a later loop come first.
+        return [loop for loop in own if loop is own[0] or {own[0], loop} <= optional - inner]
     takes_data = len(routine.required) > 1 or routine.maker is not None
     is_named = names.trains(routine.own_name) or any(map(names.is_iterations, routine.parameters))
     if takes_data and is_named and not names.tries_settings(routine.own_name):
-        return max(loops, key=lambda loop: (loop.end_lineno or 0) - loop.lineno, default=None)
-    return None
+        return sorted(loops, key=lambda loop: loop.lineno - (loop.end_lineno or 0))[:1]
+    return []
+
+
+def draws_samples(routine: Routine) -> bool:
+    return bool(routine.words & _DRAW_SAMPLES)
+
+
+def picks_samples(derivative: Routine, loss: Routine) -> bool:
+    """Whether it may use only some of the samples that the loss does, by chance or by an index."""
+    own = (name for name in derivative.required if name not in loss.parameters)
+    is_indexed = any(usage.is_an_index(derivative, name) for name in own)
+    return claims_a_derivative(derivative) and (is_indexed or draws_samples(derivative))
 
 
 def may_fit(routine: Routine) -> bool:
@@ -181,6 +219,4 @@ def may_fit(routine: Routine) -> bool:
 
 
 def is_trainer(routine: Routine) -> bool:
-    return training_loop(routine) is not None and not (
-        takes_a_derivative(routine) or has_rules(routine)
-    )
+    return bool(training_loops(routine)) and not (takes_a_derivative(routine) or has_rules(routine))

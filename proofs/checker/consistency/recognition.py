@@ -61,10 +61,11 @@ def _by_class(z: Any, y: Any) -> Iterator[tuple[Any, Any]]:
         elif (
             y.size == len(rows)
             and rows.shape[1] > 1
-            and y.dtype.kind == "i"
+            and np.all(y == y.round())
             and np.ptp(y) < rows.shape[1]
+            and y.min() >= 0
         ):
-            yield rows, y.ravel() - max(y.max() + 1 - rows.shape[1], 0)
+            yield rows, (y.ravel() - max(y.max() + 1 - rows.shape[1], 0)).astype(int)
 
 
 def linear_losses(held: Values, weights: Sequence[Path]) -> dict[Path, Any]:

@@ -108,7 +108,9 @@ class Survey:
                 why = own.findings[0].message.partition(": ")[2]
                 own.doubt, own.findings = f"{why}, so read it by hand", []
         for routine in self.all:
-            if purpose.is_unfinished(routine, self.all):
+            own = self.judgements.get(routine, Judgement(doubt="it was not compared"))
+            is_blank = own.doubt and routine not in self.through and purpose.is_a_template(routine)
+            if is_blank or purpose.is_unfinished(routine, self.all):
                 self.judgements[routine] = Judgement(doubt="it is not written yet")
 
     @property
@@ -159,7 +161,9 @@ class Survey:
         self.partners.deadline = min(deadline, time.process_time() + seconds)
         try:
             judgement = examine(routine) if time.process_time() < deadline else None
-        except Exception as error:  # its objects may do anything, even when they are only looked at
+        except Exception as error:
+            import traceback, os; os.environ.get("TB") and traceback.print_exc()  # DEBUG
+            # its objects may do anything, even when they are only looked at
             judgement = Judgement(
                 doubt=f"comparing it raised {described(error)}, so read it by hand"
             )
@@ -232,7 +236,8 @@ class Survey:
             return False
         compared = [other for other, its in self.judgements.items() if "gradient" in its.parts]
         hands_on = purpose.is_a_wrapper(routine) and any(map(routine.calls, compared))
-        return hands_on or (bool(compared) and not routine.has_arithmetic)
+        is_plumbing = not (routine.has_arithmetic or purpose.returns_a_derivative(routine))
+        return hands_on or (bool(compared) and is_plumbing)
 
     def _only_drives_another(self, routine: Routine) -> bool:
         """Whether it takes nothing, and calls a right backward pass of the same layer."""

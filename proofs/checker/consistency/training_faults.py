@@ -8,7 +8,6 @@ from contextlib import suppress
 import numpy as np
 
 from proofs.checker.consistency.derivative_mistakes import is_close, multiple
-from proofs.checker.consistency.purpose import training_loop
 from proofs.checker.consistency.training_round import Round
 from proofs.checker.consistency.training_step import TrainingStep, cosine, is_a_weight, name_of
 from proofs.checker.consistency.trials import shaken
@@ -46,7 +45,7 @@ def _unmoved(step: TrainingStep) -> Iterator[Path]:
 
 def _assigned(step: TrainingStep) -> set[str]:
     """The variables and attributes that the loop's body assigns."""
-    loop = training_loop(step.routine)
+    loop = step.base.loop
     pairs = (pair for statement in (loop.body if loop else ()) for pair in assignments(statement))
     return {name.lstrip(".") for own, _ in pairs for target in own for name in stored_names(target)}
 

@@ -10,10 +10,11 @@ from functools import partial
 
 import numpy as np
 
+from proofs.checker.consistency.activation_use import misused_activation
 from proofs.checker.consistency.judgement import Judgement, crashed, located
 from proofs.checker.consistency.large_scores import breakdown, overflow
-from proofs.checker.consistency.partners import Partners, with_other_labels
-from proofs.checker.consistency.purpose import Loop, has_feedback, training_loop
+from proofs.checker.consistency.partners import Partners, with_copies_of_a_sample, with_other_labels
+from proofs.checker.consistency.purpose import Loop, draws_samples, has_feedback, training_loops
 from proofs.checker.consistency.training_faults import (
     astray,
     hessian_fault,
@@ -38,6 +39,7 @@ from proofs.checker.consistency.training_step import (
     name_of,
 )
 from proofs.checker.discover import names
+from proofs.checker.inputs import objectives
 from proofs.checker.inputs.earlier_calls import label
 from proofs.checker.inputs.experiment import Experiment, Failure
 from proofs.checker.inputs.hints import D
@@ -53,13 +55,71 @@ _OWN_GRADIENT = "with the Hessian against its own gradient"
 _MOST_UNSUITED = 150
 _RESHAPE_A_STEP = {"sqrt", "sign", "clip", "solve", "inv", "pinv"}
 _BENDS = _RESHAPE_A_STEP | {"norm", "maximum", "minimum", "where", "abs"}  # or only the loss
-_SAMPLES = {"choice", "shuffle", "permutation", "randint", "sample", "randperm", "multinomial"}
+_ONLY_LOWERS = "which was only seen to lower the loss"
 
 
 def judged_training(
     routine: Routine, partners: Partners, judged: Mapping[Routine, Judgement]
 ) -> Judgement | None:
     """None if its loop moves no weights."""
+    found = _by_search(routine, partners, judged)
+    found = found and _on_copies(found, judged)
+    if found and found.steps and not found.agrees and not any(f.mistake for f in found.findings):
+        step = found.steps[0]
+        if misuse := misused_activation(partial(step.round, step.start), judged):
+            text, line = f"{routine.name} is wrong: {misuse[0]}", misuse[1]
+            finding = Finding("wrong-value", "wrong-activation", text, "training")
+            place = routine.submission.parsed.place(line)
+            finding = replace(finding, function=routine.name, line=line, place=place)
+            return Judgement("by one step", ["training"], [finding], steps=found.steps)
+    return _with_each_option(found, partners, judged) if found and found.agrees else found
+
+
+def _on_copies(found: Judgement, judged: Mapping[Routine, Judgement]) -> Judgement:
+    """A step on some of the samples is one on all of them, if all are copies of one."""
+    is_open = (found.doubt and not found.is_opposed) or found.witness.endswith(_ONLY_LOWERS)
+    for step in filter(_has_batches, found.steps[:1] if is_open else ()):
+        for experiment in with_copies_of_a_sample(step.experiment):
+            own = _judged_on(experiment, judged)
+            # On such data a step may rightly be 0, or follow several losses.
+            faults = {f.mistake for f in own.findings if f.kind != "unstable"} if own else set()
+            if own and not own.doubt and faults <= {None, "sign", "does-not-learn"}:
+                return found if own.witness.endswith(_ONLY_LOWERS) else own
+    return found
+
+
+def _with_each_option(
+    found: Judgement, partners: Partners, judged: Mapping[Routine, Judgement]
+) -> Judgement:
+    """An option may choose another loss, or another loop."""
+    first = found.steps[0]
+    experiment, seen = first.experiment, {*first.base.lines}
+    for index, owner in enumerate(experiment.routines):
+        for name in (name for name in owner.parameters if not partners.hints(owner).is_settled(name)):
+            for option in partners.hints(first.routine).choices(name):
+                other = experiment.changed({(index, name): option})
+                with suppress(Failure):
+                    lines = other.run(other.values(0), invoke=Round(first.routine)).results[-1].lines
+                    if lines <= seen or not (own := _judged_on(other, judged)):
+                        continue
+                    seen |= lines
+                    own, when = _on_copies(own, judged), f"when {name} is {option.value!r}"
+                    if own.findings:
+                        faults = [replace(f, message=f"{f.message}, {when}") for f in own.findings]
+                        return replace(own, findings=faults)
+                    if own.doubt and (own.is_opposed or own.steps[0].base.loop != first.base.loop):
+                        return replace(own, doubt=f"{when}, {own.doubt}")
+    return found
+
+
+def _has_batches(step: TrainingStep) -> bool:
+    loops = sum(isinstance(node, Loop) for node in ast.walk(step.base.loop or step.routine.node))
+    return draws_samples(step.routine) or loops > 1
+
+
+def _by_search(
+    routine: Routine, partners: Partners, judged: Mapping[Routine, Judgement]
+) -> Judgement | None:
     search = partners.search(
         map(_for_one_round, partners.starts(routine)), 600, invoke=Round(routine)
     )
@@ -108,10 +168,9 @@ def judged_training(
         return crashed(search.furthest, "training")
     if any(routine.calls(other) for other, own in judged.items() if "training" in own.parts):
         return None  # it only drives another
-    loop = training_loop(routine)
     movers = (other for other in partners.routines if routine.calls(other) and other.moves_weights)
     if (
-        not (loop and has_feedback(routine, loop))
+        not any(has_feedback(routine, loop) for loop in training_loops(routine))
         and not any(movers)
         and not routine.maker
         and not any(map(names.is_rate, routine.parameters))
@@ -144,8 +203,8 @@ def _is_discrete(spec: Spec) -> bool:
 
 def _for_one_round(experiment: Experiment) -> Experiment:
     """So that the routine goes on to return its loss."""
-    loop = training_loop(experiment.routines[-1])
-    header = variables_in(loop.iter if isinstance(loop, ast.For) else loop.test) if loop else set()
+    loops = training_loops(experiment.routines[-1])
+    header = {v for n in loops for v in variables_in(n.iter if isinstance(n, ast.For) else n.test)}
     counts = (p for p, s in experiment.specs.items() if type(getattr(s, "value", None)) is int)
     return experiment.changed({p: constant(1) for p in counts if {p[1], f".{p[1]}"} & header})
 
@@ -184,6 +243,7 @@ def _judged(steps: list[TrainingStep], judged: Mapping[Routine, Judgement]) -> J
     losses = [key for key in keys if key[0] != USUAL and _is_a_loss(key, routine)]
     usual = next((key[1] for key, way in ways.items() if key[0] == USUAL and way < 0), None)
     agreeing = {r.own_name for r, own in judged.items() if own.agrees}
+    agreeing |= {known.__name__ for known in objectives.KNOWN}
     offered = [dict(step.offered_gradients()) for step in steps]
     followed = [
         n
@@ -192,12 +252,7 @@ def _judged(steps: list[TrainingStep], judged: Mapping[Routine, Judgement]) -> J
     ]
     is_a_script = script_loops.is_one(routine.name)
     is_newton = first.hessian(first.base) is not None
-
-    loop = training_loop(routine)
-    has_batches = (
-        routine.words & _SAMPLES
-        or sum(isinstance(n, Loop) for n in ast.walk(loop or routine.node)) > 1
-    )
+    has_batches = _has_batches(first)
     is_plain = not has_batches and not routine.words & _BENDS
 
     def wrong(mistake: str | None, text: str, part: str = "training") -> Judgement:
@@ -277,7 +332,7 @@ def _judged(steps: list[TrainingStep], judged: Mapping[Routine, Judgement]) -> J
             return wrong(None, text)
     if by_chance.intersection(losses) or (by_chance and not usual):
         found = doubt("its step has a loss's direction, but no steady pace along it")
-        return replace(found, is_opposed=True)
+        return replace(found, is_opposed=bool(by_chance.intersection(losses)) or not has_batches)
     is_short = all(
         np.linalg.norm(s.change(s.base)) < 0.02 * np.linalg.norm(s.sampled(s.start)) for s in steps
     )
@@ -321,7 +376,7 @@ def _judged(steps: list[TrainingStep], judged: Mapping[Routine, Judgement]) -> J
         if (has_batches or routine.words & _RESHAPE_A_STEP) and all(
             cosine(s.change(s.base), s.derivatives[key]) < -0.5 for s in steps
         ):
-            return right("which was only seen to lower the loss")
+            return right(_ONLY_LOWERS)
     found = doubt("its step is not along the gradient of any loss that was found")
     return replace(found, is_opposed=found.is_opposed or bool(meant and not has_batches))
 

@@ -14,10 +14,12 @@ from typing import Any
 
 import numpy as np
 
-from proofs.checker.consistency.purpose import training_loop
+from proofs.checker.consistency.purpose import Loop, training_loops
+from proofs.checker.inputs import objectives
 from proofs.checker.inputs.experiment import Values, leaves, put
 from proofs.checker.inputs.routines import Routine
 from proofs.checker.inputs.specs import Path
+from proofs.checker.load.submission import is_installed
 
 RETURNED, CALLED, USUAL = "returned", "called", "usual"  # they start the keys of what a round gives
 NETWORK = "network"  # in a usual loss's key: it is of outputs that the round computes
@@ -39,10 +41,11 @@ class Round:
     given: Values = field(default_factory=dict)  # by its callees, and by the routine at its end
     matrices: list[Any] = field(default_factory=list)  # that it inverts
     lines: set[int] = field(default_factory=set)  # of the routine, that it runs
+    loop: Loop | None = None  # the one that it enters
 
     def __call__(self, call: Callable[[], Any]) -> Round:
         self.before, self.after, self.given, self.matrices = {}, {}, {}, []
-        self.lines = set()
+        self.lines, self.loop = set(), None
         self._frame: FrameType | None = None
         earlier = sys.gettrace()
         with (
@@ -78,19 +81,20 @@ class Round:
         return None
 
     def _on_return(self, frame: FrameType, event: str, result: Any) -> Any:
-        if event == "return" and "site-packages" not in frame.f_code.co_filename:
+        file = frame.f_code.co_filename
+        if event == "return" and (file == objectives.__file__ or not is_installed(file)):
             self.given |= _numbers(
                 result, (CALLED, frame.f_code.co_name, frame.f_back and frame.f_back.f_lineno)
             )
         return self._on_return
 
     def _on_line(self, frame: FrameType, event: str, _: Any) -> Any:
-        loop = training_loop(self.routine)
-        assert loop and loop.end_lineno
-        is_inside = event != "return" and loop.body[0].lineno <= frame.f_lineno <= loop.end_lineno
+        loops = [self.loop] if self.loop else training_loops(self.routine)
+        around = [n for n in loops if n.body[0].lineno <= frame.f_lineno <= (n.end_lineno or 0)]
+        is_inside = event != "return" and bool(around)
         self.lines.add(frame.f_lineno)
         if is_inside and not self.before:
-            variables = frame.f_locals
+            variables, self.loop = frame.f_locals, around[0]
             for path, value in self.weights.items():
                 put(
                     variables if path[0] in variables else frame.f_globals,

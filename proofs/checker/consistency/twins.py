@@ -9,6 +9,7 @@ from itertools import combinations
 
 import numpy as np
 
+from proofs.checker.consistency import purpose
 from proofs.checker.consistency.survey import Survey
 from proofs.checker.consistency.trials import returned
 from proofs.checker.discover import names
@@ -66,6 +67,7 @@ def look_alikes(
         ):
             continue
         alike = (r for r in losses if r.maker is routine.maker and len(r.required) > 2)
+        alike = (r for r in alike if not purpose.has_rules(r))  # its derivative is in its rule
         if loss := next(
             (r for r in alike if len({*r.required} - {*routine.parameters}) <= lacks_db), None
         ):

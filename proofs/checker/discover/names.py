@@ -381,6 +381,12 @@ def _role_of_held_out_data(name: str) -> str | None:
     return role if role in ("X", "y") else None
 
 
+def role_of_a_word(name: str) -> str | None:
+    """The array that a word of a longer name speaks of, as in `initial_bias`."""
+    roles = (role_of(word) for word in reversed(words(name)) if len(word) > 3 or word in "xy")
+    return None if is_a_size(name) else next((r for r in roles if r in ("X", "y", "w", "b")), None)
+
+
 def layer_of(name: str) -> int | None:
     """The number in a name such as `W2`."""
     found = re.fullmatch(r"(?i)(w|b|theta|weights?|bias)_?([1-9])", name)

@@ -6,6 +6,7 @@ specs         descriptions of values, from which fresh ones are drawn
 experiment    a few calls in a row, with a description of each argument
 usage         how a routine's syntax uses a name
 hints         first guesses, from docstrings, usage and names
+objectives    a known function, for an optimiser to lower
 written_shapes
               the shapes in docstrings
 recorded      the calls that the file itself makes

@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 
 from proofs.checker.discover import names
-from proofs.checker.inputs import usage
+from proofs.checker.inputs import objectives, usage
 from proofs.checker.inputs.routines import Routine, is_own, plain_function
-from proofs.checker.inputs.specs import Array, Container, Number, Path, Spec, Specs, constant
+from proofs.checker.inputs.specs import Array, Constant, Container, Number, Path, Spec, Specs, constant
 from proofs.checker.inputs.written_shapes import D, H, K, N, entry_in_doc, size_of, written_shapes
-from proofs.checker.load.assignments import variables_in
+from proofs.checker.load.assignments import moves, variables_in
 from proofs.checker.load.submission import Submission
 
 _IMAGE, _FILTER = (2, D, 6, 6), (4, D, 2, 2)
@@ -94,6 +94,8 @@ class Hints:
         if default is None:
             roles = ("X", "y", "l2", "l1", *"b" * (not names.is_a_start(name, default)))
             return self.role(name) in roles and not self._is_count(name)
+        if isinstance(default, np.ndarray):  # the script's own data, which may be large
+            return self.role(name) in ("X", "y")
         if isinstance(default, int) and self._is_count(name):
             return default > 16 or self.role(name) == "iterations"
         return isinstance(default, int | float) or "float32" in str(default)
@@ -117,6 +119,7 @@ class Hints:
     def _role(self, name: str) -> str | None:
         given = self.roles.get(name)
         role = given if isinstance(given, str) else names.any_role_of(name)
+        role = role or names.role_of_a_word(name)
         if name[0] in "bB" and names.layer_of(name) and not given:
             return "b"
         others = {names.any_role_of(other) for other in self.routine.parameters}
@@ -295,9 +298,13 @@ class Hints:
         others = (
             f for f in objects.values() if inspect.isfunction(f) and f is not self.routine.target
         )
-        return map(constant, sorted(others, key=unlikeness))
+        functions = sorted(others, key=unlikeness)
+        if any(moves(self.routine.node)) and "y" not in map(self.role, self.routine.parameters):
+            known = objectives.known_for(name, usage.is_unpacked_in_two(self.routine, name))
+            functions.insert(0 if len(given) == 1 else len(functions), known)
+        return map(constant, functions)
 
-    def _choices(self, name: str) -> list[Spec]:
+    def _choices(self, name: str) -> list[Constant]:
         """The strings that it is compared with, and the keys of a table that it picks from."""
         found = []
         for node in self.routine.nodes:
@@ -316,8 +323,11 @@ class Hints:
         parameter = self.routine.parameters.get(name)
         if parameter and isinstance(parameter.default, float):
             return False
-        is_a_size = self.routine.is_maker and names.is_a_size(name)
-        if self.role(name) in _COUNTS or names.is_plural_of_sizes(name) or is_a_size:
+        is_an_integer = parameter and type(parameter.default) is int
+        is_a_size = (self.routine.is_maker or is_an_integer) and names.is_a_size(name)
+        is_first = not self.routine.is_maker and name == next(iter(self.routine.parameters), "")
+        is_named = self.role(name) in _COUNTS and not (is_first and len(name) == 1)
+        if is_named or names.is_plural_of_sizes(name) or is_a_size:
             return not self._attributes(name) and not self._is_subscripted(name)
         is_annotated = self._annotation(name) == "int" and parameter and parameter.default != 0
         return bool(

@@ -8,17 +8,20 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
+from itertools import product
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
 from proofs.checker.discover import names
-from proofs.checker.inputs.blame import culprits_in, own_frames, variables_at
+from proofs.checker.inputs.blame import compared_in, culprits_in, guard_at, own_frames, variables_at
 from proofs.checker.inputs.earlier_calls import candidates
 from proofs.checker.inputs.experiment import Experiment, Failure, Run, leaves
 from proofs.checker.inputs.hints import LAYOUTS, Hints, objects_with
 from proofs.checker.inputs.routines import Routine
 from proofs.checker.inputs.specs import (
+    CONTINUOUS,
     GLOBALS,
     Array,
     Constant,
@@ -59,15 +62,19 @@ class Moves:
         self.blamed: set[str] = set()
         self.inner: set[str] = set()
         self.culprits: set[Path] = set()
+        self._compared: list[tuple[Any, Any]] = []
+        said = str(self.failure.error)[:400] if self.failure else ""
         if self.failure and (frames := own_frames(self.failure)):
+            if guard := guard_at(self.routine, frames[-1][0].f_code, frames[-1][1]):
+                self._compared = [*compared_in(guard, frames[-1][0])]
+                said += ast.unparse(guard)
             self.blamed = variables_at(self.routine, frames[0][0].f_code, frames[0][1])
             self.inner = variables_at(self.routine, frames[-1][0].f_code, frames[-1][1])
             self.culprits = culprits_in(self.failure, frames[-1][0], self.inner)
             if frames[-1][0].f_locals.get("self") is not frames[0][0].f_locals.get("self"):
                 self.inner = {name for name in self.inner if name[0] != "."}  # another object's
-        said = str(self.failure.error)[:400] if self.failure else ""
         self._is_of_shapes = bool(
-            re.search("shape|broadcast|aligned|mismatch|size|dimension|axis", said)
+            re.search("shape|broadcast|aligned|mismatch|size|dim|axis|len\\(", said)
         )
         self._is_of_integers = bool(re.search(r"integer|[Ll]ong|int64", said))
         self._is_of_lists = bool(re.search(r"not iterable|no len|'append'|concatenate list", said))
@@ -91,6 +98,7 @@ class Moves:
                 yield distance + cost, change
         if self.failure:
             yield from self._resizings(suspicion)
+            yield from self._reshapings(suspicion)
             yield from self._replacements(suspicion)
             yield from self._one_hot_labels(suspicion)
         elif not self._is_finite:  # a logarithm or a root may need positive inputs
@@ -275,10 +283,20 @@ class Moves:
                     kind = "one-hot" if shape[0] in spec.shape else "column one-hot"
                     yield distance + 0.3, {path: Array(shape, kind)}
 
+    def _reshapings(self, suspicion: Mapping[Path, float]) -> Iterator[Move]:
+        """Where a guard wants two shapes to be equal, one of them may have to become the other."""
+        for (old, new), (path, distance) in product(self._compared, suspicion.items()):
+            spec = self.specs[path]
+            if isinstance(spec, Array) and spec.shape == old and 0 < np.prod(new) <= _LARGEST:
+                is_paired = len(new) == 2 and min(new) > 1 and spec.kind not in CONTINUOUS
+                kind = "one-hot" if is_paired else spec.kind.replace("one-hot", "binary")
+                yield distance, {path: Array(tuple(new), kind.removeprefix("column "), spec.bound)}
+
     def _resizings(self, suspicion: Mapping[Path, float]) -> Iterator[Move]:
         """Where an error names two sizes, one of them may have to become the other."""
         assert self.failure
-        sizes = _sizes_in(str(self.failure.error))
+        sizes = [size for size, _ in self._compared if not np.ndim(size)]
+        sizes = sizes or _sizes_in(str(self.failure.error))
         is_too_short = isinstance(self.failure.error, IndexError) and len(sizes) == 1
         wanted = sorted(self._axes) if is_too_short else sizes
         for old, new in ((a, b) for a in sizes for b in wanted if a != b and b):

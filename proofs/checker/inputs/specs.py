@@ -27,6 +27,7 @@ class Array:
     bound: int = 0  # the number of classes, for indices; the largest size, for wide entries
     is_frame: bool = False  # it is handed over as a pandas data frame or series
     is_matrix: bool = False  # it is handed over as an `np.matrix`, whose `*` is the matrix product
+    alike_along: int | None = None  # the axis of samples, if they are all copies of the first
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,10 @@ def draw(spec: Array | Number, path: Path, seed: int) -> Any:
     random = np.random.default_rng([seed, zlib.crc32(repr(path).encode())])
     if isinstance(spec, Number):
         return np.asarray(spec.size * random.uniform(0.7, 1.4))
-    return np.asarray(_entries(spec, random, _SCALES[seed % len(_SCALES)]))
+    entries = np.asarray(_entries(spec, random, _SCALES[seed % len(_SCALES)]))
+    if (axis := spec.alike_along) is not None and axis < entries.ndim:
+        return entries.take([0] * spec.shape[axis], axis)
+    return entries
 
 
 def _entries(spec: Array, random: np.random.Generator, scale: float) -> Any:

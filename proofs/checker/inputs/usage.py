@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from proofs.checker.inputs.routines import Routine
-from proofs.checker.load.assignments import variables_in
+from proofs.checker.load.assignments import assignments, variables_in
 
 _MAKE_ARRAYS = (
     "range",
@@ -55,6 +55,12 @@ def is_subscripted(routine: Routine, name: str) -> bool:
 def is_listed(routine: Routine, name: str) -> bool:
     """Whether an item of it is picked by a constant, as in W[0]."""
     return any(isinstance(item.slice, ast.Constant) for item in _items_of(routine.nodes, name))
+
+
+def is_unpacked_in_two(routine: Routine, name: str) -> bool:
+    """Whether a call of it gives two results."""
+    pairs = (v for t, v in assignments(routine.node) if len(getattr(t[0], "elts", ())) == 2)
+    return any(isinstance(value, ast.Call) and _is_named(value.func, name) for value in pairs)
 
 
 def listed_sizes(routine: Routine, name: str) -> int:

@@ -7,6 +7,7 @@ import traceback
 from types import ModuleType
 
 from proofs.checker.load.execution import described
+from proofs.checker.load.impossible_calls import is_impossible
 from proofs.checker.load.submission import MODULE, Submission
 
 
@@ -43,6 +44,8 @@ def is_unavoidable(error: BaseException, submission: Submission) -> bool:
         line = line_of(error) or 1
         nodes = (n for n in ast.walk(submission.parsed.tree) if isinstance(n, ast.Call))
         return any(n.lineno == line and getattr(n.func, "attr", "") == "shape" for n in nodes)
+    if isinstance(error, TypeError):
+        return is_impossible(error, submission)
     is_an_exit = isinstance(error, SystemExit | RecursionError | EOFError)
     return is_an_exit and not _is_conditional(error, submission)
 

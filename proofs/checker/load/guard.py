@@ -5,12 +5,13 @@ It prevents accidents, such as a call of `save_model`. It is no security sandbox
 
 from __future__ import annotations
 
+import builtins
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 _IS_ON = ContextVar("guard", default=False)
@@ -25,11 +26,19 @@ _REFUSED = {
 @contextmanager
 def harmless() -> Iterator[None]:
     _install()
-    token = _IS_ON.set(True)
+    token, opener = _IS_ON.set(True), builtins.open
+    builtins.open = partial(_opened, opener)
     try:
         yield
     finally:
+        builtins.open = opener
         _IS_ON.reset(token)
+
+
+def _opened(opener: Any, file: Any, mode: str = "r", *rest: Any, **named: Any) -> Any:
+    """What is saved is discarded, so that a loop with checkpoints or a log goes on."""
+    is_discarded = _IS_ON.get() and isinstance(file, str | os.PathLike) and {*mode} & {*"wa"}
+    return opener(os.devnull if is_discarded else file, mode, *rest, **named)
 
 
 @cache

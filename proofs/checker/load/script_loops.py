@@ -10,7 +10,7 @@ from proofs.checker.load.assignments import moves
 from proofs.checker.load.statements import DEFINITIONS, IMPORTS, bound, is_main_block, used
 
 _NAME = "the script's loop"
-_PRODUCTS = ("dot", "matmul", "outer", "einsum")
+_PRODUCTS = ("dot", "matmul", "mm", "outer", "einsum")
 
 
 def is_one(name: str) -> bool:

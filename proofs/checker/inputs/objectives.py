@@ -1,0 +1,39 @@
+"""A smooth convex objective with its derivatives, for an optimiser that is handed a function."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from proofs.checker.discover import names
+
+
+def a_known_loss(w: Any, *_: Any, **__: Any) -> Any:
+    return np.sum(np.cosh(np.asarray(w) - 1)) + np.sum(w) ** 2 / 2
+
+
+def a_known_gradient(w: Any, *_: Any, **__: Any) -> Any:
+    return np.sinh(np.asarray(w) - 1) + np.sum(w)
+
+
+def a_known_hessian(w: Any, *_: Any, **__: Any) -> Any:
+    return np.diag(np.cosh(np.ravel(w) - 1)) + 1
+
+
+def a_known_loss_and_gradient(w: Any, *_: Any, **__: Any) -> Any:
+    return a_known_loss(w), a_known_gradient(w)
+
+
+KNOWN = (a_known_loss, a_known_loss_and_gradient, a_known_gradient, a_known_hessian)
+
+
+def known_for(name: str, is_unpacked: bool) -> Callable[..., Any]:
+    """The one that an argument of this name is likeliest to be."""
+    if "hessian" in names.parts_of(name):
+        return a_known_hessian
+    if is_unpacked:
+        return a_known_loss_and_gradient
+    is_a_gradient = names.claims_a_derivative(name) or names.differentiated(name) is not None
+    return a_known_gradient if is_a_gradient else a_known_loss
