@@ -88,6 +88,9 @@ class NamedEvidence:
             )
         if attempt.crash:
             return self._is_a_true_crash(name, attempt, witness)
+        function = attempt.caller.function
+        if function.is_guessed and not (function.claims or {"loss", "gradient"} & {*attempt.parts}):
+            return function.is_chosen  # a constant or a threshold fits by chance
         if attempt.cost < EXACT:  # p - y is the gradient of more than one loss
             partner = self.partner_of(name) if name in self.confirmed else name
             rivals = (other for other in self.witnesses if other.cost(partner) < EXACT)
@@ -107,9 +110,7 @@ class NamedEvidence:
             return self._is_shown(name, attempt, witness, is_another)
         if name in self.confirmed and (is_another or "parameter" in attempt.mistakes):
             return not self._holds_the_loss(name)
-        return not (
-            is_another and attempt.caller.function.is_guessed and not self.demands.reference
-        )
+        return not (is_another and function.is_guessed and not self.demands.reference)
 
     def _is_misread(self, name: str, attempt: Attempt, witness: NamedLoss) -> bool:
         """Whether its formula seems wrong, though training with it descends this very loss."""
@@ -252,6 +253,14 @@ class NamedEvidence:
         is_made_up = finding.kind == "error" or (is_unusual and not self.asked)
         # Shifting scores in place changes no softmax of them.
         is_made_up |= finding.kind == "side-effect" and attempt.parts == ["prediction"]
+        # The class that is predicted may tie, or be lost in a softmax that is charged itself.
+        is_of_classes = attempt.parts == ["prediction"] and not attempt.caller.function.is_link
+        is_made_up |= (
+            is_of_classes
+            and attempt.cost < EXACT
+            and not self.asked
+            and finding.mistake != "overflow"
+        )
         return is_made_up and not attempt.crash and not self.demands.reference
 
     def rests_on_a_guess(self, finding: Finding, attempt: Attempt, witness: NamedLoss) -> bool:

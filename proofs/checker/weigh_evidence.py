@@ -285,6 +285,7 @@ class _Arbiter:
             why = f"it has none, so it runs only inside a program that imports {supplied}"
             result.unchecked["its imports"] = why
         handled = {*result.checked, *result.unchecked, *self.evidence.confirmed}
+        handled |= {finding.function or "" for finding in result.findings}
         for name, attempt in self.main.attempts.items():
             if (
                 name not in handled

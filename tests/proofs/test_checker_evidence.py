@@ -82,7 +82,7 @@ def mistaken_models():
 def labelled_files():
     for name, label in json.loads((HOMEWORK / "verdicts/expected.json").read_text()).items():
         code = (HOMEWORK / "verdicts" / name).read_text("utf-8")
-        yield code, [None, *label["args"]][-1], label["truth"], name
+        yield code, [None, *label["args"]][-1], label["truth"], label.get("says", ""), name
 
 
 @pytest.mark.sampled(4)
@@ -106,11 +106,11 @@ def test_a_mistake_in_it_is_named_and_placed(judged, code, mistake, word):
 
 @pytest.mark.sampled(4)
 @pytest.mark.parametrize(
-    ("code", "loss", "truth"), [case(*own, name=name) for *own, name in labelled_files()]
+    ("code", "loss", "truth", "says"), [case(*own, name=name) for *own, name in labelled_files()]
 )
-def test_a_wrong_guess_is_not_charged_to_the_author(judged, code, loss, truth):
+def test_a_wrong_guess_is_not_charged_to_the_author(judged, code, loss, truth, says):
     report = judged(code, loss)
-    assert report.outcome in ALLOWED[truth], report.text("")
+    assert report.outcome in ALLOWED[truth] and says in report.text(""), report.text("")
 
 
 def test_a_finding_points_to_the_line_that_makes_the_output(judged):
@@ -223,7 +223,7 @@ def whole_corpus():
     yield from ((code, None, True, name) for name, code, _ in bundle("models.txt"))
     for k, (code, *_, name) in enumerate(mistaken_models()):
         yield code, None, False, f"{name}-{k}"
-    for code, loss, truth, name in labelled_files():
+    for code, loss, truth, _, name in labelled_files():
         yield code, loss, truth in ("right", "open"), name
 
 

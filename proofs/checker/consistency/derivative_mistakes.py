@@ -178,7 +178,7 @@ class Diagnosis:
     def is_through_a_link(self) -> bool:
         """Whether it is the derivative in the scores behind probabilities, as p - y is."""
         got, true = self.both
-        if self.is_matrix or len(got) < self.x.size or not 0 < self.x.min() <= self.x.max() < 1:
+        if self.is_matrix or len(got) < self.x.size or not 0 < self.x.min() < self.x.max() < 1:
             return False
         p, t = self.x, true.reshape(self.x.shape)
         chained = [

@@ -21,6 +21,7 @@ from proofs.checker.consistency.partners import (
     with_copies_of_a_sample,
     with_one_hot_labels,
     with_other_labels,
+    with_several_outputs,
 )
 from proofs.checker.consistency.preconditions import under_preconditions
 from proofs.checker.consistency.special_inputs import (
@@ -88,7 +89,8 @@ class Examination:
                 best = rival
             if best.rank.agreed and not best.misshapen:
                 break
-        if best and best.is_agreement and best.unread and best.trial.partner is not self.routine:
+        is_right = best and (best.is_agreement or best.trial.is_booster)
+        if best and is_right and best.unread and best.trial.partner is not self.routine:
             # What is left may be a Hessian, beside the gradient that agrees.
             return next(
                 (own for own in self._with_itself if own.opposed and own.trial.is_booster), best
@@ -234,7 +236,7 @@ class Examination:
         trial = best.trial
         if isinstance(trial, Autodiff) or not (self.claims or self.routine.most_results > 1):
             return best
-        starts = [*with_one_hot_labels(trial.experiment)]
+        starts = [*with_one_hot_labels(trial.experiment), *with_several_outputs(trial.experiment)]
         if trial.is_blind or not best.rank.explained:
             starts += with_other_labels(trial.experiment)
             starts += self.partners.rewired(trial.experiment)

@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -72,7 +73,7 @@ def judged(comparison: Comparison) -> Judgement | None:
     judgement.doubt = _doubt_about_inputs(comparison)
     if summed := list(_summed_too_far(comparison)):
         judgement.findings, judgement.doubt = summed, None
-    judgement.findings += _upside_down(comparison)
+    judgement.findings += [*_upside_down(comparison), *_for_unused_weights(comparison)]
     for link in comparison.opposed[:_MOST_FINDINGS]:
         try:
             is_meant = _add(judgement, comparison, link, _part(trial, link, links))
@@ -136,6 +137,29 @@ def _summed_too_far(comparison: Comparison) -> Iterator[Finding]:
             )
             finding = Finding("wrong-value", "wrong-axis", text, "gradient", function=routine.name)
             yield located(finding, routine, claim, name)
+
+
+def _for_unused_weights(comparison: Comparison) -> Iterator[Finding]:
+    """A gradient for weights that the object holds, and that its forward pass never mentions."""
+    trial, routine = comparison.trial, comparison.trial.routine
+    if not (comparison.rank.agreed and comparison.unread and trial.upstreams and routine.maker):
+        return
+    said = {getattr(n, "attr", None) or getattr(n, "value", None) for n in trial.partner.nodes}
+    held = trial.experiment.run(trial.point(0), 0).state()
+    unused = [p for p in held if trial.role_of(p) in ("w", "b") and p not in trial.variables(0)]
+    for claim, path in product(comparison.unread, unused):
+        name, gradient = trial.name_of(path), trial.claims(0, trial.point(0))[claim]
+        is_its_own = claim != path and is_named_for(trial.name_of(claim), name)
+        is_a_weight = not any(
+            names.differentiated(str(key).lstrip(".")) is not None for key in path[2:]
+        )
+        if is_its_own and is_a_weight and gradient.any() and name not in said:
+            text = f"it gives {name} a gradient, but {trial.partner.name} never uses {name}"
+            message = f"{routine.name} is wrong: {text}"
+            finding = Finding(
+                "wrong-value", "missing-term", message, "gradient", function=routine.name
+            )
+            yield located(finding, routine, claim, trial.name_of(claim))
 
 
 def _upside_down(comparison: Comparison) -> Iterator[Finding]:

@@ -121,7 +121,7 @@ def _doubted(judgement: Judgement, variation: Retrial) -> Judgement:
 def _fails_only_backwards(trial: Trial, derivatives: int) -> bool:
     """Whether the forward computation takes these inputs, and its derivatives do not follow."""
     outputs = trial.outputs(trial.point(0), 0).values()
-    if not all(array.size and np.isfinite(array).all() for array in outputs):
+    if not all(array.any() and np.isfinite(array).all() for array in outputs):
         return False
     try:
         found = compare(trial, *GLANCE)

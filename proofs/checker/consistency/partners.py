@@ -20,7 +20,7 @@ from proofs.checker.demands import Demands
 from proofs.checker.discover import names
 from proofs.checker.inputs.earlier_calls import UNRELATED, candidates, kept_results
 from proofs.checker.inputs.experiment import Experiment, Failure, Run, leaves
-from proofs.checker.inputs.hints import LAYOUTS, D, H, Hints, K
+from proofs.checker.inputs.hints import LAYOUTS, D, H, Hints, K, N
 from proofs.checker.inputs.moves import fitting_layouts, wirings
 from proofs.checker.inputs.recorded import recorded_calls
 from proofs.checker.inputs.repair_search import Search
@@ -30,6 +30,7 @@ from proofs.checker.inputs.specs import (
     GLOBALS,
     Array,
     Number,
+    Result,
     Same,
     Spec,
     Specs,
@@ -69,6 +70,7 @@ class Partners:
         self.changes: dict[Any, Any] = {}  # of forward computations, which many trials share
         self.deadline = math.inf
         self._known: list[Specs] = []  # a name that suits one routine may suit the others
+        self._proven: list[Experiment] = []
         self._forwards: dict[tuple[Routine, ...], Forward] = {}
 
     def search(self, starts: Iterator[Experiment], tries: int, **options: object) -> Search:
@@ -120,6 +122,16 @@ class Partners:
         found.runs = found.runs or partial[:_KEPT]
         return found
 
+    def remember(self, agreeing: Experiment, forward: int) -> None:
+        """Inputs on which a derivative agrees are the first to try for the rest of the file."""
+        specs = {path: spec for path, spec in agreeing.specs.items() if path[0] <= forward}
+        own = Experiment(agreeing.steps[: forward + 1], specs, agreeing.strangeness)
+        self._proven.append(own)
+        if known := self._forwards.get(tuple(r for r in own.routines if not r.is_maker)):
+            with suppress(Failure):
+                others = [pair for pair in known.runs if pair[0].key != own.key]
+                known.runs = [(own, own.run(own.values(0))), *others]
+
     def searched(self, routine: Routine) -> Search | None:
         return self._forwards.get((routine,), Forward()).search
 
@@ -133,6 +145,7 @@ class Partners:
         made = blank.changed(self._filled(blank, 0, LAYOUTS[1]))
         if script_loops.is_one(routine.name):  # its only call says more than its names do
             yield from self._as_recorded(made)
+        yield from (own.changed(raised) for own in self._as_proven(made))
         unknown = [*map(self.hints(routine).role, routine.required)].count(None)
         if unknown > 2 and self.hints(routine).multiplies and not written_shapes(routine):
             yield from (own.changed(raised) for own in self.rearranged(made))
@@ -151,9 +164,22 @@ class Partners:
                 (blank.last, *p): s
                 for p, s in known.items()
                 if p[0] in routine.required and not self.hints(routine).is_settled(p[0])
+                if p[0] not in written_shapes(routine)
             }
             yield from [made.changed(self._varied(shared, made))] * (len(shared) > 1)
         yield from self.rearranged(made) if unknown else ()
+
+    def _as_proven(self, usual: Experiment) -> Iterator[Experiment]:
+        """With the inputs of what it calls, or of its own object, where those have agreed."""
+        routine = usual.routines[-1]
+        for proven in (e for e in self._proven if any(map(routine.calls, e.routines))):
+            has_its_maker = routine.maker is proven.routines[0]
+            specs = {p: s for p, s in proven.specs.items() if has_its_maker and p[0] == 0}
+            for name in (n for n in routine.required if not self.hints(routine).is_settled(n)):
+                paths = (p for p in proven.specs if p[0] >= 0 and p[1] in routine.aliases(name))
+                own = {(usual.last, name, *p[2:]): proven.specs[p] for p in paths}
+                specs |= {p: s for p, s in own.items() if not isinstance(s, Same | Result)}
+            yield from [usual.changed(specs, proven.strangeness)] * (len(specs) > 1)
 
     def _as_recorded(self, usual: Experiment) -> Iterator[Experiment]:
         """With the arguments of the file's own first calls."""
@@ -370,6 +396,16 @@ def _with_a_setting(experiment: Experiment) -> Iterator[tuple[Experiment, Run]]:
                 other = experiment.changed({path: Number()})
                 if (own := Forward([(other, other.run(other.values(0)))])).gives_a_number:
                     yield from own.runs
+
+
+def with_several_outputs(experiment: Experiment) -> Iterator[Experiment]:
+    """With a row for each sample, where flat scores and labels may have been taken for one."""
+    arrays = {p: s for p, s in experiment.specs.items() if isinstance(s, Array) and s.shape}
+    if len(arrays) == 2 and all(spec.shape == (N,) for spec in arrays.values()):
+        kinds = {"binary": "one-hot", "probability": "simplex"}
+        yield experiment.changed(
+            {p: Array((N, K), kinds.get(s.kind, s.kind)) for p, s in arrays.items()}
+        )
 
 
 def with_one_hot_labels(experiment: Experiment) -> Iterator[Experiment]:

@@ -65,6 +65,21 @@ def may_hold_a_derivative(routine: Routine) -> bool:
     return is_named and not uses_one and not names.has_another_job(routine.own_name)
 
 
+def takes_differences(routine: Routine) -> bool:
+    """Whether it loops to divide the difference of two values of a loss, as a gradient check does."""
+    calls = (n.func for n in ast.walk(routine.node) if isinstance(n, ast.Call))
+    called = {name for function in calls for name in variables_in(function)}
+    losses = {n for n in called if names.claims_a_value(n) or n in routine.parameters}
+    loops = (n for n in ast.walk(routine.node) if isinstance(n, Loop))
+    for node in (inner for loop in loops for inner in ast.walk(loop)):
+        match node:
+            case ast.BinOp(ast.BinOp(first, ast.Sub(), second), ast.Div()):
+                sides = (routine.sources(variables_in(side)) for side in (first, second))
+                if losses.intersection(*sides):
+                    return True
+    return False
+
+
 def has_rules(routine: Routine) -> bool:
     """Whether the author tells PyTorch or JAX how to differentiate it."""
     return any(hasattr(routine.target, name) for name in (*_ATTACH_RULES, "backward"))

@@ -61,6 +61,7 @@ def _by_class(z: Any, y: Any) -> Iterator[tuple[Any, Any]]:
         elif (
             y.size == len(rows)
             and rows.shape[1] > 1
+            and y.dtype != bool
             and np.all(y == y.round())
             and np.ptp(y) < rows.shape[1]
             and y.min() >= 0

@@ -161,9 +161,7 @@ class Survey:
         self.partners.deadline = min(deadline, time.process_time() + seconds)
         try:
             judgement = examine(routine) if time.process_time() < deadline else None
-        except Exception as error:
-            import traceback, os; os.environ.get("TB") and traceback.print_exc()  # DEBUG
-            # its objects may do anything, even when they are only looked at
+        except Exception as error:  # its objects may do anything, even when they are only looked at
             judgement = Judgement(
                 doubt=f"comparing it raised {described(error)}, so read it by hand"
             )
@@ -199,7 +197,7 @@ class Survey:
         is_an_optimiser = purpose.takes_a_derivative(routine) and routine.moves_weights
         is_a_forward_pass = routine in self.forwards and routine.most_results < 2
         is_named = purpose.claims_a_derivative(routine)
-        if purpose.is_a_getter(routine, self.all):
+        if purpose.is_a_getter(routine, self.all) or purpose.takes_differences(routine):
             return None
         if purpose.is_a_rule(routine) or (not is_named and (is_an_optimiser or is_a_forward_pass)):
             return None
@@ -219,6 +217,8 @@ class Survey:
         if not judgement.comparison or judgement.doubt:
             return
         trial = judgement.comparison.trial
+        if judgement.agrees:
+            self.partners.remember(trial.experiment, trial.forward)
         executed = (
             _executed(trial) if judgement.agrees and "training" not in judgement.parts else ()
         )

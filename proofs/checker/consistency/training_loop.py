@@ -95,11 +95,15 @@ def _with_each_option(
     first = found.steps[0]
     experiment, seen = first.experiment, {*first.base.lines}
     for index, owner in enumerate(experiment.routines):
-        for name in (name for name in owner.parameters if not partners.hints(owner).is_settled(name)):
+        for name in (
+            name for name in owner.parameters if not partners.hints(owner).is_settled(name)
+        ):
             for option in partners.hints(first.routine).choices(name):
                 other = experiment.changed({(index, name): option})
                 with suppress(Failure):
-                    lines = other.run(other.values(0), invoke=Round(first.routine)).results[-1].lines
+                    lines = (
+                        other.run(other.values(0), invoke=Round(first.routine)).results[-1].lines
+                    )
                     if lines <= seen or not (own := _judged_on(other, judged)):
                         continue
                     seen |= lines
@@ -134,7 +138,10 @@ def _by_search(
             continue
         with search.timed():
             outcome = _judged_on(experiment, judged)
-        if outcome:
+        if outcome and not outcome.agrees and _has_a_weight_for_each_sample(outcome.steps[0]):
+            search.rank = (-1,)
+            unsuited.append(experiment)
+        elif outcome:
             search.rank = (1,)
             is_contested = any(own.findings for _, own in outcomes[:2])
             if outcome.agrees and is_contested and _has_special_features(experiment):
@@ -189,7 +196,17 @@ def _is_suited(experiment: Experiment) -> bool:
         next((getattr(s, "shape", ()) for p, s in specs.items() if is_wanted(p)), None)
         for is_wanted in (is_of_features, is_of_labels)
     )
-    return X is None or y is None or bool({*X} & {*y} - {1})
+    if X is None or y is None:
+        return True
+    return bool({*X} & {*y} - {1}) and len(y) - y.count(1) <= len(X)
+
+
+def _has_a_weight_for_each_sample(step: TrainingStep) -> bool:
+    """Whether flat features were taken both for one sample, and for one feature of several."""
+    shapes = {
+        array.shape for p, array in step.values.items() if is_of_features(p) or is_of_labels(p)
+    }
+    return any(array.ndim == 1 and shapes == {array.shape} for array in step.start.values())
 
 
 def _has_special_features(experiment: Experiment) -> bool:
@@ -242,8 +259,7 @@ def _judged(steps: list[TrainingStep], judged: Mapping[Routine, Judgement]) -> J
     ways = {key: way for key, way in ways.items() if not (key in by_chance or astray(steps, key))}
     losses = [key for key in keys if key[0] != USUAL and _is_a_loss(key, routine)]
     usual = next((key[1] for key, way in ways.items() if key[0] == USUAL and way < 0), None)
-    agreeing = {r.own_name for r, own in judged.items() if own.agrees}
-    agreeing |= {known.__name__ for known in objectives.KNOWN}
+    agreeing = {r.own_name for r, own in judged.items() if own.agrees} | objectives.NAMES
     offered = [dict(step.offered_gradients()) for step in steps]
     followed = [
         n
@@ -425,10 +441,6 @@ def _name(key: Path, routine: Routine) -> str:
 
 
 def _title(key: Path) -> str:
-    return (
-        "the loss that it returns"
-        if key[0] == RETURNED
-        else key[1]
-        if key[0] == CALLED
-        else name_of(key)
-    )
+    if key[0] == CALLED:
+        return "the objective that it is given" if key[1] in objectives.NAMES else key[1]
+    return "the loss that it returns" if key[0] == RETURNED else name_of(key)

@@ -16,7 +16,16 @@ import numpy as np
 from proofs.checker.discover import names
 from proofs.checker.inputs import objectives, usage
 from proofs.checker.inputs.routines import Routine, is_own, plain_function
-from proofs.checker.inputs.specs import Array, Constant, Container, Number, Path, Spec, Specs, constant
+from proofs.checker.inputs.specs import (
+    Array,
+    Constant,
+    Container,
+    Number,
+    Path,
+    Spec,
+    Specs,
+    constant,
+)
 from proofs.checker.inputs.written_shapes import D, H, K, N, entry_in_doc, size_of, written_shapes
 from proofs.checker.load.assignments import moves, variables_in
 from proofs.checker.load.submission import Submission
@@ -185,6 +194,8 @@ class Hints:
             or role in ("l2", "l1", "C", "rate", "setting")
         ):
             return _setting(default, role)
+        if role == "weights" and self.routine.own_name == "calc_ders_multi":
+            return Number()  # CatBoost calls it for one sample
         if role == "weights":
             return Array(layout["y"].shape, "probability")
         if role in ("w", "b") and (number := names.layer_of(name)):

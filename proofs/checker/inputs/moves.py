@@ -262,6 +262,8 @@ class Moves:
             yield from ((suspicion[path], {path: frame}) for path, frame in frames.items())
         elif not hasattr(np.ndarray, lacked) and self._is_read(lacked):
             for path in (path for path in self.culprits & suspicion.keys() if len(path) == 2):
+                if path in arrays and not names.any_role_of(lacked):  # as in `x.value`
+                    yield 0, {path: _RECORD, (*path, lacked): arrays[path]}
                 yield 0.1, {path: _RECORD} | self.hints(path).guess((*path, lacked), LAYOUTS[1])
         for place, value in enumerate(objects_with(submission, lacked)[:4]):
             yield from ((far + place / 4, {path: value}) for path, far in suspicion.items())

@@ -26,7 +26,7 @@ def a_known_loss_and_gradient(w: Any, *_: Any, **__: Any) -> Any:
     return a_known_loss(w), a_known_gradient(w)
 
 
-KNOWN = (a_known_loss, a_known_loss_and_gradient, a_known_gradient, a_known_hessian)
+NAMES = {f.__name__ for f in (a_known_loss, a_known_loss_and_gradient, a_known_gradient)}
 
 
 def known_for(name: str, is_unpacked: bool) -> Callable[..., Any]:

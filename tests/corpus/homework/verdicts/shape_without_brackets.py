@@ -1,0 +1,13 @@
+import numpy as np
+
+
+def power(x, exponent):
+    return x**exponent
+
+
+def cube_forward(x):
+    return power(x, 3), x
+
+
+def cube_backward(dout, cache):
+    return np.zeros(len(cache), 1) + 3 * cache**2 * dout
