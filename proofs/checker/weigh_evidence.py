@@ -21,7 +21,12 @@ from proofs.checker.consistency.callers import compensation
 from proofs.checker.consistency.intent import AVERAGES
 from proofs.checker.consistency.judgement import Judgement, located
 from proofs.checker.consistency.large_scores import instability
-from proofs.checker.consistency.recognition import couples_samples, ignores_a_label, loss_inside
+from proofs.checker.consistency.recognition import (
+    couples_samples,
+    focuses_the_mean,
+    ignores_a_label,
+    loss_inside,
+)
 from proofs.checker.consistency.survey import Survey
 from proofs.checker.consistency.twins import disagreeing_twins, look_alikes
 from proofs.checker.demands import Demands
@@ -251,7 +256,13 @@ class _Arbiter:
             self.is_recognised = True
             result.notes.append(f"{partner} is the {loss} loss of its scores, up to a factor")
         if said := loss or names.other_loss(partner, ""):
-            if couples_samples(comparison):
+            is_coupled = couples_samples(comparison)
+            if is_coupled and focuses_the_mean(comparison):
+                text = f"{partner} is wrong: it averages the samples before the focal factor"
+                result.findings.append(
+                    Finding("wrong-value", "wrong-order", text, "loss", function=partner)
+                )
+            elif is_coupled:
                 why = f"its samples affect one another, as they do not in the {said} loss"
                 result.unchecked[partner] = f"{why}, so read it by hand"
         if not loss and ignores_a_label(comparison):

@@ -107,6 +107,10 @@ class Examination:
             yield from self._with_itself
         if not self.claims and (routine.library == "jax" or self._is_a_forward_pass):
             return
+        if self.claims and (stages := purpose.stages(routine, self.partners.routines)):
+            for chain in self._chains(stages, self.partners.forward(*stages)):
+                starts = self.partners.joined(chain, routine)
+                yield from self._search(starts, chain.runs[0][0].last, _BRIEF)
         first = self._tries if self.is_likely or not self.is_a_value else _BRIEF
         for place, partner in enumerate(others):
             tries = first // (1 + 3 * place) if place < 2 else _BRIEF // (2 if self.claims else 6)
@@ -164,7 +168,7 @@ class Examination:
             self._searches += filter(None, [forward.search] * (place == 0))
             return
         is_near = place < (3 if self.is_likely else 1) or (self.claims and routine.calls(partner))
-        chains = list(self._chains(partner, forward)) if is_near else []
+        chains = list(self._chains([partner], forward)) if is_near else []
         takes_labels = "y" in map(partners.hints(routine).role, routine.required)
         for chain in [*chains, forward] if takes_labels else [forward, *chains]:
             starts, last = partners.joined(chain, routine), chain.runs[0][0].last
@@ -172,21 +176,21 @@ class Examination:
                 starts = (own for e in starts for own in (e, *with_copies_of_a_sample(e)))
             yield from self._search(starts, last, tries)
 
-    def _chains(self, model: Routine, forward: Forward) -> Iterator[Forward]:
+    def _chains(self, stages: Sequence[Routine], forward: Forward) -> Iterator[Forward]:
         """The model followed by each cost that can take its output."""
-        routine = self.routine
+        routine, model = self.routine, stages[-1]
         is_a_cost = forward.gives_a_number and purpose.claims_a_value(model) and model.required[2:]
-        if is_a_cost or len(routine.required) < (1 if routine.maker else 2):
+        if is_a_cost or not forward.runs or len(routine.required) < (1 if routine.maker else 2):
             return
         costs = [
             other
             for other in self.partners.likely(routine)
-            if other is not model and not (model.calls(other) or other.calls(model))
+            if other not in stages and not (model.calls(other) or other.calls(model))
             if not (purpose.claims_a_derivative(other) or purpose.is_trainer(other))
             if 1 <= len(other.required) <= 5
         ]
         for cost in sorted(costs, key=lambda r: "loss" not in names.parts_of(r.own_name))[:3]:
-            chain = self.partners.forward(model, cost, tries=3 * _BRIEF)
+            chain = self.partners.forward(*stages, cost, tries=3 * _BRIEF)
             wires = (spec for e, _ in chain.runs for spec in e.specs.values())
             if chain.gives_a_number and (cost.maker or any(isinstance(w, Result) for w in wires)):
                 yield chain

@@ -14,11 +14,11 @@ from typing import Any
 
 import numpy as np
 
-from proofs.checker.consistency.purpose import claims_a_derivative, wholes
+from proofs.checker.consistency.purpose import claims_a_derivative, has_rules, is_a_hessian, wholes
 from proofs.checker.consistency.trials import returned
 from proofs.checker.demands import Demands
 from proofs.checker.discover import names
-from proofs.checker.inputs.earlier_calls import UNRELATED, candidates, kept_results
+from proofs.checker.inputs.earlier_calls import UNRELATED, candidates, kept_results, label
 from proofs.checker.inputs.experiment import Experiment, Failure, Run, leaves
 from proofs.checker.inputs.hints import LAYOUTS, D, H, Hints, K, N
 from proofs.checker.inputs.moves import fitting_layouts, wirings
@@ -34,6 +34,7 @@ from proofs.checker.inputs.specs import (
     Same,
     Spec,
     Specs,
+    Upstream,
     as_array,
     constant,
     described,
@@ -126,7 +127,7 @@ class Partners:
         """Inputs on which a derivative agrees are the first to try for the rest of the file."""
         specs = {path: spec for path, spec in agreeing.specs.items() if path[0] <= forward}
         own = Experiment(agreeing.steps[: forward + 1], specs, agreeing.strangeness)
-        self._proven.append(own)
+        self._proven.append(agreeing)
         if known := self._forwards.get(tuple(r for r in own.routines if not r.is_maker)):
             with suppress(Failure):
                 others = [pair for pair in known.runs if pair[0].key != own.key]
@@ -147,6 +148,7 @@ class Partners:
             yield from self._as_recorded(made)
         yield from (own.changed(raised) for own in self._as_proven(made))
         unknown = [*map(self.hints(routine).role, routine.required)].count(None)
+        yield from self._for_each_feature(made) if has_rules(routine) else ()
         if unknown > 2 and self.hints(routine).multiplies and not written_shapes(routine):
             yield from (own.changed(raised) for own in self.rearranged(made))
         for layout in LAYOUTS if _takes_images(routine) else LAYOUTS[:-2]:
@@ -176,10 +178,21 @@ class Partners:
             has_its_maker = routine.maker is proven.routines[0]
             specs = {p: s for p, s in proven.specs.items() if has_its_maker and p[0] == 0}
             for name in (n for n in routine.required if not self.hints(routine).is_settled(n)):
-                paths = (p for p in proven.specs if p[0] >= 0 and p[1] in routine.aliases(name))
-                own = {(usual.last, name, *p[2:]): proven.specs[p] for p in paths}
-                specs |= {p: s for p, s in own.items() if not isinstance(s, Same | Result)}
+                named = (p for p in proven.specs if p[0] >= 0 and p[1] in routine.aliases(name))
+                for path in named:
+                    spec = proven.specs[path]
+                    spec = proven.specs[spec.path] if isinstance(spec, Same) else spec
+                    if not isinstance(spec, Same | Result | Upstream):
+                        specs[usual.last, name, *path[2:]] = spec
             yield from [usual.changed(specs, proven.strangeness)] * (len(specs) > 1)
+
+    def _for_each_feature(self, usual: Experiment) -> Iterator[Experiment]:
+        """With a number for each feature in the arrays after the first, as a layer's scales are."""
+        hints = self.hints(usual.routines[-1])
+        paths = [p for p, s in usual.specs.items() if isinstance(s, Array) and len(p) == 2]
+        is_free = not any(hints.role(p[1]) == "y" or hints.is_settled(p[1]) for p in paths)
+        if paths[2:] and is_free and not hints.multiplies:
+            yield usual.changed(dict.fromkeys(paths, Array((D,))) | {paths[0]: Array((N, D))})
 
     def _as_recorded(self, usual: Experiment) -> Iterator[Experiment]:
         """With the arguments of the file's own first calls."""
@@ -242,7 +255,7 @@ class Partners:
                 yield experiment.changed({path: Array((length,))})
 
     def _varied(self, recorded: Specs, usual: Experiment) -> Specs:
-        """A setting of 0 would hide what it multiplies, and a long step would leave the gradient."""
+        """A setting of 0 hides what it multiplies, and a long step leaves the gradient."""
         return {
             p: s
             for p, s in recorded.items()
@@ -353,8 +366,15 @@ class Partners:
             if names.may_differentiate(derivative.own_name, other.own_name)
             if other.maker in (None, derivative.maker)
             if is_named or not wholes(other, self.routines)
+            if is_a_hessian(derivative) or not _gives_only_derivatives(other)
         ]
         return sorted(others, key=lambda other: -affinity(derivative, other, self.routines))
+
+
+def _gives_only_derivatives(routine: Routine) -> bool:
+    """As a booster's objective does."""
+    results = [label(routine, (k,)) for k in range(routine.most_results)]
+    return len(results) > 1 and all(map(names.claims_a_derivative, results))
 
 
 def _namesakes(forward: Experiment, routine: Routine) -> Specs:

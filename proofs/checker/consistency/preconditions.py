@@ -21,7 +21,7 @@ from proofs.checker.inputs.specs import Array, Path, constant, draw
 
 _ITERATIONS = 60  # enough to halve an interval down to rounding
 # Any other mistake reproduces the code's output, which a broken precondition would not do.
-_INCONCLUSIVE = (None, "missing-path", "transposed", "penalty-form")
+_INCONCLUSIVE = (None, "missing-path", "transposed", "penalty-form", "diagonal-only")
 
 
 def under_preconditions(judgement: Judgement, comparison: Comparison) -> Judgement:

@@ -66,7 +66,7 @@ def may_hold_a_derivative(routine: Routine) -> bool:
 
 
 def takes_differences(routine: Routine) -> bool:
-    """Whether it loops to divide the difference of two values of a loss, as a gradient check does."""
+    """Whether it loops to divide differences of a loss, as a gradient check does."""
     calls = (n.func for n in ast.walk(routine.node) if isinstance(n, ast.Call))
     called = {name for function in calls for name in variables_in(function)}
     losses = {n for n in called if names.claims_a_value(n) or n in routine.parameters}
@@ -121,6 +121,20 @@ def is_a_getter(routine: Routine, everything: Sequence[Routine]) -> bool:
     siblings = (r for r in everything if r.maker is routine.maker and r is not routine)
     read = variables_in(routine.node)
     return any(read & {*other.stored} for other in filter(None, [routine.maker, *siblings]))
+
+
+def stages(backward: Routine, everything: Sequence[Routine]) -> list[Routine]:
+    """The methods that leave what it reads, where no one method runs them all."""
+    read = variables_in(backward.node)
+    siblings = [r for r in everything if backward.maker and r.maker is backward.maker]
+    found = [
+        other
+        for other in siblings
+        if read & {*other.stored} and other.required
+        if not (claims_a_derivative(other) or other.moves_weights or is_trainer(other))
+    ]
+    is_whole = any(sum(map(other.calls, found)) for other in (backward, *found))
+    return found if 1 < len(found) < 5 and not is_whole else []
 
 
 def has_heirs(routine: Routine, everything: Sequence[Routine]) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import product
+from itertools import permutations, product
 from typing import Any
 
 import numpy as np
@@ -156,6 +156,33 @@ def couples_samples(comparison: Comparison) -> bool:
     return False
 
 
+def focuses_the_mean(comparison: Comparison) -> bool:
+    """Whether it is the focal loss's formula, applied to the mean of the cross-entropies."""
+    trial, output = plain_output(comparison)
+    specs = trial.experiment.specs
+
+    def is_so(values: Values) -> bool:
+        numbers = [1, 2, *(v for p, v in values.items() if isinstance(specs.get(p), Number))]
+        arrays = [array for array in values.values() if array.size > 1]
+        total = trial.outputs(values, 0)[output or ()].sum()
+        for p, y in permutations(arrays, 2):
+            terms = (t for z in _as_scores(p) for n, t in _terms(z, y) if n in _OF_OUTPUTS.values())
+            for mean, gamma, alpha in product(map(np.mean, terms), numbers, numbers):
+                if np.isclose(total, alpha * (1 - np.exp(-mean)) ** gamma * mean, 1e-5, 0):
+                    return True
+        return False
+
+    with suppress(Failure, KeyError):
+        return all(is_so(trial.point(seed)) for seed in range(2))
+    return False
+
+
+def _as_scores(array: Any) -> list[Any]:
+    """Itself, and the scores behind it if it may hold probabilities."""
+    is_positive = array.min() > 0
+    return [array, np.log(array), np.log(array) - np.log1p(-array)] if is_positive else [array]
+
+
 def ignores_a_label(comparison: Comparison) -> bool:
     """Whether a loss reads some of its labels, and not that of a sample whose inputs it reads."""
     trial, output = plain_output(comparison)
@@ -209,12 +236,7 @@ def _inner_loss(trial: Trial, output: Path, asked: ReferenceLoss | None, order: 
                 if a.size > 1 and a.dtype.kind == "f" and p not in labels
             }
             for (place, array), (path, y) in product(scores.items(), labels.items()):
-                readings = (
-                    [array, np.log(array), np.log(array) - np.log1p(-array)]
-                    if array.min() > 0
-                    else [array]
-                )
-                for k, z in enumerate(readings):
+                for k, z in enumerate(_as_scores(array)):
                     found = _asked_terms(asked, order, z, y, numbers) if asked else _terms(z, y)
                     for j, (name, terms) in enumerate(found):
                         ratios[-1][name, way, place, path, k, j] = total / terms.sum()

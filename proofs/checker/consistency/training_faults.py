@@ -128,6 +128,18 @@ def _penalty_ratio(step: TrainingStep, key: Path) -> float:
     return np.nan
 
 
+def adds_one_number(steps: Sequence[TrainingStep], key: Path) -> bool:
+    """Whether the step is down a gradient, but for one number that is added to every weight."""
+    for step in steps:
+        change = step.change(step.base)
+        basis = np.column_stack([step.derivatives[key], np.ones(len(change))])
+        factors = np.linalg.lstsq(basis, change)[0]
+        miss = np.linalg.norm(change - basis @ factors)
+        if len(change) < _FEWEST or factors[0] >= 0 or miss > 1e-5 * abs(factors[1]):
+            return False
+    return True
+
+
 def hessian_fault(steps: list[TrainingStep]) -> tuple[str | None, str] | None:
     """The matrix that Newton's method inverts must be the derivative of the gradient beside it."""
     faults: list[tuple[str | None, str]] = []

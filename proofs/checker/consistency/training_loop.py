@@ -16,6 +16,7 @@ from proofs.checker.consistency.large_scores import breakdown, overflow
 from proofs.checker.consistency.partners import Partners, with_copies_of_a_sample, with_other_labels
 from proofs.checker.consistency.purpose import Loop, draws_samples, has_feedback, training_loops
 from proofs.checker.consistency.training_faults import (
+    adds_one_number,
     astray,
     hessian_fault,
     may_stray,
@@ -387,6 +388,9 @@ def _judged(steps: list[TrainingStep], judged: Mapping[Routine, Judgement]) -> J
     # Nearly any backward pass lowers the loss, so this serves only beside one that was compared.
     is_compared = any(routine.calls(r) and own.agrees for r, own in judged.items())
     of_a_line = [key for key in keys if key[0] == USUAL and key not in of_outputs]
+    if is_plain and any(adds_one_number(steps, key) for key in of_a_line):
+        text = "it adds the same number to every weight's gradient, as no penalty on each does"
+        return wrong("penalty-form", text)
     lowered = (*losses * is_compared, *of_a_line * bool(has_batches))
     for key in lowered:
         if (has_batches or routine.words & _RESHAPE_A_STEP) and all(

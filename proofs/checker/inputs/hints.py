@@ -178,6 +178,8 @@ class Hints:
             role == "dataset" and "get_label" in self.routine.words
         ):
             return Container("dataset")
+        if "append" in self._attributes(name) and role not in layout:
+            return constant([])  # a history
         if "shape" in names.words(name):
             return constant(layout["X"].shape[1:] or (D,))
         if choices := self.choices(name):

@@ -301,6 +301,8 @@ class Moves:
         sizes = sizes or _sizes_in(str(self.failure.error))
         is_too_short = isinstance(self.failure.error, IndexError) and len(sizes) == 1
         wanted = sorted(self._axes) if is_too_short else sizes
+        if "too many values" in str(self.failure.error):  # it says only how many it expects
+            sizes = sorted(self._axes)
         for old, new in ((a, b) for a in sizes for b in wanted if a != b and b):
             everywhere: Specs = {}
             for path, distance in suspicion.items():
@@ -308,6 +310,8 @@ class Moves:
                 for resized in _resized(spec, old, new):
                     everywhere.setdefault(path, resized)
                     yield distance + 0.4 + (new == 1) / 2, {path: resized}
+                for resized in _resized(spec, old - 1, new - 1) if min(old, new) > 2 else ():
+                    yield distance + 0.7, {path: resized}  # the code appends a bias to it
                 if (
                     isinstance(spec, Array)
                     and spec.shape

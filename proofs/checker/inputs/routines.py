@@ -174,7 +174,7 @@ class Routine:
         if (
             "torch" in self.submission.imports
             and "torch" in sys.modules
-            and "numpy" not in packages
+            and not packages & {"numpy", "jax", "jaxlib"}
         ):
             return "torch"
         return next((name for name in ("torch", "jax") if name in packages), "numpy")

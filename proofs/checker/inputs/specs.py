@@ -27,7 +27,7 @@ class Array:
     bound: int = 0  # the number of classes, for indices; the largest size, for wide entries
     is_frame: bool = False  # it is handed over as a pandas data frame or series
     is_matrix: bool = False  # it is handed over as an `np.matrix`, whose `*` is the matrix product
-    alike_along: int | None = None  # the axis of samples, if they are all copies of the first
+    alike_along: int | None = None  # the axis of samples, if they are all copies of one
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,8 @@ def draw(spec: Array | Number, path: Path, seed: int) -> Any:
         return np.asarray(spec.size * random.uniform(0.7, 1.4))
     entries = np.asarray(_entries(spec, random, _SCALES[seed % len(_SCALES)]))
     if (axis := spec.alike_along) is not None and axis < entries.ndim:
-        return entries.take([0] * spec.shape[axis], axis)
+        sums = np.moveaxis(entries, axis, 0).reshape(spec.shape[axis], -1).sum(axis=1)
+        return entries.take([sums.argmax()] * len(sums), axis)  # a label of 0 may move nothing
     return entries
 
 

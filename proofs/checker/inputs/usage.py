@@ -27,7 +27,10 @@ def keys_of(routine: Routine, name: str) -> list[str]:
     """The strings that it is indexed by."""
     items = _items_of(routine.nodes, *routine.aliases(name))
     keys = (getattr(item.slice, "value", None) for item in items if isinstance(item.ctx, ast.Load))
-    return list(dict.fromkeys(key for key in keys if isinstance(key, str)))
+    calls = (n for n in routine.nodes if isinstance(n, ast.Call) and len(n.args) == 1)
+    getters = [f"{alias}.get" for alias in routine.aliases(name)]
+    got = (getattr(n.args[0], "value", None) for n in calls if ast.unparse(n.func) in getters)
+    return list(dict.fromkeys(key for key in (*keys, *got) if isinstance(key, str)))
 
 
 def attributes_of(routine: Routine, name: str) -> set[str]:
