@@ -11,7 +11,7 @@ from proofs.checker.consistency.recognition import loss_inside
 from proofs.checker.consistency.special_inputs import is_degenerate
 from proofs.checker.consistency.survey import Survey
 from proofs.checker.demands import Demands
-from proofs.checker.discover import names
+from proofs.checker.discover import model_names, names
 from proofs.checker.load.exceptions import is_unavoidable
 from proofs.checker.load.guard import harmless
 from proofs.checker.named_loss import NamedLoss
@@ -53,7 +53,7 @@ class NamedEvidence:
     def is_paired(self, name: str) -> bool:
         """Whether it is named as its partner's derivative, and that has no other."""
         partner = self.partner_of(name)
-        subjects = [names.subject_of(own.rpartition(".")[2]) for own in (name, partner)]
+        subjects = [model_names.subject_of(own.rpartition(".")[2]) for own in (name, partner)]
         return subjects[0] == subjects[1] and partner not in self.confirmed
 
     def has_right(

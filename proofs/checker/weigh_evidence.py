@@ -31,7 +31,7 @@ from proofs.checker.consistency.survey import Survey
 from proofs.checker.consistency.twins import disagreeing_twins, look_alikes
 from proofs.checker.demands import Demands
 from proofs.checker.diagnose.reference_loss import ReferenceLoss
-from proofs.checker.discover import names
+from proofs.checker.discover import model_names, names
 from proofs.checker.load.guard import harmless
 from proofs.checker.load.libraries import in_double_precision
 from proofs.checker.load.submission import Submission
@@ -89,7 +89,8 @@ def _beyond_a_named_loss(survey: Survey) -> set[str]:
             model = next(r for r in trial.experiment.routines if not r.is_maker)
             found |= {routine, model} if trial.is_a_network or model.required[1:] else {routine}
         found |= {routine} if "training" in own.parts else set()
-    return {routine.name for routine in found}
+    rules = (routine.name for routine in found if purpose.has_rules(routine))
+    return {routine.name for routine in found} | {f"{name}.backward" for name in rules}
 
 
 class _Arbiter:
@@ -286,7 +287,7 @@ class _Arbiter:
     def _add_what_was_not_reached(self) -> None:
         result, survey = self.result, self.survey
         for name, why in self.submission.undefined.items():
-            if names.claims_a_derivative(name) or names.claims_a_value(name):
+            if model_names.claims_a_derivative(name) or model_names.claims_a_value(name):
                 result.unchecked.setdefault(name, why)
                 lacked = re.search(r"NameError: name '(\w+)'", why)
                 if lacked and self.submission.is_undefined(lacked[1]):

@@ -162,6 +162,17 @@ def test_a_neighbour_in_python_2_is_imported(judged, tmp_path):
     assert judged(code).verdict == "passed"
 
 
+def test_what_is_saved_on_made_up_inputs_is_discarded(tmp_path):
+    (kept := tmp_path / "weights.txt").write_text("trained")
+    with harmless():
+        np.save(tmp_path / "checkpoint", np.ones(3))
+        with open(kept, "w") as file:
+            file.write("made up")
+        with pytest.raises(PermissionError):
+            kept.write_text("made up")
+    assert [*tmp_path.iterdir()] == [kept] and kept.read_text() == "trained"
+
+
 def test_a_made_up_number_is_not_opened_as_a_file():
     with harmless(), pytest.raises(PermissionError):
         open(0, closefd=False)  # noqa: SIM115

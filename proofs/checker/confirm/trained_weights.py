@@ -16,7 +16,7 @@ from proofs.checker.checks.training_outcome import Training
 from proofs.checker.confirm.channel import Channel
 from proofs.checker.confirm.own_derivatives import arrays
 from proofs.checker.consistency.large_scores import breakdown
-from proofs.checker.consistency.training_loop import hessian_fault
+from proofs.checker.consistency.training_faults import hessian_fault
 from proofs.checker.consistency.training_round import RETURNED, USUAL, Round
 from proofs.checker.consistency.training_step import TrainingStep, cosine
 from proofs.checker.diagnose.reference_loss import Probe, ReferenceLoss

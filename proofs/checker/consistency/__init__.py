@@ -10,12 +10,12 @@ intent, judgement
               decide whether a disagreement is a fault, a lawful form or only a doubt
 preconditions, callers
               withhold a fault that narrower inputs, or the file's own use of it, may explain
-purpose, partners
-              guess which functions matter, and which may belong together
+purpose, partners, starting_inputs
+              guess which functions matter, which may belong together, and what they take
 examination, special_inputs
               search for inputs on which one function agrees, and not by accident
 other_inputs  try what agrees on other options, sizes and ranges
-training_round, training_step, training_faults, training_loop
+training_round, training_step, training_faults, step_verdict, training_loop
               judge one step of a training loop
 activation_use
               finds an activation's derivative being handed its output, in that step

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from proofs.checker.consistency.judgement import Judgement
+from proofs.checker.consistency.training_step import TrainingStep
 from proofs.checker.inputs.experiment import Failure, profiled
 from proofs.checker.inputs.routines import Routine
 from proofs.checker.inputs.specs import Result, as_array
+from proofs.checker.report.findings import Finding
 
 
 class _Call(NamedTuple):
@@ -22,12 +26,11 @@ class _Call(NamedTuple):
     line: int
 
 
-def misused_activation(
-    run: Callable[[], Any], judged: Mapping[Routine, Judgement]
-) -> tuple[str, int] | None:
-    """What went wrong while `run` ran, and at which line."""
-    pairs = [*_activations(judged)]
-    calls = _calls(run, {own.function.__code__ for pair in pairs for own in pair[:2]})
+def misused_activation(step: TrainingStep, judged: Mapping[Routine, Judgement]) -> Finding | None:
+    """The first such call in a round of training."""
+    pairs, name, submission = [*_activations(judged)], step.routine.name, step.routine.submission
+    codes = {own.function.__code__ for pair in pairs for own in pair[:2]}
+    calls = _calls(partial(step.round, step.start), codes)
     for activation, derivative, takes_the_output in pairs:
         code = derivative.function.__code__
         forward = [call for call in calls[activation.function.__code__] if call.caller is not code]
@@ -36,11 +39,15 @@ def misused_activation(
         for call in calls[code]:
             # A ReLU's output is so like its input that either will do.
             mistaken = [a for a, b in zip(other, due, strict=True) if not np.any(a == b)]
-            is_here = call.caller.co_filename == derivative.submission.path
+            is_here = call.caller.co_filename == submission.path
             if is_here and _is_among(call.given, mistaken) and not _is_among(call.given, due):
                 wanted, got = ("output", "input") if takes_the_output else ("input", "output")
                 text = f"{derivative.name} is written for the {wanted} of {activation.name}"
-                return f"{text}, but is given its {got}", call.line
+                text = f"{name} is wrong: {text}, but is given its {got}"
+                finding = Finding(
+                    "wrong-value", "wrong-activation", text, "training", function=name
+                )
+                return replace(finding, line=call.line, place=submission.parsed.place(call.line))
     return None
 
 

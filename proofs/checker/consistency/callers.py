@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import ast
 
-from proofs.checker.discover import names
+from proofs.checker.discover import model_names
 from proofs.checker.inputs.routines import Routine
 from proofs.checker.load.assignments import stored_names, variables_in
 
@@ -42,7 +42,7 @@ def _users(routine: Routine) -> ast.Module:
 
 
 def _is_a_derivative(variable: str) -> bool:
-    return names.differentiated(variable.lstrip(".")) is not None
+    return model_names.differentiated(variable.lstrip(".")) is not None
 
 
 def _called(node: ast.AST) -> set[str]:

@@ -15,7 +15,7 @@ import numpy as np
 
 from proofs.checker.consistency.links import TOLERANCE, Link, measure
 from proofs.checker.consistency.trials import CHANGE, IMPLIED, WEIGHTED, Autodiff, Trial
-from proofs.checker.discover import names
+from proofs.checker.discover import model_names, names
 from proofs.checker.inputs.earlier_calls import returned
 from proofs.checker.inputs.experiment import STATE, Values
 from proofs.checker.inputs.specs import Number, Path
@@ -66,7 +66,9 @@ class Comparison:
             for p, a in trial.point(0).items()
             if a.ndim and p not in linked and (p[0] == STATE or p[0] <= trial.forward)
         ]
-        named = [c for c in self.unread if c[0] == STATE or names.differentiated(trial.name_of(c))]
+        named = [
+            c for c in self.unread if c[0] == STATE or model_names.differentiated(trial.name_of(c))
+        ]
         found = [
             c
             for c in named
@@ -140,7 +142,7 @@ def _links(trial: Trial, outputs: Values, claims: Values, variables: Values) -> 
         if (
             is_together
             and y.size == 1
-            and names.differentiated(trial.name_of(output))
+            and model_names.differentiated(trial.name_of(output))
             and g.size > 1
         ):
             continue  # it is db, and no loss
@@ -212,7 +214,7 @@ def _unrolled(claim: Path, output: Path, size: int, variables: Values) -> Iterat
 def is_named_for(claim: str, variable: str) -> bool:
     plain = re.sub(r"[\W_]", "", variable.lower())
     return bool(claim) and plain in (
-        names.differentiated(claim),
+        model_names.differentiated(claim),
         re.sub(r"[\W_]", "", claim.lower()),
     )
 
@@ -237,7 +239,7 @@ def _read(trial: Trial, sizes: dict[Path, int], links: Sequence[Link]) -> Compar
     def merit(link: Link) -> tuple[Any, ...]:
         is_clear = link.agrees and not (link.is_flat and not link.is_named)
         is_explained = link.ratio is not None or (link.is_step and bool(link.direction))
-        role = names.any_role_of(trial.name_of(link.variable))
+        role = model_names.any_role_of(trial.name_of(link.variable))
         return (
             is_clear,
             is_explained and bool(link.ratio != 0),
@@ -290,11 +292,11 @@ def _is_meant(trial: Trial, link: Link, found: Comparison) -> bool:
     if link.claim[0] in (CHANGE, "gradient"):
         return not link.is_flat or link.claim[0] == "gradient"
     name = trial.name_of(link.claim)
-    stem = names.differentiated(name)
+    stem = model_names.differentiated(name)
     is_its_own = (
         trial.routine.maker
         and trial.routine is not trial.partner
-        and names.claims_a_derivative(trial.routine.own_name)
+        and model_names.claims_a_derivative(trial.routine.own_name)
     )
     is_for_classes = trial.is_booster and trial.point(0)[link.variable].squeeze().ndim == 2
     if (
@@ -328,7 +330,7 @@ def _may_be_a_derivative(trial: Trial, claim: Path) -> bool:
     if claim[0] != STATE:
         return claim[0] != CHANGE
     return any(
-        isinstance(key, str) and names.differentiated(key.lstrip(".")) is not None
+        isinstance(key, str) and model_names.differentiated(key.lstrip(".")) is not None
         for key in claim[2:]
     )
 
@@ -347,11 +349,11 @@ def _feeds_output(trial: Trial, link: Link) -> bool:
     output, _ = returned(trial.routine, link.output[1:])
     name = trial.name_of(link.claim).partition("[")[0]
     sources = trial.routine.sources(variables_in(output)) if output else set()
-    return name in sources and names.differentiated(name) is None
+    return name in sources and model_names.differentiated(name) is None
 
 
 def _intermediates(trial: Trial) -> set[str]:
-    """What the forward pass computes on its way, spelt as `names.differentiated` spells it."""
+    """What the forward pass computes on its way, spelt as `differentiated` spells it."""
     routines = trial.experiment.routines[: trial.forward + 1]
     nodes = [n for routine in routines for n in routine.nodes]
     stored = (

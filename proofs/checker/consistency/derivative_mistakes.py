@@ -34,6 +34,9 @@ class Mistake(NamedTuple):
     text: str  # it follows the name of the output
 
 
+REPEATED_INDICES = Mistake("repeated-indices", "adds only once where an index is repeated")
+
+
 def is_close(first: Any, second: Any) -> bool:
     size = abs(first).max() + abs(second).max()
     return bool(size > 1e-9 and np.all(abs(first - second) <= 2 * TOLERANCE * size))
@@ -133,7 +136,7 @@ class Diagnosis:
                 "has the right entries in the wrong places, as when a block is transposed",
             )
         if self._drops_repeated_indices:
-            yield Mistake("repeated-indices", "adds only once where an index is repeated")
+            yield REPEATED_INDICES
         is_telling = self.is_deep and (got.any() or self.trial.routine is not self.trial.partner)
         for name, text in (
             alterations(self.trial, self.seed, self._is_reproduced) if is_telling else ()

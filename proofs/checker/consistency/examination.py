@@ -15,14 +15,7 @@ from proofs.checker.consistency import purpose
 from proofs.checker.consistency.comparison import CAREFULLY, GLANCE, Comparison, compare
 from proofs.checker.consistency.judgement import Judgement, crashed, judged
 from proofs.checker.consistency.other_inputs import on_other_inputs, without_a_detaching_option
-from proofs.checker.consistency.partners import (
-    Forward,
-    Partners,
-    with_copies_of_a_sample,
-    with_one_hot_labels,
-    with_other_labels,
-    with_several_outputs,
-)
+from proofs.checker.consistency.partners import Forward, Partners
 from proofs.checker.consistency.preconditions import under_preconditions
 from proofs.checker.consistency.special_inputs import (
     hides,
@@ -31,8 +24,14 @@ from proofs.checker.consistency.special_inputs import (
     on_several_samples,
 )
 from proofs.checker.consistency.trials import IMPLIED, Autodiff, Trial, returned
-from proofs.checker.discover import names
+from proofs.checker.discover import model_names, names
 from proofs.checker.inputs.experiment import Experiment, Failure, Run
+from proofs.checker.inputs.other_forms import (
+    with_copies_of_a_sample,
+    with_one_hot_labels,
+    with_other_labels,
+    with_several_outputs,
+)
 from proofs.checker.inputs.repair_search import Search
 from proofs.checker.inputs.routines import Routine
 from proofs.checker.inputs.specs import Array, Result
@@ -244,7 +243,7 @@ class Examination:
         if trial.is_blind or not best.rank.explained:
             starts += with_other_labels(trial.experiment)
             starts += self.partners.rewired(trial.experiment)
-            starts += self.partners.rearranged(trial.experiment)
+            starts += self.partners.starts.rearranged(trial.experiment)
         rivals = self._search(starts, trial.forward, len(starts), patience=len(starts))
         rivals = [rival for rival in rivals if not (rival.is_agreement and hides(rival, best))]
         if not trial.is_blind:  # roles that go against the names may acquit, but never convict
@@ -256,7 +255,7 @@ class Examination:
         trial = best.trial
         if isinstance(trial, Autodiff) or not trial.is_blind:
             return best
-        starts = list(self.partners.rearranged(trial.experiment))
+        starts = list(self.partners.starts.rearranged(trial.experiment))
         rivals = self._search(starts, trial.forward, len(starts), patience=len(starts))
         return next((r for r in rivals if r.rank.agreed and r.opposed and hides(best, r)), best)
 
@@ -330,6 +329,6 @@ def _gives_several(experiment: Experiment, run: Run) -> bool:
     if any(array.size == 1 for _, array in returned(run, experiment.last, depth=1)):
         held = (path[-1] for path, array in run.state().items() if path[3:] and array.any())
         stored = (*experiment.routines[-1].stored, *(key for key in held if isinstance(key, str)))
-        kept = (names.differentiated(name.lstrip(".")) for name in stored)
+        kept = (model_names.differentiated(name.lstrip(".")) for name in stored)
         return len(sizes) > 1 or any(stem is not None for stem in kept)
     return len(sizes) == 2 and sizes[1] in (sizes[0], sizes[0] ** 2)

@@ -12,7 +12,7 @@ from proofs.checker.consistency.derivative_mistakes import Diagnosis, is_close, 
 from proofs.checker.consistency.links import Link
 from proofs.checker.consistency.trials import IMPLIED, WEIGHTED, Autodiff, Trial
 from proofs.checker.diagnose.stand_in_hessians import wrecking
-from proofs.checker.discover import names
+from proofs.checker.discover import model_names, names
 from proofs.checker.inputs.experiment import STATE, Failure
 from proofs.checker.inputs.specs import (
     Array,
@@ -267,7 +267,9 @@ def _is_suited(comparison: Comparison, diagnosis: Diagnosis) -> bool:
         return False
     if _only_clears(comparison, diagnosis):
         return False
-    wants_upstream = any(names.differentiated(n) is not None for n in trial.routine.required[:1])
+    wants_upstream = any(
+        model_names.differentiated(n) is not None for n in trial.routine.required[:1]
+    )
     is_borne_out = comparison.rank.agreed or (link.ratio and mistake != "always-zero")
     if wants_upstream and not (trial.upstreams or is_borne_out):
         return False
@@ -288,7 +290,9 @@ def _is_suited(comparison: Comparison, diagnosis: Diagnosis) -> bool:
 def _only_clears(comparison: Comparison, diagnosis: Diagnosis) -> bool:
     """Whether it sets gradients to 0 and says nothing of computing them, as a reset does."""
     trial = comparison.trial
-    says_so = names.claims_a_derivative(trial.routine.own_name) or trial.routine is trial.partner
+    says_so = (
+        model_names.claims_a_derivative(trial.routine.own_name) or trial.routine is trial.partner
+    )
     return not (says_so or comparison.rank.agreed or diagnosis.both[0].any())
 
 
@@ -306,7 +310,7 @@ def is_miswired(trial: Trial, link: Link) -> bool:
             if experiment.routines[spec.path[0]].is_maker and spec.path[-1] != path[-1]:
                 return True  # a constructor's size for an argument of another name
     is_one_call = trial.routine is trial.partner and not trial.is_booster
-    is_a_gradient = is_one_call and names.differentiated(trial.name_of(link.output))
+    is_a_gradient = is_one_call and model_names.differentiated(trial.name_of(link.output))
     return bool(is_a_gradient) and link.form == "gradient"  # one gradient for another's loss
 
 
@@ -318,28 +322,30 @@ def _is_offered_beside_its_value(comparison: Comparison, diagnosis: Diagnosis) -
         if (len(routine.required) > 1 or routine.maker) and (has_labels or not trial.is_booster):
             return True
     says_so = (
-        names.differentiated(trial.name_of(link.claim)) is not None
-        or names.claims_a_derivative(routine.own_name)
+        model_names.differentiated(trial.name_of(link.claim)) is not None
+        or model_names.claims_a_derivative(routine.own_name)
         or Container("dataset") in trial.experiment.specs.values()  # by the boosters' protocol
     )
-    is_named_a_loss = any(map(names.claims_a_value, (routine.own_name, trial.name_of(link.output))))
+    is_named_a_loss = any(
+        map(model_names.claims_a_value, (routine.own_name, trial.name_of(link.output)))
+    )
     is_its_value = trial.is_booster or comparison.rank.agreed > 0 or link.likeness > 0.8
     return says_so and (is_its_value or is_named_a_loss)
 
 
 def _is_offered_apart(trial: Trial, diagnosis: Diagnosis) -> bool:
     link, routine, partner = diagnosis.link, trial.routine, trial.partner
-    says_so = link.is_named and names.differentiated(trial.name_of(link.claim)) is not None
-    is_of_a_value = names.claims_a_value(partner.own_name)
-    if not (says_so or names.claims_a_derivative(routine.own_name)):
+    says_so = link.is_named and model_names.differentiated(trial.name_of(link.claim)) is not None
+    is_of_a_value = model_names.claims_a_value(partner.own_name)
+    if not (says_so or model_names.claims_a_derivative(routine.own_name)):
         return (
             link.is_step and link.direction > 0 and is_of_a_value and not _is_negative(trial, link)
         )
     # A model's namesake answers for what follows the model only if that is a loss.
     is_a_loss = "loss" in names.parts_of(partner.own_name)
     earlier = (r for r in trial.experiment.routines[:-1] if is_a_loss or r is partner)
-    is_namesake = names.subject_of(routine.own_name) in [
-        names.subject_of(r.own_name) for r in earlier if not r.is_maker
+    is_namesake = model_names.subject_of(routine.own_name) in [
+        model_names.subject_of(r.own_name) for r in earlier if not r.is_maker
     ]
     is_neighbour = routine.maker is not None and routine.maker is partner.maker and is_of_a_value
     is_its_own = (is_namesake or is_neighbour) and takes_all(trial)
@@ -372,7 +378,7 @@ def is_likely(comparison: Comparison, diagnosis: Diagnosis) -> bool:
     """Whether it looks enough like a derivative that the file must not pass without it."""
     trial, link, mistake = comparison.trial, diagnosis.link, diagnosis.mistake.name
     routine, partner, name = trial.routine, trial.partner, trial.routine.own_name
-    if comparison.rank.agreed or names.claims_a_derivative(name):
+    if comparison.rank.agreed or model_names.claims_a_derivative(name):
         return True
     if _only_clears(comparison, diagnosis) or names.parts_of(name) == ["prediction"]:
         return False
@@ -386,7 +392,7 @@ def is_likely(comparison: Comparison, diagnosis: Diagnosis) -> bool:
     )
     if routine is partner:
         return not link.is_scalar and (is_of_a_loss or len(routine.required) == 2)
-    if link.is_scalar and names.claims_a_value(name):
+    if link.is_scalar and model_names.claims_a_value(name):
         return False  # it is another loss
     has_data = len(routine.parameters) > 1 or routine.maker is not None
     if is_of_a_loss and has_data and not (names.trains(name) or names.has_another_job(name)):

@@ -25,7 +25,7 @@ from proofs.checker.consistency.intent import (
 from proofs.checker.consistency.links import Link
 from proofs.checker.consistency.training_step import TrainingStep
 from proofs.checker.consistency.trials import IMPLIED, Autodiff, Trial
-from proofs.checker.discover import names
+from proofs.checker.discover import model_names, names
 from proofs.checker.inputs.earlier_calls import label, returned
 from proofs.checker.inputs.experiment import STATE, Experiment, Failure
 from proofs.checker.inputs.routines import Routine
@@ -87,7 +87,7 @@ def judged(comparison: Comparison) -> Judgement | None:
 def _is_by_chance(comparison: Comparison, parts: set[str]) -> bool:
     """Whether two routines seem related only as unrelated ones often do."""
     trial, links = comparison.trial, comparison.agreed + comparison.opposed
-    is_named = names.claims_a_derivative(trial.routine.own_name)
+    is_named = model_names.claims_a_derivative(trial.routine.own_name)
     is_telling = len(trial.routine.required) > 2 and any(link.ratio for link in links)
     if not (is_named or is_telling) and all(link.is_scalar and not link.is_step for link in links):
         return True
@@ -103,7 +103,7 @@ def _doubt_about_inputs(comparison: Comparison) -> str | None:
     if trial.routine.most_results > 1 and not (trial.upstreams or isinstance(trial, Autodiff)):
         result = trial.experiment.run(trial.point(0)).results[last]
         for k, item in enumerate(result) if isinstance(result, tuple) else ():
-            if item is None and names.differentiated(name := trial.name_of((last, k))):
+            if item is None and model_names.differentiated(name := trial.name_of((last, k))):
                 return f"{name} is None, so read it by hand"
     if _has_one_weight(comparison):
         return "it agrees for a single weight, and ran on no more; give --shape NAME=n,d"
@@ -151,7 +151,7 @@ def _for_unused_weights(comparison: Comparison) -> Iterator[Finding]:
         name, gradient = trial.name_of(path), trial.claims(0, trial.point(0))[claim]
         is_its_own = claim != path and is_named_for(trial.name_of(claim), name)
         is_a_weight = not any(
-            names.differentiated(str(key).lstrip(".")) is not None for key in path[2:]
+            model_names.differentiated(str(key).lstrip(".")) is not None for key in path[2:]
         )
         if is_its_own and is_a_weight and gradient.any() and name not in said:
             text = f"it gives {name} a gradient, but {trial.partner.name} never uses {name}"
@@ -180,7 +180,7 @@ def _upside_down(comparison: Comparison) -> Iterator[Finding]:
 def _add(judgement: Judgement, comparison: Comparison, link: Link, part: str) -> bool:
     """Adds a note, a finding or a doubt for a claim that disagrees. False if it needs none."""
     trial, routine = comparison.trial, comparison.trial.routine
-    is_its_own = names.claims_a_derivative(routine.own_name) and takes_all(trial)
+    is_its_own = model_names.claims_a_derivative(routine.own_name) and takes_all(trial)
     is_deep = comparison.rank.agreed or trial.upstreams or routine is trial.partner or is_its_own
     diagnosis = Diagnosis(trial, link, bool(is_deep) and not link.is_step)
     name = trial.name_of(link.claim) or "its result"
@@ -210,7 +210,7 @@ def _add(judgement: Judgement, comparison: Comparison, link: Link, part: str) ->
 def crashed(failure: Failure, part: str = "") -> Judgement:
     """For an error that no input could avoid."""
     culprit = failure.run.experiment.routines[failure.step]
-    part = part or ("gradient" if names.claims_a_derivative(culprit.own_name) else "loss")
+    part = part or ("gradient" if model_names.claims_a_derivative(culprit.own_name) else "loss")
     text = f"{culprit.name} fails: it {explained(failure.error, culprit.submission)}"
     line = line_of(failure.error)
     place = culprit.submission.parsed.place(line) if line else None
@@ -222,7 +222,8 @@ def _part(trial: Trial, link: Link, links: list[Link]) -> str:
     if link.is_step:
         return "training"
     is_of_a_gradient = (
-        names.claims_a_derivative(trial.partner.own_name) and trial.routine is not trial.partner
+        model_names.claims_a_derivative(trial.partner.own_name)
+        and trial.routine is not trial.partner
     )
     is_second = any(other.claim == link.output for other in links) or (
         trial.routine is trial.partner and trial.is_booster
@@ -334,7 +335,7 @@ def _variable_for(finding: Finding, routine: Routine) -> str:
     """The returned variable that a finding on a whole part is about."""
     count = routine.most_results
     labels = [label(routine, (k,) * (count > 1)) for k in range(count)]
-    derivatives = [own for own in labels if names.differentiated(own) is not None]
+    derivatives = [own for own in labels if model_names.differentiated(own) is not None]
     if finding.part == "loss":
         return next((own for own in labels if own not in derivatives), "")
     is_of_b = bool(re.search(r"\bdb\b", finding.message))

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
-from proofs.checker.discover import names
+from proofs.checker.discover import model_names, names
 from proofs.checker.inputs import usage
 from proofs.checker.inputs.earlier_calls import label
 from proofs.checker.inputs.routines import Routine
@@ -23,11 +23,11 @@ _DRAW_SAMPLES = {"choice", "shuffle", "permutation", "randint", "sample", "randp
 
 
 def claims_a_derivative(routine: Routine) -> bool:
-    return names.claims_a_derivative(routine.own_name)
+    return model_names.claims_a_derivative(routine.own_name)
 
 
 def claims_a_value(routine: Routine) -> bool:
-    return names.claims_a_value(routine.own_name)
+    return model_names.claims_a_value(routine.own_name)
 
 
 def is_a_hessian(routine: Routine) -> bool:
@@ -37,7 +37,7 @@ def is_a_hessian(routine: Routine) -> bool:
 def takes_a_derivative(routine: Routine) -> bool:
     """As an optimiser's step does."""
     arrays = (name for name in routine.required if name not in routine.called_parameters)
-    return any(map(names.claims_a_derivative, arrays))
+    return any(map(model_names.claims_a_derivative, arrays))
 
 
 def returns_a_derivative(routine: Routine) -> bool:
@@ -46,7 +46,9 @@ def returns_a_derivative(routine: Routine) -> bool:
     labels = [label(routine, (k,) * (count > 1)) for k in range(count)]
     tables = (node for node in ast.walk(routine.node) if isinstance(node, ast.Dict))
     labels += [str(getattr(key, "value", "")) for table in tables for key in table.keys]
-    is_named = any(names.claims_a_derivative(own) or names.is_a_partial(own) for own in labels)
+    is_named = any(
+        model_names.claims_a_derivative(own) or model_names.is_a_partial(own) for own in labels
+    )
     return (
         is_named and not takes_a_derivative(routine) and not names.has_another_job(routine.own_name)
     )
@@ -58,10 +60,10 @@ def may_hold_a_derivative(routine: Routine) -> bool:
         return True
     targets = (n for n in ast.walk(routine.node) if isinstance(getattr(n, "ctx", 0), ast.Store))
     stored = {getattr(n, "id", None) or getattr(n, "attr", "") for n in targets}
-    variables = {names.role_of(names.differentiated(name) or "") for name in stored}
-    is_named = any(map(names.claims_a_derivative, stored)) or bool(variables & {"w", "b"})
+    variables = {names.role_of(model_names.differentiated(name) or "") for name in stored}
+    is_named = any(map(model_names.claims_a_derivative, stored)) or bool(variables & {"w", "b"})
     is_named = is_named or returns_a_derivative(routine)
-    uses_one = any(map(names.claims_a_derivative, routine.parameters))
+    uses_one = any(map(model_names.claims_a_derivative, routine.parameters))
     return is_named and not uses_one and not names.has_another_job(routine.own_name)
 
 
@@ -69,7 +71,7 @@ def takes_differences(routine: Routine) -> bool:
     """Whether it loops to divide differences of a loss, as a gradient check does."""
     calls = (n.func for n in ast.walk(routine.node) if isinstance(n, ast.Call))
     called = {name for function in calls for name in variables_in(function)}
-    losses = {n for n in called if names.claims_a_value(n) or n in routine.parameters}
+    losses = {n for n in called if model_names.claims_a_value(n) or n in routine.parameters}
     loops = (n for n in ast.walk(routine.node) if isinstance(n, Loop))
     for node in (inner for loop in loops for inner in ast.walk(loop)):
         match node:

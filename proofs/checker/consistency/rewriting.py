@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import copy
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -25,23 +25,31 @@ def rewritten(
     rewrite: Callable[[ast.stmt, CodeType], ast.stmt],
     hook: Any,
 ) -> Iterator[None]:
-    originals = {function: function.__code__ for function in functions}
-    try:
-        for function, code in originals.items():
-            node = copy.deepcopy(definition(function, submission))
+    with ExitStack() as stack:
+        for function in dict.fromkeys(functions):
+            node, code = copy.deepcopy(definition(function, submission)), function.__code__
             if isinstance(node, ast.FunctionDef) and not code.co_freevars:
                 node.body = [rewrite(statement, code) for statement in node.body]
-                module = ast.fix_missing_locations(ast.Module([adapted(node)], []))
-                constants = compile(module, code.co_filename, "exec").co_consts
-                function.__code__ = next(
-                    c for c in constants if isinstance(c, CodeType) and c.co_name == node.name
-                )
+                stack.enter_context(running(function, code_of(node, code.co_filename)))
+                stack.callback(function.__globals__.pop, HOOK, None)
                 function.__globals__[HOOK] = hook
         yield
+
+
+def code_of(function: ast.stmt, filename: str) -> CodeType:
+    """The code of a definition, which is not run."""
+    constants = compile(ast.Module([adapted(function)], []), filename, "exec").co_consts
+    return [own for own in constants if isinstance(own, CodeType)][-1]  # after its defaults'
+
+
+@contextmanager
+def running(function: FunctionType, code: CodeType) -> Iterator[None]:
+    """While the function has other code than its own."""
+    original, function.__code__ = function.__code__, code
+    try:
+        yield
     finally:
-        for function, code in originals.items():
-            function.__code__ = code
-            function.__globals__.pop(HOOK, None)
+        function.__code__ = original
 
 
 def adding_at_every_index(routine: Routine) -> AbstractContextManager[None]:

@@ -13,7 +13,8 @@ from proofs.checker.consistency import purpose
 from proofs.checker.consistency.examination import Examination
 from proofs.checker.consistency.judgement import Judgement
 from proofs.checker.consistency.partners import Partners
-from proofs.checker.consistency.training_loop import OWN_LOSS, judged_training
+from proofs.checker.consistency.step_verdict import OWN_LOSS
+from proofs.checker.consistency.training_loop import judged_training
 from proofs.checker.consistency.trials import Trial
 from proofs.checker.demands import Demands
 from proofs.checker.inputs.experiment import Failure, profiled

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import copy
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -12,10 +13,11 @@ from typing import Any
 import numpy as np
 
 from proofs.checker.consistency.differences import entrywise
+from proofs.checker.consistency.purpose import Loop, draws_samples
 from proofs.checker.consistency.recognition import linear_losses, network_losses
 from proofs.checker.consistency.training_round import CALLED, NETWORK, USUAL, Round
 from proofs.checker.consistency.trials import shaken
-from proofs.checker.discover import names
+from proofs.checker.discover import model_names
 from proofs.checker.inputs.experiment import Experiment, Failure, Values, profiled
 from proofs.checker.inputs.specs import Number, Path
 
@@ -40,6 +42,12 @@ class TrainingStep:
 
     def round(self, weights: Values) -> Round:
         return self.experiment.run(self.values, invoke=Round(self.routine, weights)).results[-1]
+
+    @cached_property
+    def has_batches(self) -> bool:
+        """Whether its round may see only some of the samples, or take a step for each few."""
+        nodes = ast.walk(self.base.loop or self.routine.node)
+        return draws_samples(self.routine) or sum(isinstance(node, Loop) for node in nodes) > 1
 
     @cached_property
     def executed(self) -> set[CodeType]:
@@ -290,15 +298,15 @@ def _is_a_counter(first: Round, path: Path) -> bool:
 
 
 def is_a_weight(path: Path) -> bool:
-    return names.any_role_of(name_of(path)) in ("w", "b")
+    return model_names.any_role_of(name_of(path)) in ("w", "b")
 
 
 def is_of_features(path: Path) -> bool:
-    return names.any_role_of(name_of(path)) == "X"
+    return model_names.any_role_of(name_of(path)) == "X"
 
 
 def is_of_labels(path: Path) -> bool:
-    return names.any_role_of(name_of(path)) == "y"
+    return model_names.any_role_of(name_of(path)) == "y"
 
 
 def name_of(path: Path) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from proofs.checker.consistency.differences import Estimate, derivatives
-from proofs.checker.discover import names
+from proofs.checker.discover import model_names
 from proofs.checker.inputs.earlier_calls import kept_results, label
 from proofs.checker.inputs.experiment import (
     STATE,
@@ -78,14 +78,15 @@ class Trial:
     @property
     def is_a_network(self) -> bool:
         """Whether it has the weights of a second layer."""
-        return any(names.layer_of(self.name_of(path)) == 2 for path in self.variables(0))
+        return any(model_names.layer_of(self.name_of(path)) == 2 for path in self.variables(0))
 
     @property
     def is_blind(self) -> bool:
         """Whether no name said what the arguments are, so that the search had no hint."""
         required = [*self.partner.required, *self.routine.required]
         roles = (
-            self.roles.get(n) or names.any_role_of(n) or names.differentiated(n) for n in required
+            self.roles.get(n) or model_names.any_role_of(n) or model_names.differentiated(n)
+            for n in required
         )
         return sum(role is None for role in roles) > len(required) / 2
 
@@ -117,7 +118,7 @@ class Trial:
             (STATE, index, f".{name}")
             for index, holder in enumerate(made.results)
             for name, value in getattr(holder, "__dict__", {}).items()
-            if value is None and names.any_role_of(name) in ("w", "b")
+            if value is None and model_names.any_role_of(name) in ("w", "b")
         ]
         if empty and first < self.experiment.last:
             later = self.experiment.run(values, first).state()
@@ -177,7 +178,7 @@ class Trial:
     def role_of(self, path: Path) -> str | None:
         name = self.name_of(path)
         given = self.roles.get(name)
-        return given if isinstance(given, str) else names.any_role_of(name)
+        return given if isinstance(given, str) else model_names.any_role_of(name)
 
     def outputs(self, values: Values, seed: int) -> Values:
         """What the derivatives may be derivatives of."""
@@ -252,7 +253,8 @@ class Trial:
                 source = getattr(experiment.specs[path], "path", path) + inner[2:]
                 if source not in values:
                     is_added = (
-                        isinstance(value, dict) and names.differentiated(str(inner[-1])) is not None
+                        isinstance(value, dict)
+                        and model_names.differentiated(str(inner[-1])) is not None
                     )
                     found |= {inner: array} if is_added and source[0] < path[0] else {}
                 elif array.shape == values[source].shape and array.dtype.kind == "f" and is_silent:

@@ -12,7 +12,7 @@ import numpy as np
 from proofs.checker.consistency import purpose
 from proofs.checker.consistency.survey import Survey
 from proofs.checker.consistency.trials import returned
-from proofs.checker.discover import names
+from proofs.checker.discover import model_names, names
 from proofs.checker.inputs.experiment import Experiment, Failure, Step
 from proofs.checker.inputs.routines import Routine
 from proofs.checker.inputs.specs import CONTINUOUS, Array, Number
@@ -28,7 +28,7 @@ def disagreeing_twins(survey: Survey, checked: Mapping[str, Sequence[str]]) -> d
         if not r.maker
         and (
             "loss" in checked.get(r.name, ())
-            or (r in survey.through and names.claims_a_value(r.name) and len(r.required) > 2)
+            or (r in survey.through and model_names.claims_a_value(r.name) and len(r.required) > 2)
         )
     ]
     found = {}

@@ -9,6 +9,7 @@ hints         first guesses, from docstrings, usage and names
 objectives    a known function, for an optimiser to lower
 written_shapes
               the shapes in docstrings
+other_forms   the same data in another coding or shape
 recorded      the calls that the file itself makes
 earlier_calls what one call may take from another
 blame         the inputs that an error points to

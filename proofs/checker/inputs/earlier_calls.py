@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from proofs.checker.discover import names
+from proofs.checker.discover import model_names
 from proofs.checker.inputs.experiment import Experiment, Run
 from proofs.checker.inputs.routines import Routine
 from proofs.checker.inputs.specs import (
@@ -57,18 +57,18 @@ def candidates(experiment: Experiment, run: Run, path: Path) -> list[tuple[float
             is_whole = len(source) == 1 and isinstance(value, tuple)
             is_extra = source[1:] not in ((), (0,))
             cost = _distance(name, called) + is_whole / 2
-            is_cache = names.any_role_of(name) == "cache"
+            is_cache = model_names.any_role_of(name) == "cache"
             if array is None:
                 is_cache = is_cache or _is_unpacked(routine, name)
                 found.append((min(cost, 0.5 + is_whole / 4 if is_cache else 9), Result(source)))
                 continue
-            is_output = names.any_role_of(name) in ("outputs", "scores")
+            is_output = model_names.any_role_of(name) in ("outputs", "scores")
             cost = min(cost, 1 if is_output or (is_cache and is_extra) else 9)
             found.append((cost + (not array.ndim), Result(source)))
             is_cached = is_extra and any(np.array_equal(array, v) for v in run.values.values())
-            is_data = names.any_role_of(name) == "y"
+            is_data = model_names.any_role_of(name) == "y"
             if array.dtype.kind == "f" and not (is_later or is_cached or is_data):
-                stem = names.differentiated(name)
+                stem = model_names.differentiated(name)
                 cost = UNRELATED if stem is None else 0 if stem == called.lower() else 0.6
                 found.append((cost + is_extra / 4 - (position == 0) / 8, Upstream(source)))
     return sorted(found, key=lambda candidate: candidate[0])
@@ -90,9 +90,11 @@ def kept_results(run: Run, step: int) -> list[Path]:
 def _distance(name: str, other: str) -> float:
     if name.lower() == other.lower():
         return 0.1 * (name != other)
-    role = names.any_role_of(name)
+    role = model_names.any_role_of(name)
     is_alike = (
-        role and role == names.any_role_of(other) and names.layer_of(name) == names.layer_of(other)
+        role
+        and role == model_names.any_role_of(other)
+        and model_names.layer_of(name) == model_names.layer_of(other)
     )
     return 0.8 if is_alike else UNRELATED
 

@@ -231,7 +231,11 @@ class Run:
             return labelled(self.values[path].copy())
         if isinstance(spec, Array) and spec.is_matrix and spec.shape:
             return np.matrix(self.values[path])
-        return self._handed(self.values[path], isinstance(spec, Array))
+        value = self._handed(self.values[path], isinstance(spec, Array))
+        routine = self.experiment.routines[-1]
+        is_read = "backward" in routine.words and f"{path[-1]}.grad" in routine.submission.code
+        is_a_leaf = is_read and hasattr(value, "requires_grad_") and value.is_floating_point()
+        return value.requires_grad_() if is_a_leaf else value  # as a loop's own weights do
 
     def _handed(self, array: Any, is_tensor: bool) -> Any:
         if not isinstance(array, np.ndarray):

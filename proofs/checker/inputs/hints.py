@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from proofs.checker.discover import names
+from proofs.checker.discover import model_names, names
 from proofs.checker.inputs import objectives, usage
 from proofs.checker.inputs.routines import Routine, is_own, plain_function
 from proofs.checker.inputs.specs import (
@@ -127,11 +127,11 @@ class Hints:
 
     def _role(self, name: str) -> str | None:
         given = self.roles.get(name)
-        role = given if isinstance(given, str) else names.any_role_of(name)
-        role = role or names.role_of_a_word(name)
-        if name[0] in "bB" and names.layer_of(name) and not given:
+        role = given if isinstance(given, str) else model_names.any_role_of(name)
+        role = role or model_names.role_of_a_word(name)
+        if name[0] in "bB" and model_names.layer_of(name) and not given:
             return "b"
-        others = {names.any_role_of(other) for other in self.routine.parameters}
+        others = {model_names.any_role_of(other) for other in self.routine.parameters}
         if (
             role == "w"
             and not given
@@ -140,7 +140,9 @@ class Hints:
             and others & {"scores", "outputs"}
         ):
             return "weights"  # of the samples
-        has_weights = any(names.any_role_of(other) == "w" for other in self.routine.parameters)
+        has_weights = any(
+            model_names.any_role_of(other) == "w" for other in self.routine.parameters
+        )
         is_pointwise = not (has_weights or self.routine.maker or "@" in self.routine.words)
         return (
             "scores"
@@ -200,7 +202,7 @@ class Hints:
             return Number()  # CatBoost calls it for one sample
         if role == "weights":
             return Array(layout["y"].shape, "probability")
-        if role in ("w", "b") and (number := names.layer_of(name)):
+        if role in ("w", "b") and (number := model_names.layer_of(name)):
             return self._of_layer(role, number, layout)
         if len(path) > 2 and role in (None, "scores") and not self._is_subscripted(name):
             return Number()
@@ -230,7 +232,7 @@ class Hints:
         return count if 1 < (count := usage.numbered(weights)) < 6 else 0
 
     def _is_subscripted(self, name: str) -> bool:
-        return not names.is_plural_of_sizes(name) and usage.is_subscripted(self.routine, name)
+        return not model_names.is_plural_of_sizes(name) and usage.is_subscripted(self.routine, name)
 
     def _annotation(self, name: str) -> str:
         return str(getattr(self.routine.parameters.get(name), "annotation", ""))
@@ -249,7 +251,7 @@ class Hints:
         return parameter.default if parameter else inspect.Parameter.empty
 
     def _count(self, name: str, role: str | None, layout: Mapping[str, Array]) -> Spec:
-        if names.is_plural_of_sizes(name):
+        if model_names.is_plural_of_sizes(name):
             return constant([H, 4] if role == "hidden" else [D, H, 4, _outputs(layout)])
         order = [n for n in self.routine.parameters if self._is_count(n)]
         usual = (D, H, K)[order.index(name) % 3] if name in order else 2
@@ -266,7 +268,7 @@ class Hints:
 
     def _of_layer(self, role: str, number: int, layout: Mapping[str, Array]) -> Array:
         texts = (str(getattr(n, "id", getattr(n, "value", ""))) for n in self.routine.nodes)
-        numbers = (names.layer_of(text) or 0 for text in texts if len(text) < 12)
+        numbers = (model_names.layer_of(text) or 0 for text in texts if len(text) < 12)
         depth = max(number, self._depth, *numbers)
         sizes = [D, *(H, 4, 6, 8, 2)[: depth - 1], _outputs(layout)]
         inputs, outputs = sizes[min(number, len(sizes) - 1) - 1 :][:2]
@@ -311,7 +313,7 @@ class Hints:
         others = (
             f for f in objects.values() if inspect.isfunction(f) and f is not self.routine.target
         )
-        functions = sorted(others, key=unlikeness)
+        functions: list[Any] = sorted(others, key=unlikeness)
         if any(moves(self.routine.node)) and "y" not in map(self.role, self.routine.parameters):
             known = objectives.known_for(name, usage.is_unpacked_in_two(self.routine, name))
             functions.insert(0 if len(given) == 1 else len(functions), known)
@@ -337,10 +339,10 @@ class Hints:
         if parameter and isinstance(parameter.default, float):
             return False
         is_an_integer = parameter and type(parameter.default) is int
-        is_a_size = (self.routine.is_maker or is_an_integer) and names.is_a_size(name)
+        is_a_size = (self.routine.is_maker or is_an_integer) and model_names.is_a_size(name)
         is_first = not self.routine.is_maker and name == next(iter(self.routine.parameters), "")
         is_named = self.role(name) in _COUNTS and not (is_first and len(name) == 1)
-        if is_named or names.is_plural_of_sizes(name) or is_a_size:
+        if is_named or model_names.is_plural_of_sizes(name) or is_a_size:
             return not self._attributes(name) and not self._is_subscripted(name)
         is_annotated = self._annotation(name) == "int" and parameter and parameter.default != 0
         return bool(

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import partial, wraps
 from typing import Any
 
-from proofs.checker.discover.names import claims_a_derivative
+from proofs.checker.discover.model_names import claims_a_derivative
 from proofs.checker.inputs.routines import Routine, methods_of
 from proofs.checker.load.submission import Submission
 

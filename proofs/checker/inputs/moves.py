@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from proofs.checker.discover import names
+from proofs.checker.discover import model_names
 from proofs.checker.inputs.blame import compared_in, culprits_in, guard_at, own_frames, variables_at
 from proofs.checker.inputs.earlier_calls import candidates
 from proofs.checker.inputs.experiment import Experiment, Failure, Run, leaves
@@ -245,7 +245,7 @@ class Moves:
     def _is_made_elsewhere(self, attribute: str) -> bool:
         """A cache that a forward pass leaves must come from there, and is never made up."""
         return (
-            names.any_role_of(attribute[1:]) not in ("w", "b", "l2", *("n", "d", "classes"))
+            model_names.any_role_of(attribute[1:]) not in ("w", "b", "l2", *("n", "d", "classes"))
             and self.experiment.last > 1
         )
 
@@ -262,7 +262,7 @@ class Moves:
             yield from ((suspicion[path], {path: frame}) for path, frame in frames.items())
         elif not hasattr(np.ndarray, lacked) and self._is_read(lacked):
             for path in (path for path in self.culprits & suspicion.keys() if len(path) == 2):
-                if path in arrays and not names.any_role_of(lacked):  # as in `x.value`
+                if path in arrays and not model_names.any_role_of(lacked):  # as in `x.value`
                     yield 0, {path: _RECORD, (*path, lacked): arrays[path]}
                 yield 0.1, {path: _RECORD} | self.hints(path).guess((*path, lacked), LAYOUTS[1])
         for place, value in enumerate(objects_with(submission, lacked)[:4]):

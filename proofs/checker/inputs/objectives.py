@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from proofs.checker.discover import names
+from proofs.checker.discover import model_names, names
 
 
 def a_known_loss(w: Any, *_: Any, **__: Any) -> Any:
@@ -35,5 +35,7 @@ def known_for(name: str, is_unpacked: bool) -> Callable[..., Any]:
         return a_known_hessian
     if is_unpacked:
         return a_known_loss_and_gradient
-    is_a_gradient = names.claims_a_derivative(name) or names.differentiated(name) is not None
+    is_a_gradient = (
+        model_names.claims_a_derivative(name) or model_names.differentiated(name) is not None
+    )
     return a_known_gradient if is_a_gradient else a_known_loss

@@ -13,7 +13,7 @@ from functools import cached_property, lru_cache
 from types import CodeType, FunctionType, SimpleNamespace
 from typing import Any
 
-from proofs.checker.discover.names import claims_a_derivative, claims_a_value
+from proofs.checker.discover.model_names import claims_a_derivative, claims_a_value
 from proofs.checker.load.assignments import assignments, moves, scatter, stored_names, variables_in
 from proofs.checker.load.submission import Submission, is_installed
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from proofs.checker.discover.names import any_role_of, parts_of
+from proofs.checker.discover.model_names import any_role_of
+from proofs.checker.discover.names import parts_of
 from proofs.checker.load.assignments import moves
 from proofs.checker.load.statements import DEFINITIONS, IMPORTS, bound, is_main_block, used
 

@@ -14,12 +14,13 @@ import numpy as np
 
 from proofs.checker.consistency.intent import AVERAGES
 from proofs.checker.consistency.judgement import Judgement
-from proofs.checker.consistency.partners import Forward, Partners
+from proofs.checker.consistency.partners import Forward
 from proofs.checker.consistency.purpose import claims_a_derivative
+from proofs.checker.consistency.starting_inputs import Starts
 from proofs.checker.consistency.survey import Survey
 from proofs.checker.consistency.trials import Trial
 from proofs.checker.demands import Demands
-from proofs.checker.discover import names
+from proofs.checker.discover import model_names
 from proofs.checker.inputs.earlier_calls import label, returned
 from proofs.checker.inputs.experiment import Experiment, Run, leaves
 from proofs.checker.inputs.hints import LAYOUTS, K
@@ -97,7 +98,7 @@ class SolutionInputs:
             return  # it contradicts itself on the inputs that were found, so they may not suit it
         alone = chain(
             partners.forward(routine).runs,
-            _first(partners.search(partners.starts(routine), _TRIES)),
+            _first(partners.search(partners.starts.of(routine), _TRIES)),
         )
         later = (
             found
@@ -108,10 +109,10 @@ class SolutionInputs:
         # A method with state is best tried on an object that has been through both its passes.
         order = chain(later, alone) if self._has_state(routine) else chain(alone, later)
         for experiment, run in order:
-            if why := _implausibility(run, partners.calls_of(routine)):
+            if why := _implausibility(run, partners.starts.calls_of(routine)):
                 self._obstacles.setdefault(routine, why)
                 continue
-            is_given = partners.calls_of(routine) or partners.hints(routine).shapes
+            is_given = partners.starts.calls_of(routine) or partners.hints(routine).shapes
             whole = experiment if is_given else with_whole_labels(experiment)
             yield narrowed(whole if self.is_attested(experiment) else told_apart(whole))
 
@@ -143,7 +144,7 @@ class SolutionInputs:
     def _as_called(self, experiment: Experiment) -> Experiment:
         """A search may have found agreement only at special sizes, such as a single sample."""
         first = next(i for i, routine in enumerate(experiment.routines) if not routine.is_maker)
-        for call in self.partners.calls_of(experiment.routines[first])[::-1]:
+        for call in self.partners.starts.calls_of(experiment.routines[first])[::-1]:
             arrays: Specs = {(first, *p): s for p, s in call.items() if isinstance(s, Array)}
             if arrays.keys() <= experiment.specs.keys() and runs(
                 called := experiment.changed(arrays)
@@ -155,7 +156,7 @@ class SolutionInputs:
         """The solution's own calls with other integers or more arguments, and which those are."""
         first = next(i for i, routine in enumerate(experiment.routines) if not routine.is_maker)
         now = experiment.specs
-        for call in self.partners.calls_of(experiment.routines[first]):
+        for call in self.partners.starts.calls_of(experiment.routines[first]):
             specs = opened({(first, *path): spec for path, spec in call.items()})
             specs = {p: s for p, s in specs.items() if s != constant(None)}
             absent = {p[:2] for p in specs if now.get(p[:2], constant(None)) == constant(None)}
@@ -174,7 +175,7 @@ class SolutionInputs:
         routine = next(own for own in experiment.routines if not own.is_maker)
         hints = self.partners.hints(routine)
         is_given = hints._documented(LAYOUTS[0]) or any(map(hints.is_settled, routine.parameters))
-        return bool(is_given or self.partners.calls_of(routine))
+        return bool(is_given or self.partners.starts.calls_of(routine))
 
     def other_rank(self, experiment: Experiment) -> Experiment | None:
         """Where nothing says whether a function of like arrays takes vectors or matrices."""
@@ -191,13 +192,10 @@ class SolutionInputs:
         return experiment.changed({path: replace(s, shape=other) for path, s in arrays.items()})
 
 
-class _OwnCallsFirst(Partners):
+class _OwnCallsFirst(Starts):
     """The teacher's own calls say what the arguments are, where a name only suggests it."""
 
-    def calls_of(self, routine: Routine) -> list[Specs]:
-        return self._calls.get(getattr(routine.function, "__qualname__", ""), [])
-
-    def starts(self, routine: Routine) -> Iterator[Experiment]:
+    def of(self, routine: Routine) -> Iterator[Experiment]:
         calls = [
             {p: s for p, s in own.items() if isinstance(s, Array)} for own in self.calls_of(routine)
         ]
@@ -206,7 +204,7 @@ class _OwnCallsFirst(Partners):
             given = {path[1:]: spec for path, spec in start.specs.items() if path[0] == start.last}
             return any(own and own.items() <= given.items() for own in calls)
 
-        usual = [*map(matched, super().starts(routine))]
+        usual = [*map(matched, super().of(routine))]
         plain = plainly_shaped(usual[0], self.hints(routine))
         for start in filter(is_recorded, usual):
             yield from [start] if runs(start) else [start, *with_a_positive_array(start)]
@@ -220,9 +218,11 @@ class _Survey(Survey):
 
     def __init__(self, submission: Submission, demands: Demands, calls: Calls) -> None:
         super().__init__(submission, demands)
-        self.partners: _OwnCallsFirst = _OwnCallsFirst(submission, self.routines, demands)
+        starts = self.partners.starts = _OwnCallsFirst(
+            submission, self.routines, self.partners.hints
+        )
         if self.routines:
-            vars(self.partners)["_calls"] = calls | self.partners._calls
+            starts.calls = calls | starts.calls
         self.run(_SECONDS)
         self.finish((), _SECONDS)
         self.partners.deadline = np.inf
@@ -293,12 +293,12 @@ def _first(search: Search) -> Iterator[tuple[Experiment, Run]]:
 
 
 def _is_cache(name: str) -> bool:
-    return names.any_role_of(name) == "cache"
+    return model_names.any_role_of(name) == "cache"
 
 
 def _is_saved(routine: Routine, keys: Path) -> bool:
     """Whether an item of a result is a bundle that hands an argument on as it came."""
-    if not names.claims_a_value(routine.own_name) and routine.moves_weights:
+    if not model_names.claims_a_value(routine.own_name) and routine.moves_weights:
         return False  # it is an optimiser's state
     node = returned(routine, keys)[0]
     bound = (n for n in ast.walk(routine.node) if isinstance(n, ast.Name))
@@ -318,7 +318,7 @@ def _implausibility(run: Run, calls: list[Specs]) -> str | None:
     made_up = [path for path, spec in specs.items() if isinstance(spec, Array)]
     if claims_a_derivative(routine):
         for path in made_up:
-            is_state = path[1][0] == "." and names.any_role_of(path[1][1:]) not in ("w", "b")
+            is_state = path[1][0] == "." and model_names.any_role_of(path[1][1:]) not in ("w", "b")
             if is_state or (_is_cache(path[1]) and _has_a_forward_pass(routine)):
                 return f"it ran only on a made-up {name_of(path)}, and not after its forward pass"
     for name in routine.required if calls else ():
@@ -334,8 +334,11 @@ def _implausibility(run: Run, calls: list[Specs]) -> str | None:
 
 def _has_a_forward_pass(routine: Routine) -> bool:
     """Whether the file has one that is named for the same layer."""
-    subject, others = names.subject_of(routine.own_name), routine.submission.objects
-    return any(names.claims_a_value(name) and names.subject_of(name) == subject for name in others)
+    subject, others = model_names.subject_of(routine.own_name), routine.submission.objects
+    return any(
+        model_names.claims_a_value(name) and model_names.subject_of(name) == subject
+        for name in others
+    )
 
 
 def _is_spread(run: Run) -> bool:

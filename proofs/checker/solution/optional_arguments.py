@@ -49,7 +49,8 @@ def _values(experiment: Experiment, path: Path, hints: Hints) -> Iterator[Value]
         specs = (Array(s, kind, least * ("index" in kind)) for kind in kinds for s in among)
         return [({path: spec}, standing) for spec in specs]
 
-    yield from (({path: choice}, OPTIONAL) for choice in hints.choices(name))
+    for choice in hints.choices(name):
+        yield {path: choice}, OPTIONAL
     if usage.keys_of(hints.routine, name) or _attributes(users, name) & {"get", "setdefault"}:
         yield {path: Container("dict")}, OPTIONAL
         yield hints.filled(path, Container("dict"), LAYOUTS[0]), GUESSED

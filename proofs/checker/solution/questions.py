@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from proofs.checker.consistency.trials import Autodiff, Trial, shaken
-from proofs.checker.discover import names
+from proofs.checker.discover import model_names
 from proofs.checker.inputs.earlier_calls import kept_results, label
 from proofs.checker.inputs.experiment import STATE, Experiment, Failure, Run, Values, leaves
 from proofs.checker.inputs.routines import Routine
@@ -135,7 +135,9 @@ class Asker:
         changed = [p for p, a in after.items() if not np.array_equal(a, before.get(p))]  # type: ignore[arg-type]
         for path in changed:
             is_returned = any(np.array_equal(after[path], array) for array in returned.values())
-            is_a_gradient = path in case.links or names.differentiated(name_of(path)) is not None
+            is_a_gradient = (
+                path in case.links or model_names.differentiated(name_of(path)) is not None
+            )
             is_kept = (path in before or path[0] == ARGUMENT) and (
                 path[0] == ARGUMENT or path in values or _is_a_buffer(path, experiment, values)
             )

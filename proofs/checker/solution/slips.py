@@ -10,15 +10,16 @@ from __future__ import annotations
 import ast
 import copy
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from itertools import islice, pairwise
 from types import CodeType, FunctionType
 from typing import Any
 
-from proofs.checker.consistency.derivative_mistakes import Mistake
+from proofs.checker.consistency.derivative_mistakes import REPEATED_INDICES, Mistake
+from proofs.checker.consistency.rewriting import code_of, running
 from proofs.checker.inputs.routines import Routine, definition
-from proofs.checker.load.stand_ins import adapted
+from proofs.checker.load.assignments import scatter
 
 _MOST = 400  # slips that are tried on one output
 _ACTIVATIONS = ("1 / (1 + {np}.exp(-({})))", "{np}.tanh({})", "{np}.maximum({}, 0)")
@@ -53,9 +54,9 @@ def _not_carried(node: ast.AST) -> Forms:
 
 
 def _repeated_indices(node: ast.AST) -> Forms:
-    match node:
-        case ast.Expr(ast.Call(ast.Attribute(ast.Attribute(attr="add"), "at"), [a, i, terms])):
-            yield f"{_text(a)}[{_text(i)}] += {_text(terms)}"
+    if isinstance(node, ast.Expr) and (scattered := scatter(node.value)):
+        array, indices, terms = map(_text, scattered)
+        yield f"{array}[{indices}] {'+' if '.add.' in _text(node) else '-'}= {terms}"
 
 
 def _off_by_one(node: ast.AST) -> Forms:
@@ -240,7 +241,7 @@ def _other_guard(node: ast.AST) -> Forms:
 
 # Where two give the same numbers, the earlier is named. No wording quotes the solution.
 SLIPS: dict[Slip, Mistake] = {
-    _repeated_indices: Mistake("repeated-indices", "adds only once where an index is repeated"),
+    _repeated_indices: REPEATED_INDICES,
     _overwritten: Mistake("overwritten", "keeps only the last term of a total over a loop"),
     _not_carried: Mistake("not-carried", "starts each pass of a loop from the first value again"),
     _other_activation: Mistake("wrong-activation", "is made with another activation"),
@@ -289,13 +290,8 @@ class Mutant:
     slip: Slip
     line: int
 
-    @contextmanager
-    def applied(self) -> Iterator[None]:
-        original, self.function.__code__ = self.function.__code__, self.code
-        try:
-            yield
-        finally:
-            self.function.__code__ = original
+    def applied(self) -> AbstractContextManager[None]:
+        return running(self.function, self.code)
 
 
 def slip_that(is_reproduced: Callable[[], bool], routine: Routine) -> Mistake | None:
@@ -321,9 +317,7 @@ def mutants(
             for node, form in ((own, form) for own in nodes for form in slip(own)):
                 with suppress(SyntaxError, ValueError):  # such as a difference that is assigned to
                     text = form if node is tree else _with(tree, node, form)
-                    module = ast.Module([adapted(ast.parse(text).body[0])], [])
-                    constants = compile(module, "<slip>", "exec").co_consts
-                    code = [own for own in constants if isinstance(own, CodeType)][-1]
+                    code = code_of(ast.parse(text).body[0], "<slip>")
                     yield Mutant(function, code, slip, node.lineno)
 
 

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from proofs.checker.consistency.partners import with_one_hot_labels
-from proofs.checker.discover import names
+from proofs.checker.discover import model_names
 from proofs.checker.inputs.experiment import Experiment, Failure, Values, leaves
 from proofs.checker.inputs.hints import TINY, _Sampler
+from proofs.checker.inputs.other_forms import with_one_hot_labels
 from proofs.checker.inputs.routines import Routine
 from proofs.checker.inputs.specs import (
     GLOBALS,
@@ -45,8 +45,10 @@ def matched(experiment: Experiment) -> Experiment:
     """With an argument such as `dw` shaped like its `w`, and with a sampler for a data set."""
     arrays = {p: s for p, s in experiment.specs.items() if isinstance(s, Array)}
     by_name = {re.sub(r"[\W_]", "", name_of(path).lower()): spec for path, spec in arrays.items()}
-    stems = {path: names.differentiated(name_of(path)) for path in arrays}
-    weights = next((s for p, s in arrays.items() if names.any_role_of(name_of(p)) == "w"), None)
+    stems = {path: model_names.differentiated(name_of(path)) for path in arrays}
+    weights = next(
+        (s for p, s in arrays.items() if model_names.any_role_of(name_of(p)) == "w"), None
+    )
     like = {
         path: by_name.get(stem) if stem else weights
         for path, stem in stems.items()
@@ -82,14 +84,14 @@ def with_whole_labels(experiment: Experiment) -> Experiment:
     for path, spec in arrays.items() if len(arrays) == 2 and matrix else ():
         if spec.shape[1:] == (1,):
             others += with_one_hot_labels(experiment)
-        elif not spec.shape and names.any_role_of(name_of(path)) == "y":
+        elif not spec.shape and model_names.any_role_of(name_of(path)) == "y":
             others.append(experiment.changed({path: Array((matrix[0],), "index", matrix[1])}))
     return next(filter(runs, others), experiment)
 
 
 def told_apart(experiment: Experiment) -> Experiment:
     """With other sizes wherever two are equal, or a layer has one unit, for no reason."""
-    has_labels = any(names.any_role_of(name_of(path)) == "y" for path in experiment.specs)
+    has_labels = any(model_names.any_role_of(name_of(path)) == "y" for path in experiment.specs)
     for size in sorted({size for _, _, size in _axes(experiment)}):
         axes = [(path, axis) for path, axis, own in _axes(experiment) if own == size]
         axes = (
@@ -113,7 +115,7 @@ def _axes(experiment: Experiment) -> Iterator[tuple[Path, int | None, int]]:
         if isinstance(spec, Array) and len(spec.shape) < 3:
             yield from ((path, axis, size) for axis, size in enumerate(spec.shape))
         elif isinstance(spec, Constant) and type(spec.value) is int and spec.value > 0:
-            is_a_size = names.any_role_of(name_of(path)) in ("d", "hidden", "classes")
+            is_a_size = model_names.any_role_of(name_of(path)) in ("d", "hidden", "classes")
             yield from [(path, None, spec.value)] * (
                 is_a_size and experiment.routines[path[0]].is_maker
             )
@@ -215,7 +217,7 @@ def settled(experiment: Experiment) -> Specs:
     """With steps that are long enough to see, and with no gap among the positional arguments."""
     specs = dict(experiment.specs)
     for path, spec in experiment.specs.items():
-        role = names.any_role_of(path[-1].lstrip(".")) if isinstance(path[-1], str) else None
+        role = model_names.any_role_of(path[-1].lstrip(".")) if isinstance(path[-1], str) else None
         if role == "rate" and isinstance(spec, Number):
             specs[path] = Number(max(spec.size, _RATE))
         elif role == "iterations" and spec == constant(1):
