@@ -3,6 +3,7 @@
 import sys
 from functools import cache
 
+import numpy as np
 import pytest
 
 from derive.losses.spec_options import as_request
