@@ -211,7 +211,7 @@ class _Arbiter:
             for f in own.findings
             if not (f.part in parts and (is_strange or f.mistake in (None, *OF_SCALE)))
         ]
-        if own.doubt and not own.findings:
+        if own.doubt and all(finding.kind == "unstable" for finding in own.findings):
             is_unsettled = own.is_opposed and not is_lawful and self.evidence.is_paired(name)
             is_a_guess = (
                 own.is_ambiguous and witness and witness.attempts[name].caller.function.is_guessed

@@ -284,7 +284,8 @@ def _is_suited(comparison: Comparison, diagnosis: Diagnosis) -> bool:
     is_plain = (
         strangeness <= _STRANGE if comparison.rank.agreed else strangeness <= 1 and is_its_variable
     )
-    return bool(mistake) or (is_plain and not comparison.misshapen)
+    is_all_off = len(comparison.opposed) > 2 and not comparison.rank.agreed and strangeness > 0.5
+    return bool(mistake) or (is_plain and not (comparison.misshapen or is_all_off))
 
 
 def _only_clears(comparison: Comparison, diagnosis: Diagnosis) -> bool:

@@ -51,11 +51,17 @@ class Judgement:
     is_ambiguous: bool = False  # it is right only if its arguments have the roles that were tried
     is_of_a_setting: bool = False  # it disagrees only in a term that some setting multiplies
     loss: str | None = None  # the usual loss that its training follows
+    retrials: list[Trial] = field(default_factory=list)  # on other inputs, where it agreed too
     steps: list[TrainingStep] = field(default_factory=list)  # that its training was judged by
 
     @property
     def agrees(self) -> bool:
         return not self.findings and not self.doubt
+
+    @property
+    def is_right(self) -> bool:
+        """Whether it agrees, though it may be unstable."""
+        return not self.doubt and all(finding.kind == "unstable" for finding in self.findings)
 
 
 def judged(comparison: Comparison) -> Judgement | None:

@@ -54,6 +54,7 @@ def on_other_inputs(judgement: Judgement, trial: Trial, partners: Partners) -> J
                     return _doubted(judgement, variation)
                 continue
             glance = compare(other, *GLANCE)
+            judgement.retrials += [other] * glance.is_agreement
             if not glance.opposed or (_only_detaches(trial) and _has_the_same_value(trial, other)):
                 continue
             is_unsure = variation.suits is Suits.IF_THE_REST_AGREES

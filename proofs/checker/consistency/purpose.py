@@ -68,18 +68,18 @@ def may_hold_a_derivative(routine: Routine) -> bool:
 
 
 def takes_differences(routine: Routine) -> bool:
-    """Whether it loops to divide differences of a loss, as a gradient check does."""
+    """Whether it takes differences of a loss weight by weight, as a gradient check does."""
     calls = (n.func for n in ast.walk(routine.node) if isinstance(n, ast.Call))
     called = {name for function in calls for name in variables_in(function)}
     losses = {n for n in called if model_names.claims_a_value(n) or n in routine.parameters}
     loops = (n for n in ast.walk(routine.node) if isinstance(n, Loop))
-    for node in (inner for loop in loops for inner in ast.walk(loop)):
+    repeated, quotients = {inner for loop in loops for inner in ast.walk(loop)}, set()
+    for node in ast.walk(routine.node):
         match node:
             case ast.BinOp(ast.BinOp(first, ast.Sub(), second), ast.Div()):
                 sides = (routine.sources(variables_in(side)) for side in (first, second))
-                if losses.intersection(*sides):
-                    return True
-    return False
+                quotients |= {node} if losses.intersection(*sides) else set()
+    return len(quotients) > 2 or bool(quotients & repeated)  # a booster's objective has two
 
 
 def has_rules(routine: Routine) -> bool:

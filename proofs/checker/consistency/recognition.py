@@ -23,6 +23,7 @@ _ONE_SCORE: dict[str, Callable[[Any, Any], Any]] = {
     "logistic": lambda z, y: np.logaddexp(0, -np.where(y > 0, z, -z)),
     "squared": lambda z, y: (z - y) ** 2,
     "hinge": lambda z, y: np.maximum(0, 1 - np.where(y > 0, z, -z)),
+    "perceptron": lambda z, y: np.maximum(0, -np.where(y > 0, z, -z)),
     "absolute": lambda z, y: abs(z - y),
     "poisson": lambda z, y: np.exp(z) - y * z,
 }
@@ -39,7 +40,9 @@ def _terms(z: Any, y: Any) -> Iterator[tuple[str, Any]]:
         yield from ((name, loss(scores, labels)) for name, loss in _ONE_SCORE.items())
     for rows, classes in _by_class(z, y):
         yield "logistic", _ONE_SCORE["logistic"](rows, np.eye(rows.shape[1])[classes])
-        yield "softmax", np.logaddexp.reduce(rows, axis=1) - rows[np.arange(len(rows)), classes]
+        margins = rows - rows[np.arange(len(rows)), classes][:, None]
+        yield "softmax", np.logaddexp.reduce(margins, axis=1)
+        yield "multiclass-hinge", np.maximum(0, 1 + margins).sum(axis=1) - 1
 
 
 def _by_entry(z: Any, y: Any) -> Iterator[tuple[Any, Any]]:

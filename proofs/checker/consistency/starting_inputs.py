@@ -19,6 +19,7 @@ from proofs.checker.inputs.specs import (
     GLOBALS,
     Array,
     Number,
+    Path,
     Result,
     Same,
     Spec,
@@ -151,12 +152,14 @@ class Starts:
 
     def _varied(self, recorded: Specs, usual: Experiment) -> Specs:
         """A setting of 0 hides what it multiplies, and a long step leaves the gradient."""
-        return {
-            p: s
-            for p, s in recorded.items()
-            if p not in usual.specs
-            or not (getattr(s, "value", 1) == 0 or model_names.any_role_of(str(p[-1])) == "rate")
-        }
+
+        def is_kept(path: Path, spec: Spec) -> bool:
+            value = getattr(spec, "value", None)
+            is_large = type(value) is int and value > 99 and usual.routines[path[0]].is_maker
+            is_a_rate = model_names.any_role_of(str(path[-1])) == "rate"
+            return path not in usual.specs or not (spec == constant(0) or is_a_rate or is_large)
+
+        return {path: spec for path, spec in recorded.items() if is_kept(path, spec)}
 
     def filled(self, experiment: Experiment, first: int, layout: dict) -> Specs:
         specs: Specs = {}

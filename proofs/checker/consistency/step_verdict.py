@@ -38,10 +38,14 @@ _RESHAPE_A_STEP = {"sqrt", "sign", "clip", "solve", "inv", "pinv"}
 _BENDS = _RESHAPE_A_STEP | {"norm", "maximum", "minimum", "where", "abs"}  # or only the loss
 
 
-def judged_step(experiment: Experiment, judged: Mapping[Routine, Judgement]) -> Judgement | None:
+def judged_step(
+    experiment: Experiment, judged: Mapping[Routine, Judgement], skipped: int = 0
+) -> Judgement | None:
     """None if it moves no weights there. `judged` has what is known of its callees."""
     with suppress(Failure, KeyError, ValueError):
-        steps = [step for seed in range(2) if (step := TrainingStep(experiment, seed)).start]
+        steps = [
+            step for seed in range(2) if (step := TrainingStep(experiment, seed, skipped)).start
+        ]
         if len(steps) == 2 and all(np.isfinite(s.descent(s.base)).all() for s in steps):
             return replace(_Evidence(steps, judged).judgement(), steps=steps)
     return None
@@ -180,7 +184,8 @@ class _Evidence:
         # If no name says which are the labels, the shapes that were found may not suit the code.
         has_labels = any(map(is_of_labels, first.base.before))
         is_blind = script_loops.is_one(self.routine.name) or not has_labels
-        is_unexplained = is_blind and not (usual or followed)
+        is_handed = bool(self.routine.called_parameters)  # they may not belong together
+        is_unexplained = is_handed or (is_blind and not (usual or followed))
         return self._doubt(text) if has_rates or is_unexplained else self._wrong("other-loss", text)
 
     def _without_a_loss(self) -> Judgement:

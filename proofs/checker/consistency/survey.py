@@ -133,10 +133,9 @@ class Survey:
         """
         for trainer, own in self.judgements.items():
             is_seen = own.witness.endswith(OWN_LOSS) or (loss and own.loss == loss)
-            is_right = not own.doubt and all(f.kind == "unstable" for f in own.findings)
             if (
                 is_seen
-                and is_right
+                and own.is_right
                 and getattr(routine.function, "__code__", 0) in own.steps[0].executed
             ):
                 return trainer if trainer is not routine else None
@@ -220,9 +219,8 @@ class Survey:
         trial = judgement.comparison.trial
         if judgement.agrees:
             self.partners.remember(trial.experiment, trial.forward)
-        executed = (
-            _executed(trial) if judgement.agrees and "training" not in judgement.parts else ()
-        )
+        vouches = judgement.agrees and "training" not in judgement.parts
+        executed = set().union(*map(_executed, [trial, *judgement.retrials] * vouches))
         for other in self.routines:
             if other not in self.judgements and getattr(other.function, "__code__", 0) in executed:
                 self.through.setdefault(other, routine)

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
+
 from proofs.checker.consistency.activation_use import misused_activation
 from proofs.checker.consistency.judgement import Judgement, crashed
 from proofs.checker.consistency.partners import Partners
@@ -40,8 +42,8 @@ def judged_training(
     """None if its loop moves no weights."""
     if not (found := _by_search(routine, partners, judged)):
         return None
-    found = _on_copies(found, judged)
-    if found.agrees:
+    found = _in_the_second_round(_on_copies(found, judged), judged)
+    if found.is_right:
         return _with_each_option(found, partners, judged)
     is_unexplained = found.steps and not any(finding.mistake for finding in found.findings)
     if is_unexplained and (finding := misused_activation(found.steps[0], judged)):
@@ -62,23 +64,37 @@ def _on_copies(found: Judgement, judged: Mapping[Routine, Judgement]) -> Judgeme
     return found
 
 
+def _in_the_second_round(found: Judgement, judged: Mapping[Routine, Judgement]) -> Judgement:
+    """A loop may step by what the round before it computed from the weights."""
+    for step in found.steps[:1] if not found.is_right else ():
+        if not all(map(is_a_weight, step.start)):
+            own = judged_step(_for_rounds(step.experiment, 2), judged, skipped=1)
+            if own and not own.doubt and (found.doubt or own.is_right):
+                return own
+    return found
+
+
 def _with_each_option(
     found: Judgement, partners: Partners, judged: Mapping[Routine, Judgement]
 ) -> Judgement:
     """An option may choose another loss, or another loop."""
     first = found.steps[0]
-    seen = {*first.base.lines}
+    seen = [first.change(first.base)]
     for experiment, when in _options(first, partners):
-        with suppress(Failure):
-            run = experiment.run(experiment.values(0), invoke=Round(first.routine))
-            if run.results[-1].lines <= seen or not (own := judged_step(experiment, judged)):
+        with suppress(Failure, KeyError, ValueError):
+            step = TrainingStep(experiment, 0, first.skipped)
+            change = step.change(step.base)
+            if any(np.array_equal(change, own) for own in seen):
                 continue
-            seen |= run.results[-1].lines
+            seen.append(change)
+            if not (own := judged_step(experiment, judged, first.skipped)):
+                continue
             own = _on_copies(own, judged)
-            if faults := [replace(f, message=f"{f.message}, {when}") for f in own.findings]:
-                return replace(own, findings=faults)
+            if faults := [f for f in own.findings if f.kind != "unstable"]:
+                faults = [replace(f, message=f"{f.message}, {when}") for f in faults]
+                return replace(own, findings=faults + found.findings)
             if own.doubt and (own.is_opposed or own.steps[0].base.loop != first.base.loop):
-                return replace(own, doubt=f"{when}, {own.doubt}")
+                return replace(own, doubt=f"{when}, {own.doubt}", findings=found.findings)
     return found
 
 
@@ -95,7 +111,7 @@ def _by_search(
     routine: Routine, partners: Partners, judged: Mapping[Routine, Judgement]
 ) -> Judgement | None:
     search = partners.search(
-        map(_for_one_round, partners.starts.of(routine)), 600, invoke=Round(routine)
+        map(_for_rounds, partners.starts.of(routine)), 600, invoke=Round(routine)
     )
     outcomes: list[tuple[Experiment, Judgement]] = []
     unsuited: list[Experiment] = []
@@ -188,12 +204,12 @@ def _is_discrete(spec: Spec) -> bool:
     return isinstance(spec, Array) and spec.kind not in CONTINUOUS
 
 
-def _for_one_round(experiment: Experiment) -> Experiment:
+def _for_rounds(experiment: Experiment, count: int = 1) -> Experiment:
     """So that the routine goes on to return its loss."""
     loops = training_loops(experiment.routines[-1])
     header = {v for n in loops for v in variables_in(n.iter if isinstance(n, ast.For) else n.test)}
     counts = (p for p, s in experiment.specs.items() if type(getattr(s, "value", None)) is int)
-    return experiment.changed({p: constant(1) for p in counts if {p[1], f".{p[1]}"} & header})
+    return experiment.changed({p: constant(count) for p in counts if {p[1], f".{p[1]}"} & header})
 
 
 def _with_two_weights(experiment: Experiment) -> Iterator[Experiment]:

@@ -42,11 +42,13 @@ class Round:
     matrices: list[Any] = field(default_factory=list)  # that it inverts
     lines: set[int] = field(default_factory=set)  # of the routine, that it runs
     loop: Loop | None = None  # the one that it enters
+    skipped: int = 0  # earlier rounds, which start from the same weights
 
     def __call__(self, call: Callable[[], Any]) -> Round:
         self.before, self.after, self.given, self.matrices = {}, {}, {}, []
         self.lines, self.loop = set(), None
         self._frame: FrameType | None = None
+        self._left = self.skipped
         earlier = sys.gettrace()
         with (
             suppress(_RoundOver),
@@ -103,6 +105,8 @@ class Round:
                     in_place=True,
                 )
             self.before = self._held(variables, frame)
+        elif self.before and not is_inside and self._left:
+            self.before, self.given, self.matrices, self._left = {}, {}, [], self._left - 1
         elif self.before and not is_inside and not self.after:
             self.after = self._held(frame.f_locals, frame)
         elif is_inside and self.after:

@@ -28,7 +28,8 @@ _ENTRIES = 6  # that are sampled from each array of weights
 class TrainingStep:
     """The first round of training on some inputs, as a function of the weights."""
 
-    def __init__(self, experiment: Experiment, seed: int) -> None:
+    def __init__(self, experiment: Experiment, seed: int, skipped: int = 0) -> None:
+        self.skipped = skipped
         self.experiment, self.values = experiment, experiment.values(seed)
         self.routine = experiment.routines[-1]
         first = self._shortened(self.round({}))
@@ -37,11 +38,13 @@ class TrainingStep:
         }
         if any(array.size > 1 for array in self.start.values()):
             self.start = {p: a for p, a in self.start.items() if a.size > 1 or is_a_weight(p)}
+        self.start = {path: self.start[path] for path in self._kept()} if skipped else self.start
         self.start = {path: array for path, array in self.start.items() if self._matters(path)}
         self.base = self.round(self.start)
 
     def round(self, weights: Values) -> Round:
-        return self.experiment.run(self.values, invoke=Round(self.routine, weights)).results[-1]
+        watcher = Round(self.routine, weights, skipped=self.skipped)
+        return self.experiment.run(self.values, invoke=watcher).results[-1]
 
     @cached_property
     def has_batches(self) -> bool:
@@ -74,6 +77,13 @@ class TrainingStep:
                         return short
                 self.values = values
         return first
+
+    def _kept(self) -> list[Path]:
+        """What a round only moves a little. The rest it computes afresh, for the next round."""
+        held = self.experiment.run(self.values, invoke=Round(self.routine)).results[-1].before
+        start = {p: np.asarray(1.3 * array + 0.1) for p, array in self.start.items() if p in held}
+        after, norm = self.round(start).after, np.linalg.norm
+        return [p for p, array in start.items() if norm(after[p] - array) < 0.02 * norm(array)]
 
     def _matters(self, path: Path) -> bool:
         """A weight decides the steps. A history is overwritten, and a velocity is left at rest."""

@@ -132,6 +132,9 @@ class Hints:
         if name[0] in "bB" and model_names.layer_of(name) and not given:
             return "b"
         others = {model_names.any_role_of(other) for other in self.routine.parameters}
+        labels = [other for other in self.routine.required if names.role_of(other) == "y"]
+        if name == "y" and not given and any(other[0] not in "yY" for other in labels):
+            return "scores"  # beside `t` or `targets`, it is the output
         if (
             role == "w"
             and not given
@@ -305,10 +308,13 @@ class Hints:
         """The author's, with those first whose parameters are most like what the call gives."""
         objects, given = self.routine.submission.objects, self.routine.called_parameters[name]
 
-        def unlikeness(function: Any) -> tuple[int, int, bool]:
+        def unlikeness(function: Any) -> tuple[bool, int, int, bool]:
             taken = function.__code__.co_varnames[: function.__code__.co_argcount]
             shared = sum(own in taken or own.partition("_")[0] in taken for own in given)
-            return -shared, abs(len(taken) - len(given)), not names.parts_of(function.__name__)
+            is_another = objectives.order_of(name) != objectives.order_of(function.__name__)
+            is_unpacked = usage.is_unpacked_in_two(self.routine, name)
+            spare, parts = abs(len(taken) - len(given)), names.parts_of(function.__name__)
+            return is_another and not is_unpacked, -shared, spare, not parts
 
         others = (
             f for f in objects.values() if inspect.isfunction(f) and f is not self.routine.target

@@ -31,11 +31,14 @@ NAMES = {f.__name__ for f in (a_known_loss, a_known_loss_and_gradient, a_known_g
 
 def known_for(name: str, is_unpacked: bool) -> Callable[..., Any]:
     """The one that an argument of this name is likeliest to be."""
+    by_order = a_known_loss, a_known_gradient, a_known_hessian
+    return a_known_loss_and_gradient if is_unpacked else by_order[order_of(name)]
+
+
+def order_of(name: str) -> int:
+    """Which derivative a function of this name seems to be."""
     if "hessian" in names.parts_of(name):
-        return a_known_hessian
-    if is_unpacked:
-        return a_known_loss_and_gradient
-    is_a_gradient = (
+        return 2
+    return int(
         model_names.claims_a_derivative(name) or model_names.differentiated(name) is not None
     )
-    return a_known_gradient if is_a_gradient else a_known_loss

@@ -19,9 +19,8 @@ def with_other_labels(experiment: Experiment) -> Iterator[Experiment]:
     """With the labels in each other coding. Code is seldom right for all, and need not be."""
     for path, spec in experiment.specs.items():
         if isinstance(spec, Array) and spec.kind not in CONTINUOUS and spec.shape:
-            kinds = ["signs", "binary", "real", "one-hot"][
-                : 3 + (min(spec.shape) > 1 < len(spec.shape))
-            ]
+            one_hot = ["one-hot", "column one-hot"][: 1 + (len(spec.shape) == 2)]
+            kinds = ["signs", "binary", "real", *one_hot * (min(spec.shape) > 1 < len(spec.shape))]
             yield from (
                 experiment.changed({path: Array(spec.shape, k)}) for k in kinds if k != spec.kind
             )
