@@ -69,7 +69,7 @@ def _in_the_second_round(found: Judgement, judged: Mapping[Routine, Judgement]) 
     for step in found.steps[:1] if not found.is_right else ():
         if not all(map(is_a_weight, step.start)):
             own = judged_step(_for_rounds(step.experiment, 2), judged, skipped=1)
-            if own and not own.doubt and (found.doubt or own.is_right):
+            if own and own.steps[0].start.keys() < step.start.keys():
                 return own
     return found
 

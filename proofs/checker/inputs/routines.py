@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import dis
 import inspect
+import re
 import sys
 import textwrap
 from collections.abc import Iterable, Iterator
@@ -181,12 +182,10 @@ class Routine:
 
     @cached_property
     def is_stub(self) -> bool:
-        """Whether it has no body yet, returns a placeholder, or does nothing but raise an error."""
+        """Whether it has no body yet, returns a placeholder, or says that it is not implemented."""
         body = self.node.body if isinstance(self.node, ast.FunctionDef) else []
         last = next((s for s in body if isinstance(s, ast.Raise | ast.Return)), None)
-        returns = (n for n in ast.walk(self.node) if isinstance(n, ast.Return))
-        always_raises = isinstance(last, ast.Raise) and all(r.lineno > last.lineno for r in returns)
-        if always_raises or (last and "NotImplemented" in ast.unparse(last)):
+        if last and re.search("(?i)not.?implemented", ast.unparse(last)):
             return True
         results = [s.value for s in body if isinstance(s, ast.Return) and s.value]
         for first in (getattr(result, "elts", None) or [result] for result in results):
