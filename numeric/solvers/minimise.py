@@ -49,7 +49,7 @@ def solve(
     with np.errstate(all="ignore"):
         change = Coordinates(problem, wanted=settings.solver in ("auto", "newton"))
         problem, trace = change.problem, Trace()
-        theta = change.theta(*start) if start else np.zeros(problem.size)
+        theta = _centred(problem, change.theta(*start)) if start else np.zeros(problem.size)
         if (settings.solver == "auto" and not start) or not _is_finite(problem.at(theta)):
             theta = constant_start(problem)
         point, converged = SOLVERS[settings.solver](problem, theta, settings, trace)
@@ -72,6 +72,17 @@ def solve(
         "no optimum" if runs_off else "converged" if converged else "stopped",
         history,
     )
+
+
+def _centred(problem: Problem, theta: Array) -> Array:
+    """The same model with weights that add up to 0 over the classes, as an L2 penalty wants.
+
+    Newton's steps keep those sums as they are, and a fit under an L1 penalty leaves them uneven.
+    """
+    if problem.l1 or not problem.classes:
+        return theta
+    rows = theta.reshape(-1, problem.classes)
+    return (rows - rows.mean(axis=1, keepdims=True)).ravel()
 
 
 def _refuse_extreme_sizes(problem: Problem) -> None:

@@ -315,3 +315,16 @@ def test_columns_that_float32_cannot_hold_keep_the_answer(change):
     assert found.status == "converged"
     assert found.objective == pytest.approx(plain.objective, rel=1e-11)
     assert len(found.history["objective"]) < 25
+
+
+@pytest.mark.parametrize("solver", ["auto", "newton"])
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_a_start_from_an_l1_fit_of_classes_reaches_the_l2_minimum(is_sparse, solver):
+    X, y = scattered(2000, 100 if is_sparse else 20, classes=3)
+    X = X if is_sparse else X.toarray()
+    first = solve(Problem(code("softmax"), X, y, l1=1e-4, classes=3))
+    problem = Problem(code("softmax"), X, y, l2=1e-6, classes=3)
+    found = solve(problem, Settings(solver), (first.w, first.b))
+    theirs = linear_model.LogisticRegression(C=500, solver="newton-cg", tol=1e-13).fit(X, y)
+    assert found.status == "converged"
+    np.testing.assert_allclose(found.w.T, theirs.coef_, atol=1e-6)
