@@ -176,6 +176,16 @@ def test_any_shape_gives_the_textbook_sums(loss, backend, n, d):
     check(module(loss, backend), w, b, X, y, weights + (n < 9) if d != 61 else None, X)
 
 
+@slow
+@pytest.mark.parametrize("d", [511, 1024])
+@pytest.mark.parametrize("loss", ["logistic", "softmax"])
+def test_rows_that_fill_pages_give_the_same_gradient(loss, d):
+    arguments = data(loss, 45, d)[:4]
+    found, expected = (module(loss, k).loss_and_gradient(*arguments) for k in ("numba", "numpy"))
+    np.testing.assert_allclose(found[0], expected[0], rtol=1e-13)
+    np.testing.assert_allclose(np.append(*found[1]), np.append(*expected[1]), atol=1e-14)
+
+
 @pytest.mark.parametrize(
     "stored",
     [
