@@ -43,6 +43,7 @@ class HessianModel:
 
     is_complete = True  # whether its step may move every weight that should move
     understatement, has_given_up = 1, False  # as `QuasiNewtonModel` has them
+    is_close = False  # whether the last step gained next to nothing
 
     def __init__(self, problem: Problem, may_sample: bool) -> None:
         self.problem = problem
@@ -75,6 +76,9 @@ class HessianModel:
         if self.hessian is None:
             self.hessian, self.updates, self.decreases = self._measured(point.theta), [], []
         if self.problem.l1:
+            # Conjugate gradients stop early, before they find two columns that can trade weight.
+            is_exact = self.is_close or isinstance(self.hessian, DenseHessian)
+            self.understatement = 1 if is_exact else 100
             return newton_step(self.problem, point, self.hessian)
         return bfgs_solve(self.hessian.solve, self.updates, -point.gradient)
 
@@ -114,7 +118,10 @@ class HessianModel:
         self.decreases.append(decrease)
         patience = 1 + int(self.cost / 2)
         is_slow = len(self.decreases) > patience and decrease > self.decreases[-1 - patience] / 30
-        is_ending = self.is_whole and decrease < _CLOSE * abs(after.value) < self.decreases[0]
+        self.is_close = decrease < _CLOSE * abs(after.value)
+        is_ending = (
+            self.is_whole and self.is_close and _CLOSE * abs(after.value) < self.decreases[0]
+        )
         is_spent = is_ending or len(self.decreases) >= self.most_steps
         if is_spent or not isinstance(self.hessian, DenseHessian):
             self.hessian = None
@@ -137,7 +144,7 @@ class HessianModel:
 class WorkingSetModel:
     """The Hessian of the columns that are in use under an L1 penalty, or are likely to enter."""
 
-    understatement, has_given_up = 1, False
+    has_given_up = False
     inner: HessianModel
     entries: Array  # those of theta that the columns and the intercepts have
 
@@ -150,6 +157,10 @@ class WorkingSetModel:
     @property
     def is_whole(self) -> bool:
         return self.inner.is_whole
+
+    @property
+    def understatement(self) -> int:
+        return self.inner.understatement
 
     @property
     def is_trusted(self) -> bool:

@@ -72,9 +72,10 @@ class QuasiNewtonModel:
         pulls = -problem.residuals(point)
         step = self._within_signs(x, pulls) if problem.l1 else self._solve(pulls)
         # It knows nothing of the directions that it has not moved in, except that they have at
-        # least the L2 penalty's curvature.
-        most = pulls.dot(pulls) / (problem.l2 * abs(step.dot(pulls)))
-        self.understatement = 100 if problem.l1 else np.fmin(np.fmax(most, 100), 1e6)
+        # least the L2 penalty's curvature. An L1 penalty counts as one that pulls as hard.
+        ridge = problem.l2 + (problem.l1 and problem.l1 / np.abs(x).max())
+        most = pulls.dot(pulls) / (ridge * abs(step.dot(pulls)))
+        self.understatement = np.fmin(np.fmax(most, 100), 1e6)
         return step
 
     def _within_signs(self, x: Array, pulls: Array) -> Array:
