@@ -69,7 +69,8 @@ class _LinearModel(LossEstimator):
         self._validate_params()
         labels, data = self._labels_and_data(y, data)
         X = self._checked_features(X, reset=True)
-        check_consistent_length(X, labels)
+        if X.shape[0] != len(labels):
+            check_consistent_length(X, labels)  # which words the error
         self._solve(X, self._targets(labels, sample_weight, offset, data))
         return self
 
@@ -98,6 +99,10 @@ class _LinearModel(LossEstimator):
     def _checked_features(self, X: Any, reset: bool) -> Any:
         is_csr = type(X) in (sparse.csr_array, sparse.csr_matrix) and X.ndim == 2
         is_checked = is_ready(X.data, 1, _FLOATS) if is_csr else is_ready(X, 2, _FLOATS)
+        if is_checked and reset:  # all that scikit-learn would do, after a slow search for names
+            self.__dict__.pop("feature_names_in_", None)
+            self.n_features_in_ = X.shape[1]
+            return X
         return validate_data(
             self, X, reset=reset, skip_check_array=is_checked, accept_sparse="csr", dtype=_FLOATS
         )

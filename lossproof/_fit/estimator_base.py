@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
-from sklearn.utils._param_validation import StrOptions
+from sklearn.utils._param_validation import StrOptions, validate_parameter_constraints
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
@@ -73,6 +74,17 @@ class LossEstimator(BaseEstimator):
     @cache
     def _get_param_names(cls) -> list[str]:
         return super()._get_param_names()  # reading the signature is a tenth of a small fit
+
+    @classmethod
+    @cache
+    def _defaults(cls) -> dict[str, Any]:
+        return {name: p.default for name, p in inspect.signature(cls).parameters.items()}
+
+    def _validate_params(self) -> None:
+        """Checks the options that were given. Checking them all is a tenth of a small fit."""
+        options = {name: getattr(self, name) for name in self._get_param_names()}
+        given = {k: v for k, v in options.items() if v is not self._defaults()[k]}
+        validate_parameter_constraints(self._parameter_constraints, given, type(self).__name__)
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         for name in self._get_param_names():

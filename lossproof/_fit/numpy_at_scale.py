@@ -33,6 +33,9 @@ def at_scale(stored: Stored) -> Code:
         return code  # its module goes block by block already
     names = (f"pointwise_{order}" for order in _ORDERS)
     stand_ins = {name: partial(_by_blocks, getattr(code.module, name)) for name in names}
+    if not hasattr(code.module, "_pointwise"):  # with which its kernels take other arguments
+        pair = partial(_by_blocks, code.module._loss_and_gradient)
+        stand_ins["pointwise_loss_and_gradient"] = pair
     threaded = partial(_by_threads, code.module.loss_and_gradient)
     return replace(code, compiled={**stand_ins, "loss_and_gradient": threaded})
 

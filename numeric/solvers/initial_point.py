@@ -25,9 +25,10 @@ def constant_start(problem: Problem) -> Array:
     if any(np.ptp(values) == 0 for values in (losses.y, *losses.data.values())):
         losses, shares = problem.losses, problem.shares  # the sample missed a rare label
     if problem.named_scores:
-        score = best_constants(losses, shares, problem.width, precision=1e-2)
+        score = best_constants(losses, shares, problem.width, precision=1e-2, sweeps=1)
     else:
-        score = np.array(best_constant(losses, shares, precision=1e-2))
+        is_convex = "convex" in problem.code.traits
+        score = np.array(best_constant(losses, shares, precision=1e-2, is_convex=is_convex))
     if np.isnan(score).any():
         raise BadInput(
             "found no score at which the loss of every sample is finite; "

@@ -20,6 +20,8 @@ from numeric.codegen.runtime.row_losses import RowLosses
 
 Array = NDArray[Any]
 
+_SMALL = 400_000  # entries of X, with 8 more for each row: too few for threads or for Numba
+
 
 @dataclass(frozen=True)
 class Code:
@@ -129,12 +131,12 @@ class Problem:
     def shares(self) -> Array:
         """Each sample's part in a mean."""
         if self.weights is None:
-            return np.broadcast_to(1 / self.n, self.n)
+            return np.full(self.n, 1 / self.n)
         return self.weights / self.weights.sum()
 
     @cached_property
     def label_size(self) -> float:
-        return float(np.abs(self.y).mean())
+        return float(np.abs(self.y).sum()) / self.y.size
 
     @property
     def class_shares(self) -> Array:
@@ -152,21 +154,37 @@ class Problem:
         return (theta if self.intercept else theta[:-1]).ravel()
 
     def at(self, theta: Array) -> Point:
-        if not self.is_plain:
-            z = self.scores(theta)
-            return self.point(theta, self.losses("loss", z), self.losses("gradient", z))
+        if self._goes_by_scores:
+            return self.point(theta, *self._losses_and_gradients(self.scores(theta)))
         w, b = self.unpack(theta)
         value, gradient = self.code.loss_and_gradient(
             w, b, self.X, self.y, self.l2, 0.0, self.weights
         )
         return Point(theta, float(value) + self.l1_penalty(theta), self.pack(*gradient))
 
+    @cached_property
+    def _has_pair(self) -> bool:
+        """Whether one call gives each sample's loss and its derivative."""
+        return "pointwise_loss_and_gradient" in self.code.compiled
+
+    @cached_property
+    def _goes_by_scores(self) -> bool:
+        """Whether to pass over the module's own objective, whose set-up is dear on small data."""
+        is_small = self.X.size + 8 * self.n < _SMALL and self._multiplies_whole
+        return not self.is_plain or (is_small and self._has_pair)
+
+    def _losses_and_gradients(self, z: Array) -> tuple[Array, Array]:
+        if self._has_pair:
+            return self.losses("loss_and_gradient", z)
+        return self.losses("loss", z), self.losses("gradient", z)
+
     def point(self, theta: Array, losses: Array, gradients: Array) -> Point:
         """The objective and its gradient, from those of the samples."""
         ridge = self.ridge_times(theta)
-        value = losses @ self.shares + ridge @ theta / 2 + self.l1_penalty(theta)
+        value = losses.dot(self.shares) + ridge.dot(theta) / 2 + self.l1_penalty(theta)
         gradient = self.vjp((gradients.T * self.shares).T) + ridge
-        gradient[self.held] = 0
+        if self.constant:
+            gradient[self.held] = 0
         return Point(theta, float(value), gradient)
 
     @cached_property

@@ -81,8 +81,6 @@ def has_no_minimum(problem: Problem, theta: Array) -> bool:
         return bool(sides[0] and np.ptp(sides) == 0 and np.ptp(falling_sides(problem)) == 0)
     if not (problem.classes or falling_sides(problem, _probes(problem)).any()):
         return False
-    if problem.classes and problem.y.ndim == 1 and not _rewards_certainty(problem):
-        return False
     if separates(problem, theta):
         return True
     gradients = np.abs(problem.losses("gradient", problem.scores(theta)))
@@ -90,6 +88,8 @@ def has_no_minimum(problem: Problem, theta: Array) -> bool:
     if not is_spent.any():
         return False
     if problem.classes:
+        if problem.y.ndim == 1 and not _rewards_certainty(problem):
+            return False
         margins, is_spent = _class_margins(problem, is_spent)
         return _has_direction(margins, is_spent * 1.0)
     return _has_direction(problem, falling_sides(problem) * is_spent)

@@ -183,3 +183,17 @@ def test_a_search_can_vary_one_parameter_of_the_loss():
     )
     assert search.fit(X, y).best_estimator_.params == {"tau": 0.9}
     assert given == {"tau": 0.5}
+
+
+def test_a_fit_on_an_array_forgets_the_columns_of_an_earlier_frame():
+    model = LinearClassifier().fit(pd.DataFrame(X, columns=list("abcdefgh")), y).fit(X[:, :3], y)
+    assert model.n_features_in_ == 3
+    assert not hasattr(model, "feature_names_in_")
+    with pytest.raises(ValueError, match="inconsistent numbers of samples"):
+        model.fit(X, y[1:])
+
+
+@pytest.mark.parametrize("option", [{"fit_intercept": 1}, {"batch_size": 32.0}, {"l2": -1}])
+def test_a_bad_option_is_refused_even_if_it_equals_the_default(option):
+    with pytest.raises(ValueError, match=f"The '{next(iter(option))}' parameter"):
+        LinearClassifier(**option).fit(X, y)

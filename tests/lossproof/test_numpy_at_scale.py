@@ -6,7 +6,8 @@ from scipy import sparse
 
 from derive.losses.spec_options import as_request
 from lossproof._fit.numpy_at_scale import at_scale, most_threads
-from lossproof._fit.stored_loss import stored_loss
+from lossproof._fit.stored_loss import code_of, stored_loss
+from numeric.solvers import Problem
 
 
 @pytest.fixture
@@ -43,3 +44,24 @@ def test_blocks_give_the_same_results_and_refuse_the_same_labels(code, name):
     y[-1] = 7
     with pytest.raises(ValueError, match="but one is 7"):
         getattr(code, name)(z, y)
+
+
+@pytest.mark.parametrize("has_offset", [False, True])
+@pytest.mark.parametrize("form", [np.asarray, np.float32, sparse.csr_array])
+@pytest.mark.parametrize(
+    ("loss", "options"),
+    [
+        ("poisson", {}),
+        pytest.param("focal", {"params": {"gamma": 3}}, marks=pytest.mark.slow),
+        pytest.param("(z - y)^20", {}, marks=pytest.mark.slow),  # computed in pairs of floats
+    ],
+)
+def test_the_solvers_see_the_modules_own_objective(loss, options, form, has_offset):
+    stored, random = stored_loss(as_request(loss, **options)), np.random.default_rng(0)
+    X, y, theta = random.random((40, 3)), np.arange(40) % 2.0, random.normal(size=4)
+    X[0] *= -100 / (X[0] @ theta[:-1])  # a score that needs the careful forms
+    X, weights, offset = form(X), random.random(40), np.full(40, 0.5) if has_offset else None
+    point = Problem(at_scale(stored), X, y, weights, l2=0.25, offset=offset).at(theta)
+    b = theta[-1] + 0.5 * has_offset
+    value, gradient = code_of(stored).loss_and_gradient(theta[:-1], b, X, y, 0.25, 0.0, weights)
+    np.testing.assert_allclose([point.value, *point.gradient], np.r_[value, *gradient], rtol=1e-12)

@@ -328,3 +328,30 @@ def test_a_start_from_an_l1_fit_of_classes_reaches_the_l2_minimum(is_sparse, sol
     theirs = linear_model.LogisticRegression(C=500, solver="newton-cg", tol=1e-13).fit(X, y)
     assert found.status == "converged"
     np.testing.assert_allclose(found.w.T, theirs.coef_, atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_tiny_l1_penalty_does_not_hide_a_faint_direction(seed):
+    random = np.random.default_rng(seed)
+    first = sparse.random_array((1500, 30), density=0.03, format="csr", rng=random)
+    second = first.copy()
+    second.data *= 1 + 1e-3 * random.normal(size=second.nnz)
+    X, y = sparse.hstack([first, second], format="csr"), random.integers(0, 2, 1500)
+    least = solve(Problem(code("logistic"), X.toarray(), y, l1=1e-7), Settings("newton")).objective
+    found = solve(Problem(code("logistic"), X, y, l1=1e-7), Settings(tol=1e-3))
+    assert found.objective < least * (1 + 2e-6)
+
+
+@pytest.mark.parametrize(
+    ("loss", "expected"),
+    [
+        ("logistic", special.logit(0.25)),
+        ("poisson", np.log(0.25)),
+        ("squared", 0.25),
+        pytest.param("probit", special.ndtri(0.25), marks=pytest.mark.slow),
+    ],
+)
+def test_the_start_is_the_best_constant(loss, expected):
+    X, y = correlated(40, 4)[0], 1.0 * (np.arange(40) < 10)
+    start = solve(Problem(code(loss), X, y)).history["b"][0]
+    assert start == pytest.approx(expected, rel=1e-2 if loss == "probit" else 1e-14)

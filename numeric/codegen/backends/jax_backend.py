@@ -21,6 +21,9 @@ class Jax(Backend):
     def as_row(self, values: str) -> str:
         return f"{values}[None]"  # a user may have forbidden rank promotion
 
+    def lower_triangle(self, count: str, like: str) -> str:
+        return f"jnp.tril_indices({count})"
+
     def over_classes(self, function: str, values: str) -> str:
         return f"_across(jnp.{function}, {values})"
 

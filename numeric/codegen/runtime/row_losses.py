@@ -51,7 +51,7 @@ class RowLosses:
     def at_each(self, name: str, scores: Array) -> Array:
         """The results at each row of `scores`, which has one score, or one for each sample."""
         count, n = len(scores), len(self)
-        z = np.broadcast_to(scores, (count, n)).ravel()
+        z = np.full((count, n), scores).ravel()
         return self[np.arange(count * n) % n](name, z).reshape(count, n)
 
     def along(self, column: int, z: Array) -> RowLosses:
@@ -88,15 +88,22 @@ def _merged(losses: RowLosses, shares: Array) -> tuple[RowLosses, Array]:
     return RowLosses(losses.function, y), np.bincount(groups, shares)
 
 
-def best_constant(losses: RowLosses, shares: Array, precision: float = 1e-15) -> float:
+def best_constant(
+    losses: RowLosses, shares: Array, precision: float = 1e-15, is_convex: bool = False
+) -> float:
     """The one score that minimises the mean loss, or NaN if none makes it finite."""
     losses, shares = _merged(losses, shares)
     y = np.sort(losses.targets).astype(float)
     mean = losses.targets @ shares
-    marks = [mean, y[0], y[len(y) // 2], y[-1], np.log(mean) if mean > 0 else 0]
+    marks = [mean, np.log(mean) if mean > 0 else 0]
     if y[0] < mean < y[-1]:  # the log-odds, if there are two labels
         marks.append(np.log(mean - y[0]) - np.log(y[-1] - mean))
-    scores = np.unique(np.concatenate([_TRIAL_SCORES, marks]))
+    if is_convex:  # in most generalised linear models, one of these is the answer
+        gradients = losses.at_each("gradient", np.array(marks)[:, None])
+        is_level = np.abs(gradients @ shares) < 1e-14 * (np.abs(gradients) @ shares)
+        if is_level.any():
+            return float(marks[is_level.argmax()])
+    scores = np.unique(np.concatenate([_TRIAL_SCORES, marks, y[[0, len(y) // 2, -1]]]))
     size = max(40_000 // len(y), 1)
     batches = (scores[start : start + size, None] for start in range(0, len(scores), size))
     values = np.fmin(np.concatenate([losses.at_each("loss", b) @ shares for b in batches]), np.inf)
@@ -144,7 +151,9 @@ def _downhill(
     return float(far)
 
 
-def best_constants(losses: RowLosses, shares: Array, count: int, precision: float = 1e-15) -> Array:
+def best_constants(
+    losses: RowLosses, shares: Array, count: int, precision: float = 1e-15, sweeps: int = 100
+) -> Array:
     """The constant scores that minimise the mean loss, found one at a time, or else NaNs."""
     losses, shares = _merged(losses, shares)
 
@@ -153,7 +162,7 @@ def best_constants(losses: RowLosses, shares: Array, count: int, precision: floa
 
     z = min((np.full(count, float(score)) for score in (0, 1, -1, 0.5)), key=mean_loss)
     value = mean_loss(z)
-    for _ in range(100):
+    for _ in range(sweeps):
         for k in range(count):
             z[k] = np.nan_to_num(best_constant(losses.along(k, z), shares, precision), nan=z[k])
         previous, value = value, mean_loss(z)
