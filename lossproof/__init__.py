@@ -10,7 +10,7 @@ from pathlib import Path
 
 from lossproof._runtime.sibling_import import import_siblings
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 import_siblings()
 
