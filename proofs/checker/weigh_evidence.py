@@ -293,6 +293,11 @@ class _Arbiter:
                 if lacked and self.submission.is_undefined(lacked[1]):
                     text = f"{name} cannot be defined: {result.unchecked.pop(name)}"
                     result.findings.append(Finding("error", "crash", text, function=name))
+        result.notes += [
+            f"{routine.name} takes finite differences, and was not judged"
+            for routine in survey.routines
+            if routine.name not in result.checked and purpose.takes_differences(routine)
+        ]
         if supplied := ", ".join(self.submission.parsed.supplied):
             why = f"it has none, so it runs only inside a program that imports {supplied}"
             result.unchecked["its imports"] = why

@@ -14,6 +14,7 @@ purpose, partners, starting_inputs
               guess which functions matter, which may belong together, and what they take
 examination, special_inputs
               search for inputs on which one function agrees, and not by accident
+copies        data on which it does not matter which samples are drawn
 other_inputs  try what agrees on other options, sizes and ranges
 training_round, training_step, training_faults, step_verdict, training_loop
               judge one step of a training loop

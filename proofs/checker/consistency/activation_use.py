@@ -37,10 +37,10 @@ def misused_activation(step: TrainingStep, judged: Mapping[Routine, Judgement]) 
         inputs, outputs = [call.given for call in forward], [call.result for call in forward]
         due, other = (outputs, inputs) if takes_the_output else (inputs, outputs)
         for call in calls[code]:
-            # A ReLU's output is so like its input that either will do.
-            mistaken = [a for a, b in zip(other, due, strict=True) if not np.any(a == b)]
             is_here = call.caller.co_filename == submission.path
-            if is_here and _is_among(call.given, mistaken) and not _is_among(call.given, due):
+            is_smooth = np.unique(call.result).size > 2  # a ReLU's may be given either
+            is_swapped = _is_among(call.given, other) and not _is_among(call.given, due)
+            if is_here and is_smooth and is_swapped:
                 wanted, got = ("output", "input") if takes_the_output else ("input", "output")
                 text = f"{derivative.name} is written for the {wanted} of {activation.name}"
                 text = f"{name} is wrong: {text}, but is given its {got}"

@@ -79,6 +79,8 @@ class Diagnosis:
         columns = entrywise(output, self.x, self.entries)
         if not self.is_matrix:
             self.columns = columns
+            if self.is_for_classes:
+                return claim.ravel()[self.entries], self.diagonal
             return claim.ravel()[self.entries], link.scale * columns.sum(axis=0)
         if link.form == "blocks":
             claim = np.einsum("ijk,il->ijlk", claim, np.eye(len(claim)))
@@ -169,12 +171,21 @@ class Diagnosis:
         return measured(self.trial, self.link, seed).agrees
 
     @property
+    def is_for_classes(self) -> bool:
+        """Whether a booster's gradients keep their sum, so that only the diagonal can be meant."""
+        is_flat = self.link.is_flat and not self.is_matrix and self.x.squeeze().ndim == 2
+        return is_flat and self.trial.is_booster and len(self.columns) == self.x.size
+
+    @property
+    def diagonal(self) -> Any:
+        return self.columns[self.entries, np.arange(len(self.entries))]
+
+    @property
     def is_diagonal(self) -> bool:
         """Whether it is a multiple of the Jacobian's diagonal, where that is not all there is."""
         got, true = self.both
         if self.is_matrix or len(self.columns) != self.x.size or self.x.size == 1:
             return False
-        self.diagonal = self.columns[self.entries, np.arange(len(self.entries))]
         return bool(multiple(got, self.diagonal)) and not is_close(self.diagonal, true)
 
     @property

@@ -10,15 +10,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import product
+from typing import Any
 
 from proofs.checker.consistency import purpose
 from proofs.checker.consistency.comparison import CAREFULLY, GLANCE, Comparison, compare
+from proofs.checker.consistency.copies import has_copies, is_a_mixture, with_copies_of_a_sample
 from proofs.checker.consistency.judgement import Judgement, crashed, judged
 from proofs.checker.consistency.other_inputs import on_other_inputs, without_a_detaching_option
 from proofs.checker.consistency.partners import Forward, Partners
 from proofs.checker.consistency.preconditions import under_preconditions
 from proofs.checker.consistency.special_inputs import (
     hides,
+    is_degenerate,
     is_for_one,
     is_smaller,
     on_several_samples,
@@ -27,7 +30,6 @@ from proofs.checker.consistency.trials import IMPLIED, Autodiff, Trial, returned
 from proofs.checker.discover import model_names, names
 from proofs.checker.inputs.experiment import Experiment, Failure, Run
 from proofs.checker.inputs.other_forms import (
-    with_copies_of_a_sample,
     with_one_hot_labels,
     with_other_labels,
     with_several_outputs,
@@ -64,6 +66,9 @@ class Examination:
             best = self._cross_examined(best)
             best = on_several_samples(best) if best.is_agreement else best
         judgement = best and judged(best)
+        if best and judgement and judgement.agrees and _mixes_samples_up(best):
+            why = "it agrees only where all samples are alike, so read it by hand"
+            return Judgement(parts=judgement.parts, doubt=why, is_opposed=True)
         if best and judgement and judgement.agrees:
             judgement = on_other_inputs(judgement, best.trial, self.partners)
         elif best and judgement and judgement.findings:
@@ -261,7 +266,9 @@ class Examination:
 
     def _by_autodiff(self, own: Forward) -> list[Comparison]:
         """Autodiff is right on any inputs, so the first that show anything will do."""
-        for experiment, _ in own.runs:
+        has_classes = any("softmax" in w or w == "cross_entropy" for w in self.routine.words)
+        runs = sorted(own.runs, key=lambda pair: has_classes and is_degenerate(pair[0]))
+        for experiment, _ in runs:  # flat scores would be those of a single sample
             try:
                 found = compare(Autodiff(experiment, experiment.last), *CAREFULLY)
             except Failure as failure:
@@ -304,6 +311,15 @@ class Examination:
             return None
         error = f"; at best, it {explained(failures[0].error, submission)}" if failures else ""
         return Judgement(doubt=f"no inputs were found on which it runs{error}; {_SAY_MORE}")
+
+
+def _mixes_samples_up(comparison: Comparison) -> bool:
+    trial, claim = comparison.trial, (comparison.agreed + comparison.opposed)[0].claim
+
+    def gradient(experiment: Experiment) -> Any:
+        return trial.claims(0, trial.point(0) | experiment.values(0))[claim]
+
+    return has_copies(trial.experiment) and not is_a_mixture(trial.experiment, gradient)
 
 
 def _of_a_failing_rule(failures: Sequence[Failure], submission: Submission) -> Judgement:

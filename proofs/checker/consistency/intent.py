@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from proofs.checker.consistency.comparison import Comparison
+from proofs.checker.consistency.copies import has_copies
 from proofs.checker.consistency.derivative_mistakes import Diagnosis, is_close, multiple
 from proofs.checker.consistency.links import Link
 from proofs.checker.consistency.trials import IMPLIED, WEIGHTED, Autodiff, Trial
@@ -38,8 +39,7 @@ def lawful_form(comparison: Comparison, diagnosis: Diagnosis, part: str) -> str 
         return "flattened column by column"
     if trial.upstreams:
         return _with_a_penalty(diagnosis)
-    is_of_copies = any(getattr(s, "alike_along", None) is not None for s in specs.values())
-    if is_of_copies and (link.ratio or 0) > 0:
+    if has_copies(trial.experiment) and _is_for_some_samples(diagnosis):
         return "a multiple of the gradient, from samples that it draws"
     if _is_for_each_sample(comparison, diagnosis):
         return "the gradient of each sample's own loss, which the weights' gradients average"
@@ -47,12 +47,11 @@ def lawful_form(comparison: Comparison, diagnosis: Diagnosis, part: str) -> str 
     if part == "hessian" and _is_the_inverse(diagnosis):
         return "the inverse of the Hessian, as Newton's method needs it"
     if trial.is_booster and part == "hessian":
-        if diagnosis.is_diagonal and 0.99 < (multiple(got, diagnosis.diagonal) or 0) < 2.01:
+        is_diagonal = diagnosis.is_diagonal or diagnosis.is_for_classes
+        if is_diagonal and 0.99 < (multiple(got, diagnosis.diagonal) or 0) < 2.01:
             return (
                 "the Hessian's diagonal, or up to twice that, as boosters take for several classes"
             )
-        if _is_for_classes(diagnosis):
-            return None
         gradient = trial.outputs(diagnosis.values, diagnosis.seed)[link.output]
         wrecks = got.min() > 0 and wrecking(got.min(), np.ptp(got) == 0, gradient, true)
         return None if wrecks or (link.ratio or 0) < 0 else _stand_in(got, true)
@@ -80,10 +79,12 @@ def lawful_form(comparison: Comparison, diagnosis: Diagnosis, part: str) -> str 
     return None
 
 
-def _is_for_classes(diagnosis: Diagnosis) -> bool:
-    """Whether a booster's gradients change with the scores, but keep their sum."""
-    is_flat = diagnosis.trial.is_booster and diagnosis.link.is_flat and not diagnosis.is_matrix
-    return bool(is_flat and diagnosis.both and abs(diagnosis.columns).max() > 1e-6)
+def _is_for_some_samples(diagnosis: Diagnosis) -> bool:
+    """Whether it is a sum over a batch, or over some terms of the loss."""
+    arrays = diagnosis.trial.experiment.arrays.values()
+    count = next(spec.shape[spec.copies.axis] for spec in arrays if spec.copies)
+    terms = (diagnosis.link.ratio or 0) * count
+    return terms > 0.5 and abs(terms - round(terms)) < 0.01
 
 
 def _is_the_model_s(trial: Trial, path: Path) -> bool:
@@ -169,8 +170,8 @@ def excuse_for(comparison: Comparison, diagnosis: Diagnosis, part: str) -> str |
             return "a target may be detached on purpose"
         return "it may be detached on purpose" if mistake == "always-zero" else None
     got, true = diagnosis.both
-    if _is_for_classes(diagnosis):
-        return "it is no multiple of the diagonal either, but may stand in for that"
+    if diagnosis.is_for_classes and got.min() >= 0:
+        return "it may stand in for the diagonal, as boosters allow"
     if not link.is_step and got.any() and is_close(got, np.clip(true, got.min(), got.max())):
         if abs(got).max() == round(abs(got).max(), 2) and "clip" in trial.routine.words:
             return "it may be clipped on purpose"

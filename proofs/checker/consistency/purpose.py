@@ -70,7 +70,7 @@ def may_hold_a_derivative(routine: Routine) -> bool:
 def takes_differences(routine: Routine) -> bool:
     """Whether it takes differences of a loss weight by weight, as a gradient check does."""
     calls = (n.func for n in ast.walk(routine.node) if isinstance(n, ast.Call))
-    called = {name for function in calls for name in variables_in(function)}
+    called = {ast.unparse(function).replace("self.", ".") for function in calls}
     losses = {n for n in called if model_names.claims_a_value(n) or n in routine.parameters}
     loops = (n for n in ast.walk(routine.node) if isinstance(n, Loop))
     repeated, quotients = {inner for loop in loops for inner in ast.walk(loop)}, set()

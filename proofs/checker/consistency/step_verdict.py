@@ -146,7 +146,12 @@ class _Evidence:
         text = f"its step goes straight up the gradient of {_title(keys[0])}"
         is_a_script = script_loops.is_one(self.routine.name)
         is_an_attack = is_a_script and not any(map(is_a_weight, self.first.start))  # on the inputs
-        return self._doubt(text) if is_an_attack else self._wrong("does-not-learn", text)
+        may_maximise = self.routine.called_parameters and not names.descends(self.routine.own_name)
+        return (
+            self._doubt(text)
+            if is_an_attack or may_maximise
+            else self._wrong("does-not-learn", text)
+        )
 
     def _of_single_arrays(self) -> Judgement | None:
         """Where some arrays of weights follow a loss, and another does not."""
@@ -184,9 +189,13 @@ class _Evidence:
         # If no name says which are the labels, the shapes that were found may not suit the code.
         has_labels = any(map(is_of_labels, first.base.before))
         is_blind = script_loops.is_one(self.routine.name) or not has_labels
-        is_handed = bool(self.routine.called_parameters)  # they may not belong together
+        is_handed = any(
+            map(objectives.order_of, self.routine.called_parameters)
+        )  # they may not belong together
         is_unexplained = is_handed or (is_blind and not (usual or followed))
-        return self._doubt(text) if has_rates or is_unexplained else self._wrong("other-loss", text)
+        if has_rates or is_unexplained:
+            return self._doubt(text)
+        return replace(self._wrong("other-loss", text), loss=usual)
 
     def _without_a_loss(self) -> Judgement:
         """Against a usual loss, or a gradient that was compared."""

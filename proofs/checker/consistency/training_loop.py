@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from proofs.checker.consistency.activation_use import misused_activation
+from proofs.checker.consistency.copies import is_a_mixture, with_copies_of_a_sample
 from proofs.checker.consistency.judgement import Judgement, crashed
 from proofs.checker.consistency.partners import Partners
 from proofs.checker.consistency.purpose import has_feedback, training_loops
@@ -27,7 +28,7 @@ from proofs.checker.consistency.training_step import (
 from proofs.checker.discover import names
 from proofs.checker.inputs.experiment import Experiment, Failure
 from proofs.checker.inputs.hints import D
-from proofs.checker.inputs.other_forms import with_copies_of_a_sample, with_other_labels
+from proofs.checker.inputs.other_forms import with_other_labels
 from proofs.checker.inputs.routines import Routine
 from proofs.checker.inputs.specs import CONTINUOUS, Array, Number, Spec, constant
 from proofs.checker.load.assignments import variables_in
@@ -60,7 +61,9 @@ def _on_copies(found: Judgement, judged: Mapping[Routine, Judgement]) -> Judgeme
             # On such data a step may rightly be 0, or follow several losses.
             faults = {f.mistake for f in own.findings if f.kind != "unstable"} if own else set()
             if own and not own.doubt and faults <= {None, "sign", "does-not-learn"}:
-                return found if own.witness.endswith(ONLY_LOWERS) else own
+                is_exact = not own.witness.endswith(ONLY_LOWERS)
+                is_paired = not own.is_right or is_a_mixture(experiment, own.steps[0].change_on)
+                return own if is_exact and is_paired else found
     return found
 
 
@@ -90,7 +93,8 @@ def _with_each_option(
             if not (own := judged_step(experiment, judged, first.skipped)):
                 continue
             own = _on_copies(own, judged)
-            if faults := [f for f in own.findings if f.kind != "unstable"]:
+            # It may log one loss, whichever it is told to lower.
+            if not own.loss and (faults := [f for f in own.findings if f.kind != "unstable"]):
                 faults = [replace(f, message=f"{f.message}, {when}") for f in faults]
                 return replace(own, findings=faults + found.findings)
             if own.doubt and (own.is_opposed or own.steps[0].base.loop != first.base.loop):
@@ -99,7 +103,10 @@ def _with_each_option(
 
 
 def _options(step: TrainingStep, partners: Partners) -> Iterator[tuple[Experiment, str]]:
-    for index, owner in enumerate(step.experiment.routines):
+    # One that is handed its objective may be told to maximise it.
+    for index, owner in enumerate(
+        [] if step.routine.called_parameters else step.experiment.routines
+    ):
         for name in owner.parameters:
             is_free = not partners.hints(owner).is_settled(name)
             for option in partners.hints(step.routine).choices(name) if is_free else ():

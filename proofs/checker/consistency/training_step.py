@@ -29,7 +29,7 @@ class TrainingStep:
     """The first round of training on some inputs, as a function of the weights."""
 
     def __init__(self, experiment: Experiment, seed: int, skipped: int = 0) -> None:
-        self.skipped = skipped
+        self.seed, self.skipped = seed, skipped
         self.experiment, self.values = experiment, experiment.values(seed)
         self.routine = experiment.routines[-1]
         first = self._shortened(self.round({}))
@@ -121,6 +121,12 @@ class TrainingStep:
 
     def change(self, own: Round) -> Any:
         return self.sampled(own.after) - self.sampled(own.before)
+
+    def change_on(self, experiment: Experiment) -> Any:
+        """Its step from the same weights, on the arrays of another experiment."""
+        other, arrays = copy.copy(self), experiment.values(self.seed).items()
+        other.values = self.values | {path: array for path, array in arrays if array.ndim}
+        return self.change(other.round(self.start))
 
     def descent(self, own: Round) -> Any:
         """The step; in Newton's method, the gradient that it was made from."""

@@ -182,6 +182,10 @@ def trains(name: str) -> bool:
     return bool(re.search(does, said)) and not is_other and not parts_of(said.replace(" ", "_"))
 
 
+def descends(name: str) -> bool:
+    return any(re.fullmatch(r"descen[dt]|minimi[sz]e|s?gd", word) for word in words(name))
+
+
 def tries_settings(name: str) -> bool:
     """Whether a function of this name repeats training, to choose or to show something."""
     return bool(

@@ -62,7 +62,8 @@ def compared_in(guard: ast.expr, frame: FrameType) -> Iterator[tuple[Any, Any]]:
         with suppress(Exception):
             code = compile(ast.fix_missing_locations(sides), "<guard>", "eval")
             first, second = eval(code, frame.f_globals, frame.f_locals)  # it has just run
-            if all(isinstance(side, int | tuple) for side in (first, second)) and first != second:
+            is_of_shapes = isinstance(first, tuple) and isinstance(second, tuple)
+            if (is_of_shapes or type(first) is type(second) is int) and first != second:
                 yield from ((first, second), (second, first))
 
 

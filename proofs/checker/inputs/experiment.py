@@ -85,6 +85,11 @@ class Experiment:
     def last(self) -> int:
         return len(self.steps) - 1
 
+    @property
+    def arrays(self) -> dict[Path, Array]:
+        """Those that have an axis."""
+        return {p: spec for p, spec in self.specs.items() if isinstance(spec, Array) and spec.shape}
+
     @cached_property
     def key(self) -> Any:
         return self.steps, frozenset(self.specs.items())

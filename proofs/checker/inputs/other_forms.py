@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import product
 
-from proofs.checker.discover import model_names
 from proofs.checker.inputs.experiment import Experiment
 from proofs.checker.inputs.hints import K, N
 from proofs.checker.inputs.specs import (
@@ -26,20 +24,9 @@ def with_other_labels(experiment: Experiment) -> Iterator[Experiment]:
             )
 
 
-def with_copies_of_a_sample(experiment: Experiment) -> Iterator[Experiment]:
-    """With all samples alike, so that it does not matter which of them the code draws."""
-    arrays = {p: s for p, s in experiment.specs.items() if isinstance(s, Array) and s.shape}
-    roles = {path: model_names.any_role_of(str(path[-1]).lstrip(".")) for path in arrays}
-    data = {path: spec for path, spec in arrays.items() if roles[path] in ("X", "y")}
-    if {"X", "y"} <= {*roles.values()}:
-        for count in set.intersection(*({*spec.shape} for spec in data.values())) - {1}:
-            alike = {p: replace(s, alike_along=s.shape.index(count)) for p, s in data.items()}
-            yield experiment.changed({**alike})
-
-
 def with_several_outputs(experiment: Experiment) -> Iterator[Experiment]:
     """With a row for each sample, where flat scores and labels may have been taken for one."""
-    arrays = {p: s for p, s in experiment.specs.items() if isinstance(s, Array) and s.shape}
+    arrays = experiment.arrays
     if len(arrays) == 2 and all(spec.shape == (N,) for spec in arrays.values()):
         kinds = {"binary": "one-hot", "probability": "simplex"}
         yield experiment.changed(
@@ -49,7 +36,7 @@ def with_several_outputs(experiment: Experiment) -> Iterator[Experiment]:
 
 def with_one_hot_labels(experiment: Experiment) -> Iterator[Experiment]:
     """With labels shaped like a matrix of scores that they were only broadcast against."""
-    arrays = {p: s for p, s in experiment.specs.items() if isinstance(s, Array) and s.shape}
+    arrays = experiment.arrays
     shapes = {s.shape for s in arrays.values() if len(s.shape) == 2 and min(s.shape) > 1}
     for path, spec in arrays.items():
         if spec.kind in ("binary", "signs") and len(arrays) == 2:

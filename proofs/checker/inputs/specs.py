@@ -21,13 +21,21 @@ _SCALES = (0.7, 0.4, 1.1, 0.7)  # by seed: small enough not to saturate
 
 
 @dataclass(frozen=True)
+class Copies:
+    """An array repeats one or two of its samples along an axis, in this order."""
+
+    axis: int
+    order: tuple[int, ...] = (0,)
+
+
+@dataclass(frozen=True)
 class Array:
     shape: tuple[int, ...]
     kind: str = "real"  # or another in `_entries`
     bound: int = 0  # the number of classes, for indices; the largest size, for wide entries
     is_frame: bool = False  # it is handed over as a pandas data frame or series
     is_matrix: bool = False  # it is handed over as an `np.matrix`, whose `*` is the matrix product
-    alike_along: int | None = None  # the axis of samples, if they are all copies of one
+    copies: Copies | None = None
 
 
 @dataclass(frozen=True)
@@ -86,9 +94,11 @@ def draw(spec: Array | Number, path: Path, seed: int) -> Any:
     if isinstance(spec, Number):
         return np.asarray(spec.size * random.uniform(0.7, 1.4))
     entries = np.asarray(_entries(spec, random, _SCALES[seed % len(_SCALES)]))
-    if (axis := spec.alike_along) is not None and axis < entries.ndim:
-        sums = np.moveaxis(entries, axis, 0).reshape(spec.shape[axis], -1).sum(axis=1)
-        return entries.take([sums.argmax()] * len(sums), axis)  # a label of 0 may move nothing
+    if spec.copies and (axis := spec.copies.axis) < entries.ndim:
+        samples = np.moveaxis(entries, axis, 0).reshape(spec.shape[axis], -1)
+        sizes = samples @ np.arange(1, samples.shape[1] + 1)
+        chosen = np.array([sizes.argmax(), sizes.argmin()])  # a label of 0 may move nothing
+        return entries.take(chosen[np.resize(spec.copies.order, len(samples))], axis)
     return entries
 
 

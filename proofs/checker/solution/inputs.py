@@ -179,7 +179,7 @@ class SolutionInputs:
 
     def other_rank(self, experiment: Experiment) -> Experiment | None:
         """Where nothing says whether a function of like arrays takes vectors or matrices."""
-        arrays = {p: s for p, s in experiment.specs.items() if isinstance(s, Array) and s.shape}
+        arrays = experiment.arrays
         shapes = {spec.shape for spec in arrays.values()}
         if len(shapes) != 1 or len(shape := shapes.pop()) > 2:
             return None
