@@ -165,8 +165,13 @@ class NamedEvidence:
             has_a_mate or function.is_pointwise or "loss" in attempt.parts
         ):
             return False  # that is the gradient of the squared loss
+        own = self.own.get(name)
+        agreed_at_first = (
+            own and not own.findings and own.comparison and own.comparison.is_agreement
+        )
         if attempt.mistakes and (
             name in self.confirmed
+            or agreed_at_first
             or (function.is_pointwise and function.claims == ["loss"] and not is_anchored)
         ):
             return False  # another loss can look like this one with a mistake
@@ -239,6 +244,7 @@ class NamedEvidence:
         is_unordered = function.is_pointwise and not function.is_booster
         is_unordered &= not {"loss", "prediction"} & {*attempt.parts}
         is_turned = layout.samples == "d by n" and name not in self.confirmed
+        is_turned &= attempt.parts != ["prediction"]
         if function.is_guessed and is_alone and (is_unordered or is_turned):
             return "it is right only under a guess at its arguments; give --argument NAME=ROLE"
         with harmless():

@@ -41,8 +41,8 @@ from proofs.checker.named_loss import NamedLoss
 from proofs.checker.report.findings import CORE, KINDS, Finding, Report
 from proofs.checker.report.lesson_links import with_lesson
 
-_SURVEY_SHARE, _SEARCH_SHARE = 0.4, 0.6  # of a file's time: for the first witness, and for both
-_LEAST_SHARE = 0.2  # for each later stage, even if a compiler held up the first
+_SURVEY_SHARE, _SEARCH_SHARE = 0.35, 0.5  # of a file's time: for the first witness, and for both
+_LEAST_SHARE = 0.15  # for each later stage, even if a compiler held up the first
 _WRONG = ("error", "wrong-value")
 
 

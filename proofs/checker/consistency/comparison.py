@@ -123,6 +123,11 @@ def compare(trial: Trial, seeds: Sequence[int], directions: int) -> Comparison:
                 k for k in best.opposed if not is_extra or _is_a_hessian(k, agreed + opposed)
             ]
             agreed, opposed = agreed + best.agreed, opposed + doubted
+    if agreed and model_names.claims_a_derivative(trial.partner.own_name):
+        # Of a gradient in several parts, each second derivative is that of its own part.
+        off = {(link.claim, link.variable) for link in opposed}
+        own = [k for k in links if (k.claim, k.variable) in off and k.agrees and not k.is_flat]
+        agreed, opposed = agreed + own, [k for k in opposed if all(k.claim != o.claim for o in own)]
     used = {path for link in agreed + opposed for path in (link.claim, link.output)}
     unread = [path for path in claims if path not in used and _may_be_a_derivative(trial, path)]
     if opposed and not agreed and trial.upstreams and not trial.is_linear_in_upstream():

@@ -19,7 +19,8 @@ from proofs.checker.consistency.trials import Autodiff, Trial
 from proofs.checker.discover import names
 from proofs.checker.inputs.experiment import STATE, Failure
 from proofs.checker.inputs.specs import Array, Constant, Number, Same, Specs, constant
-from proofs.checker.inputs.written_shapes import K, N
+from proofs.checker.inputs.written_shapes import K, N, written_shapes
+from proofs.checker.load.assignments import variables_in
 from proofs.checker.load.exceptions import explained
 
 _CLIPS = ("clip", "clamp", "minimum", "maximum")
@@ -46,7 +47,13 @@ def on_other_inputs(judgement: Judgement, trial: Trial, partners: Partners) -> J
     """The judgement of what agrees in `trial`, with what its variations add."""
     derivatives = len(judgement.comparison.agreed) if judgement.comparison else 0
     variations = *_ranges(trial), *_options(trial, partners), *_batches(trial), *_sizes(trial)
-    for variation in (*_fractions(trial), *_repeats(trial), *variations, *_units(trial)):
+    for variation in (
+        *_fractions(trial),
+        *_repeats(trial),
+        *variations,
+        *_units(trial),
+        *_thresholds(trial),
+    ):
         other = type(trial)(trial.experiment.changed(variation.change), trial.forward, trial.roles)
         with suppress(Failure):
             if variation.suits is Suits.PERHAPS:
@@ -175,6 +182,17 @@ def _fractions(trial: Trial) -> Iterator[Retrial]:
             yield Retrial({path: Number()}, f"where {trial.name_of(path)} is a fraction")
 
 
+def _thresholds(trial: Trial) -> Iterator[Retrial]:
+    """A setting below its default of 1 or more, where the code asks which side it is on."""
+    tests = (n for n in trial.partner.nodes if isinstance(n, ast.Compare))
+    compared = {name.lstrip(".") for test in tests for name in variables_in(test.left)}
+    for path, spec in trial.experiment.specs.items():
+        if isinstance(spec, Number) and spec.size > 1 and path[-1] in compared:
+            yield Retrial(
+                {path: Number()}, f"where {path[-1]} is under 1", Suits.IF_THE_REST_AGREES
+            )
+
+
 def _repeats(trial: Trial) -> Iterator[Retrial]:
     """Indices that recur, where the search drew each once."""
     for path, spec in trial.experiment.specs.items():
@@ -217,6 +235,7 @@ def _sizes(trial: Trial) -> Iterator[Retrial]:
             longer = replace(spec, shape=(*spec.shape[:axis], 4, *spec.shape[axis + 1 :]))
             yield Retrial({path: longer}, f"when {trial.name_of(path)} has shape {longer.shape}")
     is_a_layer = trial.routine.maker and len(trial.partner.required) == 2
+    is_a_layer = is_a_layer and not written_shapes(trial.partner)
     if is_a_layer and len(arrays) == 2 and all(s.shape in ((N,), (N, 1)) for s in arrays.values()):
         wider: Specs = {path: replace(spec, shape=(N, K)) for path, spec in arrays.items()}
         yield Retrial(wider, "for several outputs", Suits.PERHAPS)

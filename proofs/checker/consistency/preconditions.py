@@ -15,6 +15,7 @@ import numpy as np
 
 from proofs.checker.consistency.comparison import CAREFULLY, Comparison, compare
 from proofs.checker.consistency.judgement import Judgement, judged
+from proofs.checker.consistency.links import Link
 from proofs.checker.consistency.trials import Trial
 from proofs.checker.inputs.experiment import Failure
 from proofs.checker.inputs.specs import Array, Path, constant, draw
@@ -40,10 +41,14 @@ def under_preconditions(judgement: Judgement, comparison: Comparison) -> Judgeme
             if (found := judged(narrowed)) and found.agrees:
                 if found.notes and "probabilities" in when and not trial.is_booster:
                     return found  # it is a lawful form, such as the gradient behind a softmax
-                if narrowed.rank.agreed > comparison.rank.agreed:
+                if {*map(_pair, comparison.opposed)} & {*map(_pair, narrowed.agreed)}:
                     doubt = f"it agrees only if {when}, so read it by hand"
                     return replace(judgement, findings=[], doubt=doubt, is_of_a_setting=True)
     return judgement
+
+
+def _pair(link: Link) -> tuple[Path, Path]:
+    return link.claim, link.variable
 
 
 def _agrees_once_settled(trial: Trial) -> bool:
@@ -76,7 +81,7 @@ def _preconditions(comparison: Comparison, seed: int) -> Iterator[tuple[str, dic
         name = trial.name_of(path)
         if array.ndim == 2 and len(array) == array.shape[1]:
             yield f"{name} is positive definite", {path: array @ array.T + np.eye(len(array))}
-        if path in variables:
+        if path in variables or any(link.variable == path for link in comparison.agreed):
             continue
         if array.ndim == 2:
             yield f"{name} starts with ones", {path: np.c_[np.ones(len(array)), array[:, 1:]]}

@@ -102,6 +102,8 @@ def network_losses(outputs: Values, labels: Values) -> dict[Path, Any]:
     for (first, p), (second, y) in product(outputs.items(), labels.items()):
         if p.ndim == 2 and y.shape == p.shape[:1] and {*y} <= {*range(p.shape[1])}:
             y = np.eye(p.shape[1])[y.astype(int)]
+        elif p.ndim == 2 and y.shape == p.shape[1:] and {*y} <= {*range(len(p))}:
+            y = np.eye(len(p))[:, y.astype(int)]  # a column for each sample
         if p.size > 3 and p.squeeze().shape == y.squeeze().shape:
             for name, terms in usual_losses(p, y.reshape(p.shape)).items():
                 found[_OF_OUTPUTS[name], first, second] = terms.sum()
@@ -203,6 +205,7 @@ def ignores_a_label(comparison: Comparison) -> bool:
 
     count = len(trial.point(0)[labels])
     rows = [p for p, array in trial.variables(0).items() if array.shape[:1] == (count,)]
+    rows = [path for path in rows if trial.role_of(path) not in ("w", "b")]
     with suppress(Failure, KeyError):
         is_read = any(matters(labels, count // 2, seed) for seed in range(4))
         is_used = rows and matters(rows[0], count // 2, 0)

@@ -5,17 +5,19 @@ from __future__ import annotations
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
 from proofs.checker.consistency.comparison import CAREFULLY, GLANCE, Comparison, compare
 from proofs.checker.consistency.derivative_mistakes import Diagnosis
+from proofs.checker.consistency.links import TOLERANCE
 from proofs.checker.consistency.trials import Trial
 from proofs.checker.inputs.experiment import Experiment, Failure
 from proofs.checker.inputs.specs import Array, Path, Specs
 
 _MOST_ARRAYS = 5
+_MODERATE = 100  # a derivative of this size swamps nothing
 _NEED_A_DOMAIN = {"log", "log2", "sqrt"}
 _CLIP = {"clip", "clamp", "maximum", "minimum", "where", "max", "min", "nan_to_num", "abs"}
 
@@ -33,7 +35,18 @@ def hides(agreement: Comparison, disagreement: Comparison) -> bool:
     is_known = is_suspect and _has_a_known_mistake(
         disagreement.trial, _is_a_special_case(agreement, disagreement)
     )
-    return is_known or _is_narrowed(agreement)
+    return is_known or _is_narrowed(agreement) or _is_swamped(agreement, disagreement)
+
+
+def _is_swamped(agreement: Comparison, disagreement: Comparison) -> bool:
+    """Whether a few huge terms make the tolerance there wider than the error seen elsewhere."""
+    for right, wrong in product(agreement.agreed, disagreement.opposed):
+        if (right.claim, right.variable) == (wrong.claim, wrong.variable):
+            error = abs(wrong.rows[0][0] - wrong.rows[0][1]).min()
+            sizes = [(abs(measured) + size).min() for _, measured, _, size in right.rows]
+            if sum(size < max(error / TOLERANCE, _MODERATE) for size in sizes) < len(sizes) - 1:
+                return True
+    return False
 
 
 def _is_a_special_case(agreement: Comparison, disagreement: Comparison) -> bool:

@@ -51,6 +51,7 @@ LAYOUTS = (
     _layout((N, D), (D, 1), (), Array((N,), "binary"), (N, 1)),
     _layout((D,), (K, D), (K,), Array((), "index", K), (K,)),
     _layout((D, 1), (K, D), (K, 1), Array((K, 1), "column one-hot"), (K, 1)),
+    _layout((D, N), (K, D), (K, 1), Array((N,), "index", K), (K, N)),
     _layout(_IMAGE, _FILTER, (4,), Array((2, 6, 6), "index", D), _IMAGE),
     _layout((2, 6, 6, D), (2, 2, D, 4), (1, 1, 1, 4), Array((2, 6, 6, D), "binary"), (2, 6, 6, D)),
 )
