@@ -12,7 +12,6 @@ from derive.errors import BadInput, Undecided, for_the_user
 from derive.expr.term import RELATIONS, ZERO, Syntax, call, has, subterms
 from derive.extract import summation_convention
 from derive.extract.declarations import comment_for
-from derive.extract.markdown import HEADING
 from derive.extract.read_document import Line, Script, Side
 from derive.extract.visible_text import Place
 from derive.parser.ast import OPTIMA, Definition, base, is_head, is_name
@@ -20,7 +19,6 @@ from derive.parser.elaborate.environment import Environment
 from derive.parser.infer_layers import without_layer
 from derive.printing.statement_echo import shown
 from proofs.derivation import accusations, classify_definitions, side_claims
-from proofs.derivation.accusations import Doubt
 from proofs.derivation.carried_errors import as_rewritten
 from proofs.derivation.chains import Chain, Link, free_letters, has_derivative, meant_before
 from proofs.derivation.diagnose import Diagnosis
@@ -37,8 +35,7 @@ from proofs.timeouts import time_limit
 DOCUMENT_SECONDS = 45
 STEP_SECONDS = 10
 DIAGNOSIS_SECONDS = 3
-MAX_DIAGNOSES = 3  # beyond those that settle a doubt
-_SHARE = 10  # a hard step may take this many times an equal share of the time that is left
+_SHARE = 5  # a hard step may take this many times an equal share of the time that is left
 _ADVICE = re.compile(r"(?<=add )\{((?:premise|definition|reading|assume|shape).*?)\}$")
 _PASSED_OVER = ("definition", "given", "shown")
 _SIGNS = {"==": "=", "=!": "=", "<=": "≤", ">=": "≥", "!=": "≠"}
@@ -62,7 +59,7 @@ class LineChecker:
         self.granted, self.gaps, self.suffix = Granted(), accusations.Gaps(), script.suffix
         self.deadline = time.process_time() + DOCUMENT_SECONDS
         self.steps_left = sum(max(len(line.sides) - 1, 0) for line in self.lines)
-        self.diagnoses, self.implies_sums = 0, script.implies_sums
+        self.implies_sums = script.implies_sums
         self.passed, self.leftovers = PassedOver(), [*script.leftovers]
         self.vouched, self.guesses = script.vouched, Guesses(script, self.in_force)
 
@@ -108,7 +105,7 @@ class LineChecker:
                     found += self._asides(line)
             except Exception as error:  # one line's trouble must not cost the others their verdicts
                 found.append(_step("undecided", line.text, line.place, _reason(error)))
-                self.gaps.note(line)
+            self.gaps.any_line |= any(step.verdict in ("undecided", "unread") for step in found)
             self.steps_left -= max(len(line.sides) - 1, 0)
             self.passed.meet(line)
             yield from found
@@ -122,11 +119,7 @@ class LineChecker:
     def _enter(self, line: Line) -> None:
         if self.in_force.reach(line) or line.hints.new_problem:
             self.links.stop_solving()
-        if HEADING in line.prose:
-            self.gaps.letters.clear()
         self.gaps.note_prose(line)
-        if line.sides[1:] and not all(side.readings for side in line.sides):
-            self.gaps.note(line)
         if line.sides[1:] and not (
             line.continues or line.sides[1].readings or line.sides[1].is_list
         ):
@@ -183,7 +176,7 @@ class LineChecker:
                 classify_definitions.with_listed_length(line), bool(line.declared)
             )
             if line.sides:  # what the list says is not used
-                self.gaps.note(line)
+                self.gaps.any_line = True
                 self.chains.append(Chain(line, ZERO, ()))
             return
         environment = self.environment
@@ -275,7 +268,8 @@ class LineChecker:
             left, right = (summation_convention.as_entry(*own) for own in (pair, pair[::-1]))
             link = replace(link, before=(left,), side=replace(side, readings=(right,)))
         try:
-            with time_limit(self._seconds(STEP_SECONDS)):
+            with time_limit(seconds := self._seconds(STEP_SECONDS)):
+                self.links.patience = seconds / 2
                 result, diagnosis = self.links.judged(link), Diagnosis()
                 if result.status == "proved" and link.line.leads_back and link.is_first:
                     result = self._with_converse(link, result)
@@ -285,11 +279,10 @@ class LineChecker:
                 if result.status == "proved":
                     guess = guess or self.guesses.behind(link, result, environment)
                 is_false = result.status == "refuted"
-                doubts = self._doubts(link, result) if is_false else []
         except (Undecided, BadInput, RecursionError) as error:
             result, diagnosis, is_false = undecided(_reason(error)), Diagnosis(), False
         if is_false:
-            result, diagnosis = self._weighed(link, result, doubts)
+            result, diagnosis = self._weighed(link, result)
         if result.status == "undecided" and (certain := self._with_a_lost_sign(link, result)):
             (result, diagnosis), is_false = certain, True
         self._note(link, result, environment)
@@ -358,10 +351,12 @@ class LineChecker:
             return result
         return undecided("it follows from the line before, but the converse was not proved")
 
-    def _doubts(self, link: Link, result: Result) -> list[Doubt]:
+    def _doubt(self, link: Link, result: Result, mended: Diagnosis) -> str:
         others = (c for c in self.chains if c is not link.chain and c.is_unsettled and c.defines)
         shaky = {base(chain.first) for chain in others if is_head(chain.first)}
-        return accusations.doubts(link, result, self.in_force, self.gaps, shaky)
+        has_gaps = self.gaps.any_line or bool(self.passed.doubts)
+        gaps = accusations.Gaps(self.gaps.meanings | shaky, has_gaps)
+        return accusations.doubt_of(link, result, mended, self.in_force, gaps)
 
     def _with_a_lost_sign(self, link: Link, result: Result) -> tuple[Result, Diagnosis] | None:
         if (
@@ -380,21 +375,19 @@ class LineChecker:
                 [link.claim]
             ):
                 found = with_a_lost_sign(link, rewritten)
-            if found and not any(d.survives(found[1]) for d in self._doubts(link, found[0])):
+            if found and not self._doubt(link, *found):
                 return found
         return None
 
-    def _weighed(self, link: Link, result: Result, doubts: list[Doubt]) -> tuple[Result, Diagnosis]:
+    def _weighed(self, link: Link, result: Result) -> tuple[Result, Diagnosis]:
         """The result for a step that is false as it was read, and its slip if one is found."""
-        diagnosis = Diagnosis()
-        self.diagnoses += not doubts
-        if all(d.removed_by != "none" for d in doubts) and (
-            doubts or self.diagnoses <= MAX_DIAGNOSES
-        ):
+        diagnosis, doubt = Diagnosis(), "the time for it ran out"
+        if not accusations.why_it_is_no_claim(link):
             with suppress(Undecided, BadInput), time_limit(self._seconds(DIAGNOSIS_SECONDS)):
                 diagnosis = self.links.diagnosis(link, result)
-        left = [doubt.reason for doubt in doubts if doubt.survives(diagnosis)]
-        if not left:
+        with suppress(Undecided, BadInput), time_limit(self._seconds(DIAGNOSIS_SECONDS)):
+            doubt = self._doubt(link, result, diagnosis)
+        if not doubt:
             return result, diagnosis
-        detail = f"as it was read, it fails: {result.detail}. But {left[0]}"
+        detail = f"as it was read, it fails: {result.detail}. But {doubt}"
         return replace(result, status="undecided", detail=detail, counterexample=None), diagnosis

@@ -33,6 +33,8 @@ MAX_EQUATIONS = 30
 _STAR = Syntax("times", (), "*")
 _DROPPED, _WRONG_FACTOR = "a factor is dropped", "a factor is wrong"
 _SIGN, _NO_INNER = "a sign is lost", "an inner derivative is missing"
+_TRANSPOSE, _ORDER = "a transpose is wrong", "the factors are in the wrong order"
+_NOT_ZERO = "a term is dropped"
 _HOLD_WHOLE_TERMS = ("add", "exp", "sigmoid", "apply", "Sum", "grid", "List", "cases")
 _Change = Callable[[Syntax], Syntax]
 
@@ -40,12 +42,8 @@ _Change = Callable[[Syntax], Syntax]
 class Diagnosis(NamedTuple):
     slip: str | None = None
     corrected: Syntax | None = None
-
-    @property
-    def is_rescaled(self) -> bool:
-        """Whether the correction only multiplies the whole side."""
-        is_factor = self.slip in (_DROPPED, _WRONG_FACTOR, _NO_INNER)
-        return is_factor and self.corrected is not None and self.corrected.op != "add"
+    # No other convention explains it, as one may a factor or the sign of a whole side.
+    is_telling: bool = False
 
     @property
     def is_a_sign(self) -> bool:
@@ -73,17 +71,31 @@ def diagnose(
         for slip, mistaken in _false_rules(part):
             if agree(substitute(before, {part: mistaken}), after):
                 repaired = substitute(after, {mistaken: part})
-                return Diagnosis(
-                    slip, repaired if repaired is not after and holds(repaired) else None
-                )
+                is_proved = repaired is not after and holds(repaired)
+                return Diagnosis(slip, repaired if is_proved else None, is_telling=True)
     repairs = _repairs(before, after, environment)
     if after is not ZERO and agree(before, ZERO):  # any factor that is 0 would seem to mend it
         repairs = with_a_sign_changed(after)
     for slip, repaired in islice(repairs, MAX_REPAIRS):
         is_copied = has(before, *DERIVATIVES) and respelled(before) in subterms(respelled(repaired))
         if not is_copied and agree(before, repaired) and holds(repaired):
-            return Diagnosis(slip, repaired)
+            return mended(slip, after, repaired)
     return Diagnosis()
+
+
+def mended(slip: str, written: Syntax, corrected: Syntax) -> Diagnosis:
+    pairs = zip(written.args, corrected.args, strict=True) if is_condition(written) else ()
+    sides = [*pairs] or [(written, corrected)]
+    is_inner = slip == _SIGN and not any(_is_negated(old, new) for old, new in sides)
+    return Diagnosis(slip, corrected, is_telling=is_inner or slip in (_TRANSPOSE, _ORDER, _NOT_ZERO))
+
+
+def _is_negated(old: Syntax, new: Syntax) -> bool:
+    """Whether the sign that tells them apart is that of the whole."""
+    if old is -new or old is new or (old.op, len(old.args)) != (new.op, len(new.args)):
+        return old is -new or (old is not new and "neg" in (old.op, new.op))
+    is_linear = old.op in ("mul", "div", "neg", "Sum", "transpose", *DERIVATIVES)
+    return is_linear and any(map(_is_negated, old.args, new.args))
 
 
 def _false_rules(term: Syntax) -> Iterator[tuple[str, Syntax]]:
@@ -158,7 +170,7 @@ def diagnose_equation(
     count = len([*names_in(equation)])  # more names would make it another equation
     found = filter(None, chain.from_iterable(repairs))
     tried = islice((r for r in found if len([*names_in(r[1])]) <= count), MAX_EQUATIONS)
-    return next((Diagnosis(*repair) for repair in tried if holds(repair[1])), Diagnosis())
+    return next((mended(slip, equation, new) for slip, new in tried if holds(new)), Diagnosis())
 
 
 def with_a_sign_changed(term: Syntax) -> Iterator[tuple[str, Syntax]]:
@@ -178,6 +190,10 @@ def _repairs(
     ]
     for part in subterms(after):
         yield from ((slip, substitute(after, {part: new})) for slip, new in _local_repairs(part))
+    for stray in sorted(loose_indices(after) - loose_indices(before), key=repr):
+        bound = (t.args[1] for t in subterms(after) if t.op in BIG)
+        for letter in dict.fromkeys([*sorted(loose_indices(before), key=repr), *bound]):
+            yield "an index is wrong", substitute(after, {stray: letter})
     numbers = [as_term(2), *(t for t in everything if t.op == "num" and t.value > 2)]
     sizes = [t.args[3] for t in everything if t.op in BIG and t.args[3].op == "sym"]
     for factor in list(dict.fromkeys([*numbers, *sizes]))[:3]:
@@ -192,9 +208,13 @@ def _repairs(
             for f in factors
             for k in variables[0].args[1:]
         )
-        yield from (("a term is dropped", f) for f in (*factors, *entries) if is_name(f))
+        yield from ((_NOT_ZERO, f) for f in (*factors, *entries) if is_name(f))
     for part, put in places[:4]:
         yield from ((slip, put(_times(factor, part))) for factor in factors)
+    for part, put in _places(after, lambda whole: whole, whole_terms=False):
+        if part.op == "num" and part.value.denominator == 1 and after.names:
+            near = (part.value + step for step in (1, -1) if part.value + step > 0)
+            yield from (("a number is wrong", put(as_term(number))) for number in near)
 
 
 def _local_repairs(part: Syntax) -> Iterator[tuple[str, Syntax]]:
@@ -208,15 +228,12 @@ def _local_repairs(part: Syntax) -> Iterator[tuple[str, Syntax]]:
             yield "a fraction is upside down", call("div", b, a)
         case Syntax("mul", factors):
             if factors[-1].op == "transpose":
-                yield "the factors are in the wrong order", call("mul", factors[-1], *factors[:-1])
+                yield _ORDER, call("mul", factors[-1], *factors[:-1])
             for k, factor in enumerate(factors):
                 matrix = factor.args[0] if factor.op == "transpose" else factor
                 if matrix.op == "sym" and matrix.value in ("X", "A", "W"):
                     other = call("transpose", matrix) if factor is matrix else matrix
-                    yield (
-                        "a transpose is wrong",
-                        call("mul", *factors[:k], other, *factors[k + 1 :]),
-                    )
+                    yield _TRANSPOSE, call("mul", *factors[:k], other, *factors[k + 1 :])
 
 
 def _inner_factors(
@@ -244,11 +261,16 @@ def _inner_factors(
     )
 
 
-def _places(term: Syntax, put: _Change) -> Iterator[tuple[Syntax, _Change]]:
-    """Each whole term, summand, exponent and argument, outermost first, and how to replace it."""
+def _places(
+    term: Syntax, put: _Change, whole_terms: bool = True
+) -> Iterator[tuple[Syntax, _Change]]:
+    """Each part, outermost first, and how to replace it.
+
+    The whole terms are the side itself, and each summand, exponent, argument and negated part.
+    """
     pending = [(term, put, True)]
     for part, replace, is_whole in pending:
-        if is_whole and not is_condition(part):
+        if (is_whole or not whole_terms or part.op == "neg") and not is_condition(part):
             yield part, replace
         if is_name(part):
             continue

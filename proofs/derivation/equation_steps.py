@@ -60,7 +60,7 @@ def _step(
     first, second = _aligned(*obligation.terms)
     obligation = obligation.taking(*obligation.needs(first))
     for need in obligation.needs(second):  # 1 = 1/w may not take w ≠ 0, if 0 was a root
-        solved = obligation.context.assuming(first, negation(need))
+        solved = obligation.domain.assuming(first, negation(need))
         if need.names - unknowns or find_example(solved) is None:
             obligation = obligation.taking(need)
     gaps = [obligation.lowered(call("add", t.args[0], -t.args[1])) for t in (first, second)]

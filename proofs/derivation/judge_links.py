@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
+from derive.errors import Undecided
 from derive.expr.term import RELATIONS, ZERO, Syntax, has, symbol
 from derive.extract.read_document import Script
 from derive.parser.ast import (
@@ -47,6 +49,7 @@ from proofs.derivation.other_views import proved_in_another_view
 from proofs.derivation.rounding import as_plainly_rounded, judge_rounded
 from proofs.derivation.solution_steps import Solving, is_premise
 from proofs.derivation.unspecified import as_a_rule_in_primes
+from proofs.timeouts import time_limit
 
 MAX_STARTS = 6
 CIRCULAR = "its definitions refer to each other in a circle"
@@ -67,6 +70,7 @@ class LinkJudge:
         self.chains: list[Chain] = []
         self.variables = self.in_force.variables
         self.solving = Solving(self.chains, self.variables)
+        self.patience = math.inf  # the seconds that one reading of a step may take
         self.met: set[str] = set()  # the letters of earlier lines
         self.optima: dict[Syntax, tuple[Syntax, int]] = {}  # by name, each with its section
         self.mentions_symmetry = any(line.hints.mentions_symmetry for line in script.lines)
@@ -183,9 +187,12 @@ class LinkJudge:
 
     def _in_context_or_alone(self, link: Link) -> Result:
         try:
-            result = self._as_identity(link, self.environment)
+            with time_limit(self.patience):
+                result = self._as_identity(link, self.environment)
         except RecursionError:
             result = undecided(CIRCULAR)
+        except Undecided as error:  # a view with less in force may be quicker
+            result = undecided(str(error))
         if result.detail == DEFINED_NOWHERE:  # perhaps by a condition that has ended
             return proved_in_another_view(link, self.environment) or result
         if result.status == "proved":

@@ -50,10 +50,12 @@ from proofs.prover import (
     find_example,
     judge,
     proves,
+    quick_refutation,
     seems_true,
 )
 
 DEFINED_NOWHERE = "the side before is not defined anywhere"
+_PIECEWISE = ("abs", "cases", "max", "min")
 _ALGEBRA = ("sym", "sub", "num", "add", "neg", "mul", "times", "pow")
 
 
@@ -195,6 +197,10 @@ def _at_once(claim: Syntax, environment: Environment) -> Result | None:
     if has_limits(goal) or (goal.op == "==" and not seems_true(goal, obligation.context)):
         return None
     obligation = _on_domain(obligation, environment.is_literal)
+    if goal.op != "==" and find_counterexample(goal, obligation.domain):
+        return None
+    if goal.op == "==" and not has(obligation.lowered(goal), *_PIECEWISE):
+        obligation = obligation.without_equations  # it seems to hold without them
     is_proved = any(proves(goal, context) for context in _contexts(obligation))
     is_proved = is_proved and find_example(obligation.context) is not None
     return Result("proved", "", obligation.notes, claim=claim) if is_proved else None
@@ -203,7 +209,8 @@ def _at_once(claim: Syntax, environment: Environment) -> Result | None:
 def counterexample_to(claim: Syntax, environment: Environment) -> Result | None:
     """The result "refuted" for the claim just as it is read, whatever doubts there are of that."""
     obligation = _on_domain(obligation_for([claim], environment))
-    result = Result.of(judge(obligation.terms[0], obligation.context))
+    goal = obligation.terms[0]
+    result = Result.of(quick_refutation(goal, obligation.domain) or judge(goal, obligation.context))
     return result if result.status == "refuted" else None
 
 
@@ -237,8 +244,9 @@ def _contexts(obligation: Obligation) -> Iterator[Context]:
             if definition.args[0].value in context.reach(goal) - kept and seems_true(goal, fewer):
                 context = fewer
         is_defined = (proves(need, obligation.context) for need in obligation.needs(goal))
-        if context is not obligation.context and all(is_defined):
-            yield context.assuming(*replace(obligation, context=context).needs(goal))
+        if context != obligation.context and all(is_defined):
+            bare = replace(obligation.elaborated, context=context)
+            yield context.assuming(*replace(obligation, elaborated=bare).needs(goal))
     yield obligation.context
 
 
@@ -287,37 +295,41 @@ def _in_full(claim: Syntax, environment: Environment, starts: Sequence[Syntax]) 
         return undecided(f"nothing says how {body} depends on {variable}")
     start = obligation_for_step(claim.args[0], [claim], environment, starts)
     obligation = _on_domain(start, environment.is_literal)
-    if find_example(obligation.context) is None:  # the later side is defined nowhere
-        obligation = start.taking(*start.needs(_sides(start)[0]))
-    if find_example(obligation.context) is None and proves(FALSE, obligation.context):
-        return undecided(DEFINED_NOWHERE)
-    facts = obligation.context.assumptions  # that each entry is 0 or 1 distracts from their sum
-    fewer = replace(obligation.context, assumptions=tuple(f for f in facts if f.op != "or"))
-    is_simplex = fewer != obligation.context and any(has(fact, "sum") for fact in facts)
-    is_simplex = is_simplex and not find_counterexample(obligation.terms[0], obligation.context)
-    if (
-        is_simplex
-        and proves(obligation.terms[0], fewer)
-        and find_example(obligation.context) is not None
-    ):
-        return Result("proved", "", obligation.notes, claim=claim)
     goal, doubt = obligation.terms[0], _doubt(claim, obligation, environment)
-    is_hopeless = (
-        doubt
-        and goal.op == "=="
-        and not has_limits(goal)
-        and not seems_true(goal, obligation.context)
-    )
-    is_hopeless = (
-        is_hopeless
-        and not any(has(fact, "==", ">=", "<=") for fact in facts)
-        and not has(obligation.lowered(goal), "abs", "cases", "max", "min")
-    )
-    verdict = Verdict("undecided") if is_hopeless else judge(goal, obligation.context)
-    result = replace(Result.of(verdict, obligation.notes), claim=claim)
+    verdict = None
+    if not has_limits(goal, *obligation.domain.definitions, *obligation.domain.assumptions):
+        is_unlikely = goal.op != "==" or not seems_true(goal, obligation.domain)
+        if doubt and is_unlikely and goal.op == "==" and not _may_hold_in_part(obligation):
+            verdict = Verdict("undecided")
+        elif is_unlikely:
+            verdict = quick_refutation(goal, obligation.domain)
+    if verdict is None:
+        if find_example(obligation.context) is None:  # the later side is defined nowhere
+            obligation = start.taking(*start.needs(_sides(start)[0]))
+        if find_example(obligation.context) is None and proves(FALSE, obligation.context):
+            return undecided(DEFINED_NOWHERE)
+        is_proved = _holds_on_the_simplex(goal, obligation.context)
+        verdict = Verdict("proved") if is_proved else judge(goal, obligation.context)
     if verdict.status != "proved" and doubt:
         return undecided(doubt, is_foreign="not defined" in doubt or "indices" in doubt)
-    return result
+    notes = obligation.notes if verdict.status == "proved" else ()
+    return replace(Result.of(verdict, notes), claim=claim)
+
+
+def _may_hold_in_part(obligation: Obligation) -> bool:
+    """Whether an equation that is no identity may yet hold where the assumptions do."""
+    is_piecewise = has(obligation.lowered(obligation.terms[0]), *_PIECEWISE)
+    return is_piecewise or any(has(fact, "==") for fact in obligation.domain.assumptions)
+
+
+def _holds_on_the_simplex(goal: Term, context: Context) -> bool:
+    """Whether it is proved without the fact that each entry is 0 or 1, which distracts."""
+    facts = context.assumptions
+    fewer = replace(context, assumptions=tuple(fact for fact in facts if fact.op != "or"))
+    if fewer == context or not any(has(fact, "sum") for fact in facts):
+        return False
+    is_proved = not find_counterexample(goal, context) and proves(goal, fewer)
+    return is_proved and find_example(context) is not None
 
 
 def _is_vacuous(claim: Syntax, environment: Environment) -> bool:
@@ -360,8 +372,8 @@ def _doubt(claim: Syntax, obligation: Obligation, environment: Environment) -> s
 
 
 def _with_definitions(term: Term, obligation: Obligation) -> list[Term]:
-    names = obligation.context.reach(term)
-    return [term, *(d for d in obligation.context.definitions if d.args[0].value in names)]
+    names = obligation.domain.reach(term)
+    return [term, *(d for d in obligation.domain.definitions if d.args[0].value in names)]
 
 
 def as_matrices(claim: Syntax, environment: Environment) -> Environment | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from derive.errors import Misshapen, Unclear
 from derive.expr.context import Context
@@ -20,6 +21,7 @@ from derive.expr.term import (
     call,
     connect,
     fold,
+    has,
     has_limits,
     index,
     is_integer,
@@ -35,6 +37,7 @@ from derive.printing.statement_echo import shown, with_lettered_indices
 from proofs.prover import proves
 
 MAX_RECALLED = 4
+_LONGEST_BOUND = 40  # a longer assumption seldom settles a domain, and is slow to reason with
 _POSITIVE = {*"nmNT", "sigma", "lambda", "alpha", "eta", "tau", "delta", "gamma", "epsilon"}
 _PROBABILITIES = ("p", "q")
 
@@ -42,19 +45,36 @@ _PROBABILITIES = ("p", "q")
 @dataclass(frozen=True)
 class Obligation:
     terms: tuple[Term, ...]
-    context: Context  # with what was taken for granted among its assumptions
-    taken: tuple[Term, ...]
     elaborated: Elaborated
+    conditions: tuple[Term, ...] = ()  # taken for granted, unless they follow already
 
     def taking(self, *conditions: Term) -> Obligation:
-        """The obligation with those conditions taken for granted that do not follow already."""
-        obligation = self
-        for condition in dict.fromkeys(map(with_plain_indices, conditions)):
-            if condition not in obligation.taken and not proves(condition, self.elaborated.context):
-                obligation = replace(obligation, taken=(*obligation.taken, condition))
-        return replace(
-            obligation, context=self.context.assuming(*obligation.taken[len(self.taken) :])
-        )
+        every = dict.fromkeys([*self.conditions, *map(with_plain_indices, conditions)])
+        return replace(self, conditions=tuple(every))
+
+    @property
+    def domain(self) -> Context:
+        """The same points as `context` has, with no proof needed to find them."""
+        return self.elaborated.context.assuming(*self.conditions)
+
+    @cached_property
+    def taken(self) -> tuple[Term, ...]:
+        stated = self.elaborated.context
+        bounds = tuple(a for a in stated.assumptions if a.size <= _LONGEST_BOUND)
+        known = replace(stated, assumptions=bounds)
+        return tuple(condition for condition in self.conditions if not proves(condition, known))
+
+    @property
+    def context(self) -> Context:
+        return self.elaborated.context.assuming(*self.taken)
+
+    @property
+    def without_equations(self) -> Obligation:
+        """The stronger obligation that assumes no equation but one that gives a name a value."""
+        stated = self.elaborated.context
+        kept = (a for a in stated.assumptions if not has(a, "==") or a.args[0].op == "sym")
+        context = replace(stated, assumptions=tuple(kept))
+        return replace(self, elaborated=replace(self.elaborated, context=context))
 
     def needs(self, *terms: Term) -> list[Term]:
         """The conditions inside which the terms are defined and off their kinks."""
@@ -74,10 +94,11 @@ class Obligation:
 
     def _needs(self, *terms: Term) -> list[SideCondition]:
         parts = [part for term in terms for part in _outside_limits(term)]
-        return [need for part in parts for need in Lowering(self.context).lower(part)[1]]
+        lowering = Lowering(self.elaborated.context)
+        return [need for part in parts for need in lowering.lower(part)[1]]
 
     def lowered(self, term: Term) -> Term:
-        return Lowering(self.context).lower(term)[0]
+        return Lowering(self.elaborated.context).lower(term)[0]
 
     @property
     def notes(self) -> tuple[Term | str, ...]:
@@ -142,10 +163,10 @@ def obligation_for(
         )
     if environment.is_literal and (guesses := [*filter(_is_a_guess, elaborated.provisos)]):
         raise Unclear(f"it needs that {guesses[0]}")
-    obligation = Obligation(elaborated.terms[: len(terms)], elaborated.context, (), elaborated)
+    obligation = Obligation(elaborated.terms[: len(terms)], elaborated)
     if starts is None:
         return obligation
-    names = frozenset[str]().union(*map(obligation.context.reach, obligation.terms))
+    names = frozenset[str]().union(*map(elaborated.context.reach, obligation.terms))
     of_starts = obligation.needs(*elaborated.terms[len(terms) :])
     obligation = obligation.taking(*(need for need in of_starts if need.names & names))
     if environment.is_literal:  # a number of terms is positive all the same
@@ -179,7 +200,7 @@ def obligation_for_step(
 
 
 def _conventions(obligation: Obligation, unstated: frozenset[str]) -> Iterator[Term]:
-    for part in subterms(*obligation.terms, *obligation.context.definitions):
+    for part in subterms(*obligation.terms, *obligation.domain.definitions):
         if part.op in ("sym", "at") and part.value in unstated:
             if part.value.partition("_")[0] in (*_POSITIVE, *_PROBABILITIES):
                 yield call(">", part, 0)

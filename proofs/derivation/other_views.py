@@ -26,7 +26,7 @@ from derive.parser.elaborate.environment import Environment
 from derive.parser.infer_layers import with_other_layers
 from derive.printing.statement_echo import shown
 from proofs.derivation.chains import Link, View, is_derivative
-from proofs.derivation.diagnose import Diagnosis, with_a_sign_changed
+from proofs.derivation.diagnose import Diagnosis, mended, with_a_sign_changed
 from proofs.derivation.link_steps import Result, counterexample_to, proved_at_once
 from proofs.derivation.obligations import conventions, obligation_for
 from proofs.derivation.unspecified import as_joint, with_any_functions
@@ -73,7 +73,8 @@ def _with_a_lost_sign(view: View, link: Link) -> tuple[Result, Diagnosis] | None
             if _seems_equal(before, after, own) and proved_at_once([before], "==", [after], own):
                 result = counterexample_to(call("==", left, right), own)
                 is_as_written = before is left and right is link.right
-                correction = Diagnosis(slip, after if is_as_written else None)
+                correction = mended(slip, *((right, after) if before is left else (left, before)))
+                correction = correction._replace(corrected=after if is_as_written else None)
                 return (result, correction) if result else None
     return None
 

@@ -15,6 +15,7 @@ from proofs.prover.verdicts import (
     find_example,
     judge,
     methods_of_proof,
+    quick_refutation,
     values_of,
 )
 
@@ -26,6 +27,7 @@ __all__ = [
     "judge",
     "methods_of_proof",
     "proves",
+    "quick_refutation",
     "seems_true",
     "values_of",
 ]

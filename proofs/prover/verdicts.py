@@ -62,6 +62,12 @@ def judge(claim: Term, context: Context) -> Verdict:
     return Verdict(decision.status, detail, decision.counterexample)
 
 
+def quick_refutation(claim: Term, context: Context) -> Verdict | None:
+    """The verdict "refuted", if the claim fails at simple values. No proof is tried."""
+    found = find_counterexample(claim, context)
+    return found and Verdict("refuted", _described(found), found)
+
+
 def methods_of_proof(claim: Term, context: Context, thorough: bool) -> tuple[str, ...] | None:
     """What a proof used, if one was found. The assumptions are not checked for a solution."""
     return proof_of(claim, context, suggestions if thorough else None)
