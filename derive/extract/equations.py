@@ -20,7 +20,7 @@ _WEAK_ARROW = rf"-+>|[→⟶]|\\(?:to|(?:long)?(?:left)?rightarrow){_END}"
 _SIGNS = {
     "=!": r"≟",  # is required to equal
     ":=": rf": ?=|[≔≜]|\\(?:coloneqq|triangleq|doteq){_END}",
-    "←": rf"←|<-(?![^ ])|\\(?:leftarrow|gets){_END}",
+    "←": rf"←|<-(?![^ ])|\\(?:(?:long)?leftarrow|gets){_END}",
     "<=": rf"<=(?!>)|[≤⩽⪯]|\\(?:le(?:q(?:slant)?)?|preceq){_END}",
     ">=": rf">=|[≥⩾⪰≽]|\\(?:ge(?:q(?:slant)?)?|succeq){_END}",
     "!=": rf"!=(?<![\w)]!=)|≠|\\neq?{_END}",

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from itertools import product
+from string import ascii_letters
 
 from derive.errors import BadInput
 from derive.extract.source_map import Text
+from derive.parser.spellings import GREEK
 
 MAX_DEPTH = 20
 MAX_EXPANSIONS = 50_000
@@ -21,6 +24,7 @@ class Macro:
     default: str | None = None  # of an optional first argument
 
 
+_LETTERS = [*ascii_letters, *(f"\\{name}" for name in (*GREEK, "Sigma"))]
 _USUAL = {
     **dict.fromkeys(["nonumber", "notag", "checkmark", "qed", "qedhere", "noindent"], Macro("")),
     **dict.fromkeys(["square", "Box", "blacksquare", "footnotesize", "small", "hfill"], Macro("")),
@@ -50,6 +54,16 @@ _USUAL = {
     "grad": Macro(r"\nabla"),
     "vb": Macro(r"\mathbf{#1}", 1),
     "qty": Macro(""),
+    # What these mostly mean where the file that defines them is not at hand.
+    **dict.fromkeys(["bold", "vect", "matr", "mat"], Macro(r"\mathbf{#1}", 1)),
+    **dict.fromkeys(["pd", "pder", "pderiv"], Macro(r"\frac{\partial #1}{\partial #2}", 2)),
+    "given": Macro(r"\mid"),
+    **{
+        name: Macro(rf"\{font}{{{letter}}}")
+        for font, prefixes in (("mathbf", "bold bf b vec v"), ("mathcal", "mc cal"))
+        for prefix, letter in product(prefixes.split(), _LETTERS)
+        if (name := prefix + letter.lstrip("\\")) not in ("beta", "bf", "bm", "vb")
+    },
 }
 _DEFINITION = re.compile(
     r"\\(?P<how>(?:re)?newcommand|providecommand|g?def|DeclareMathOperator|DeclarePairedDelimiter)"

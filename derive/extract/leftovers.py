@@ -52,11 +52,19 @@ def _around(text: Text, position: int) -> Text:
     return text[near[0].start() : near[-1].end()]
 
 
+def _is_outside(mark: re.Match[str], mention: Text) -> bool:
+    """Whether the file has a delimiter on each side of the mark."""
+    ends = (mark.start(), mark.end())
+    return all(mention.origins[k] - mention.origins[k - 1] > 1 for k in ends)
+
+
 def is_only_named(mention: Text, parts: set[Syntax], usage: Usage) -> bool:
     """Whether it only lists names, numbers, or some of the `parts` of the formulas."""
     if re.fullmatch(rf"[\s{{]*{_LONE_SYMBOL}[\s}}]*", mention.chars):
         return True
-    for item, _ in mention.split(outside_brackets(_SEPARATOR, mention.chars)):
+    # In `$a$ + $b$` the sign is prose, as it would be between two plain letters.
+    marks = outside_brackets(rf"{_SEPARATOR}|(?<=.) \+ (?=.)", mention.chars)
+    for item, _ in mention.split(m for m in marks if m[0] != " + " or _is_outside(m, mention)):
         if not re.fullmatch(_NOTHING, item.chars):
             try:
                 term = read_expression(item.chars, usage)

@@ -79,7 +79,7 @@ def arrays_in(prose: str) -> dict[str, int]:
 
 def dependences_in(prose: str) -> dict[str, set[str]]:
     """Each letter that may be called a function, with the letters that the clause goes on to."""
-    found = re.findall(r"(⟦[^⟦⟧]*⟧)(?: \w+){0,4}? (?:function|depend|var[iy])([^.;]*)", prose)
+    found = re.findall(r"(⟦[^⟦⟧]*⟧)(?: \w+){0,4}? (?:function|depend|var(?:y|ies))([^.;]*)", prose)
     return {own: set(_letters_in(rest)) for name, rest in found for own in _letters_in(name)}
 
 

@@ -4,6 +4,7 @@ op                         args                                 value
 sub                        name, indices                        "^" or "_" for each index
 apply                      function's name, arguments           the number of primes
 Sum, Prod                  body, index, first, last, excluded
+                           see `ranges` for other ranges, and for integrals
 List                       entry, index, first, last            the number of columns, as for grid
 gradient, hessian          body, variable
 lim                        body, variable, point                the side: -1, 1, or 0 for both
@@ -92,6 +93,17 @@ def names_in(*terms: Syntax) -> Iterator[Syntax]:
             yield from names_in(*(term.args[:1] if term.op in (*BIG, "pick") else term.args))
 
 
+def is_weight(term: Syntax) -> bool:
+    """Whether it is the factor that stands for the range of a sum, or for an integral's dx."""
+    return term.op == "apply" and base(term).startswith("[")
+
+
+def integrated(*terms: Syntax) -> set[Syntax]:
+    """The variables of the integrals in them."""
+    weights = filter(is_weight, subterms(*terms))
+    return {weight.args[1] for weight in weights if base(weight).startswith("[∫")}
+
+
 def is_curved(term: Syntax) -> bool:
     """Whether it is an inequality such as `A ⪰ B`."""
     return term.op in CURVED.values() and term.value in CURVED
@@ -167,6 +179,12 @@ def with_sums_extended(term: Syntax, outer: frozenset[Syntax] = frozenset()) -> 
 
 
 def _extended(term: Syntax, more: tuple[Syntax, ...], wanted: set[Syntax]) -> Syntax | None:
+    if term.op == "Sum" and term.args[0].op == "mul" and is_weight(term.args[0].args[0]):
+        weight, summand = term.args[0].args
+        plain = _extended(term.with_args((summand, *term.args[1:])), more, wanted)
+        if not plain or integrated(weight):
+            return None
+        return term.with_args((call("mul", weight, plain.args[0]), *term.args[1:]))
     if term.op in ("mul", "neg"):
         last = _extended(term.args[-1], more, wanted)
         return last and term.with_args((*term.args[:-1], last))

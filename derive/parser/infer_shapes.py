@@ -15,6 +15,7 @@ from derive.parser.ast import (
     is_curved,
     is_head,
     is_name,
+    is_weight,
     key,
     loose_indices,
     names_in,
@@ -41,6 +42,11 @@ def _is_capital(term: Syntax) -> bool:
 
 def _is_table(name: Syntax) -> bool:
     return base(name)[0].isupper() and len(symbolic_indices(name)) == len(name.args[1:]) == 2
+
+
+def rank_key(name: Syntax) -> str:
+    """How its rank is declared: `x`, or `x_` and `x^` for x_i and x⁽ⁱ⁾."""
+    return base(name) + (name.value if name.args else "")
 
 
 def symbolic_indices(name: Syntax) -> tuple[Syntax, ...]:
@@ -147,7 +153,7 @@ class Ranks:
                 return len(entries) > term.value, term.value > 1
             case Syntax("List", (entry, *_)):
                 return MATRIX if any(self.form(entry)) else ROW if term.value > 1 else COLUMN
-            case Syntax("collection"):
+            case _ if term.op == "collection" or is_weight(term):
                 return SCALAR
             case Syntax("apply", (name, *arguments)):
                 return self._of_call(self.definitions.get(key(name)), arguments)

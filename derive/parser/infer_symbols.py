@@ -93,6 +93,8 @@ _BOLD = (
     r"(\\[a-zA-Z]+|[a-zA-Z](?![a-z]{2}))"
 )
 _SCRIPT = r"(?:\^\{?(?:T|\\top)\}?)?(?:[_ᵢⱼₖₙ]|⁽|\^\{?\s*(?:\\left)?\()"
+# A primed letter that is a derivative's variable, an index, or the last of some arguments.
+_PRIMED_VARIABLE = r"(?:\\partial|∂|_\{|[a-z}]\s*,(?=[^()]*'\s*\)))\s*(?:\\(?:\w+\{)?)?([a-z])\}?'"
 _PLAIN_PER_TYPESET = 25  # a stray command does not make plain text TeX
 _SIMPLE = ("WORD", "LETTER", "SUBSCRIPT", "SAMPLE", "COMMA", "ACCENT", "BAR", "OPEN", "CLOSE")
 
@@ -143,7 +145,7 @@ class Usage:
                 usage._learn_pairs(tokens)
                 faces = {(t.value, typeface(text, t)) for t in tokens if t.kind == "WORD"}
                 usage.in_two_faces |= {word for word, face in faces if face and (word, "") in faces}
-            usage.primed_variables.update(re.findall(r"(?:\\partial|∂)\s*([a-z])'", text))
+            usage.primed_variables.update(re.findall(_PRIMED_VARIABLE, text))
         usage.functions |= usage.called - usage.bare - {head.rstrip("_") for head in usage.heads}
         has_sums = any(re.search(r"[sS]um|[Σ∑]", text) for text in formulas)
         usage.glues_indices = has_sums and not usage.tex
@@ -170,7 +172,7 @@ class Usage:
             if token.kind == "BIG" and token.value in ("Sum", "Prod"):
                 written = next((t.value for t in rest[:5] if t.kind == "SUBSCRIPT"), "")
                 limits = with_index_letters(re.sub(r"\\(?:in|[lgn]eq?)(?![a-z])", "~", written))
-                if letters := re.match(r"(?:1[~<≤]=?)?([a-zα-ωℓ](?:,[a-zα-ωℓ])*)", limits):
+                if letters := re.match(r"(?:1[~<≤]=?|\()?([a-zα-ωℓ](?:,[a-zα-ωℓ])*)", limits):
                     self.indices |= set(map(canonical_name, letters[1].split(",")))
                 self.indices |= set(re.findall(r"(?:\\neq?\s+|≠\s*|!=\s*)([a-z])", written))
             if token.kind == "SAMPLE" and re.search("[-+]", token.value):
@@ -212,7 +214,7 @@ class Usage:
             is_value = is_number and word in USUAL_FUNCTIONS  # f(0)
             is_called = is_value or (is_simple and (is_head or word in USUAL_FUNCTIONS))
             has_commas = any(t.kind == "COMMA" for t in outside_groups(inside))
-            is_called |= has_commas
+            is_called |= has_commas or _is_conditional(inside)
             is_word = len(word) > 1 and word not in GREEK and word not in KNOWN_FUNCTIONS
             is_name = sum(t.kind in ("WORD", "LETTER") for t in inside) == 1 and is_simple
             is_name |= is_number and name == word and word not in ("e", "pi")
@@ -261,6 +263,12 @@ def _opens_with_a_call(tokens: list[Token]) -> bool:
     """Whether they open as those after the ∇ of `∇C(W)` do: a letter, then a name in brackets."""
     kinds = " ".join(t.value if t.kind == "OPEN" else t.kind for t in tokens[:8])
     return bool(re.match(r"(SUBSCRIPT )?WORD \( WORD (SUBSCRIPT |SAMPLE )*CLOSE", kinds))
+
+
+def _is_conditional(arguments: list[Token]) -> bool:
+    """Whether they are like those of π(a | s), with one bar between two of them."""
+    bars = [k for k, token in enumerate(arguments) if token.kind == "BAR"]
+    return len(bars) == 1 and 0 < bars[0] < len(arguments) - 1
 
 
 def _has_entry(tokens: list[Token]) -> bool:

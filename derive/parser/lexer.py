@@ -88,6 +88,7 @@ _LAYER = r"(?:[lL]|\\ell)(?:\s*[-+]\s*\d)?"
 _LABEL = (
     rf"\[\s*(?:\w|\\ell|\\tau)(?:\s*[-+]\s*\d)?\s*\]|\(\s*(?:\w|\\tau|{_LAYER})\s*(?:\\right)?\)"
 )
+_TRANSPOSE = rf"T|⊤|\\top|\\intercal|\\(?:T|tp|tr|tran|trans|transpose){_END}"
 _AFTER_LABEL = r"T|\\top|\\intercal|\\prime|'|\d"
 # Statements may use these too, and they come first.
 _OF_STATEMENTS: list[tuple[str, str | tuple[str, str]]] = [
@@ -100,10 +101,11 @@ _OF_STATEMENTS: list[tuple[str, str | tuple[str, str]]] = [
     (r"\\mathbb\s*(?:\{\s*E\s*\}|E)|𝔼", ("WORD", "𝔼")),
     (r"\\mathbb\s*(?:\{\s*P\s*\}|P)|ℙ", ("WORD", "P")),
     (rf"\\(?:(?:var)?triangle|bigtriangleup){_END}", ("WORD", "Delta")),
-    (r"\^\s*\{\s*-\s*(?:T|\\top)\s*\}", "INVERSE_TRANSPOSE"),
+    (rf"\^\s*\{{\s*-\s*(?:{_TRANSPOSE})\s*\}}", "INVERSE_TRANSPOSE"),
     (rf"(?:\\right|\\[bB]igg?r?)?\s*(?:\||\\r?vert)\s*_(?=\{{[^{{}}]*=){BRACED}", "EVALUATED"),
     (rf"\\(?:sum|Sigma(?=_\{{?[ijk])){_END}|∑|Σ(?!\^|⁻)|[sS]um(?=[_ᵢⱼₖ(\s])", ("BIG", "Sum")),
     (rf"\\(?:prod|Pi(?=_)){_END}|[∏Π]|[pP]rod(?:uct)?(?=[_(\s])", ("BIG", "Prod")),
+    (rf"\\int{_END}|∫", ("BIG", "integral")),
     (rf"\\?lim{_END}", ("BIG", "lim")),
     (rf"\\?arg(?:\s|\\[,!;])*\\?max{_END}", ("BIG", "argmax")),
     (rf"\\?arg(?:\s|\\[,!;])*\\?min{_END}", ("BIG", "argmin")),
@@ -137,7 +139,8 @@ _OF_STATEMENTS: list[tuple[str, str | tuple[str, str]]] = [
     (r"ŵ", ("WORD", "w_hat")),
     (r"\^\s*(?:\{\s*(?:\*|\\star|\\ast)\s*\}|\*|\\star|\\ast)", ("SUBSCRIPT", "star")),
     (r"\*(?=\s*(?:[=),]|$))", ("SUBSCRIPT", "star")),
-    (r"\^\s*(?:\{(?:\s|\\!)*(?:T|\\top|\\intercal)\s*\}|T|\\top|\\intercal|⊤)", "TRANSPOSE"),
+    (r"_\s*\*|\^(?:-(?=\s*(?:[-+=),]|\\[lg]e|$))|\{-\})", "MARK"),
+    (rf"\^\s*(?:\{{(?:\s|\\!)*(?:{_TRANSPOSE})\s*\}}|{_TRANSPOSE})", "TRANSPOSE"),
     (r"\^\{\s*new\s*\}", ("SUBSCRIPT", "new")),
     (r"\^\{\s*old\s*\}", ("SUBSCRIPT", "old")),
     (r"[ᵀ⊤]|\.T\b", "TRANSPOSE"),
@@ -183,7 +186,7 @@ def _table(statement: bool) -> tuple[re.Pattern[str], list[str | tuple[str, str]
 
 
 _FONT = re.compile(
-    r"\\(?:text(?:rm|it)?|mbox|math(?:rm|it|cal|sf|tt|scr|normal)|cal|operatorname\*?)\s*\{([^{}]*)\}"
+    r"\\(?:text(?:rm|it|tt|sf)?|mbox|math(?:rm|it|cal|sf|tt|scr|normal)|cal|operatorname\*?)\s*\{([^{}]*)\}"
     r"|\\math(?:rm|it|cal|sf)\s+([a-zA-Z])"
 )
 BOLD = re.compile(
@@ -241,6 +244,7 @@ def without_fonts(text: str) -> str:
 def scan(text: str, statement: bool = False) -> Iterator[Token]:
     source, position, digits_owed = without_fonts(text), 0, 0
     pattern, entries = _table(statement)
+    is_after_a_sign = False
     while position < len(source):
         found = pattern.match(source, position)
         if found is None:
@@ -251,6 +255,10 @@ def scan(text: str, statement: bool = False) -> Iterator[Token]:
         entry = entries[int(str(found.lastgroup)[1:])]
         kind, value = entry if isinstance(entry, tuple) else (entry, found[0])
         end = found.end()
+        if is_after_a_sign and kind == "SUBSCRIPT" and re.fullmatch("_[a-zA-Z]{2,}", value):
+            value, end = value[:2], position + 2  # TeX takes one letter from \sum_kx
+        if kind != "skip":
+            is_after_a_sign = kind == "BIG" and source[position] in "\\∫" and value != "gradient"
         is_single = (kind == "NUMBER" and value[0] != ".") or (kind == "WORD" and entry == "WORD")
         if is_single and digits_owed and text[position] == source[position]:  # \frac12
             value, end = value[0], position + 1
@@ -283,6 +291,8 @@ def _plain_tokens(text: str, found: re.Match[str], token: Token) -> Iterator[Tok
         case "SUBSCRIPT":
             inner = plain.removeprefix("_").strip()
             yield made("SUBSCRIPT", (inner[1:-1] if inner[0] in "{(" else inner).strip())
+        case "MARK":
+            yield made("SUBSCRIPT", "star" if "*" in plain else "minus")
         case "SAMPLE":
             label = unicodedata.normalize("NFKC", found["label"] or plain)
             yield made("SAMPLE", re.sub(r"\\right|[^\w+-]", "", label))

@@ -78,7 +78,7 @@ def _pieces(text: str, token: Token, usage: Usage) -> Iterator[Token]:
                 yield replace(token, value=token.value[0], end=token.start + 2)
                 token = Token("WORD", token.value[1:], token.start + 2, token.end)
     if token.kind != "WORD" or text[token.start] == "\\":
-        if token.kind == "WORD" and not _is_known(token.value, usage):
+        if token.kind == "WORD" and token.value != "I" and not _is_known(token.value, usage):
             if re.match(r"\\[a-zA-Z]{2}", text[token.start : token.end]):
                 problem = f"{text[token.start : token.end]} is not a command that lossproof knows"
                 raise bad_notation(text, token.start, problem)
@@ -250,6 +250,9 @@ def _name(text: str, token: Token, rest: list[Token], usage: Usage) -> list[Toke
             )
     while rest and rest[-1].kind == "PRIME":
         primes.append(rest.pop())
+    if re.fullmatch("I_[dkmnpDKMN]", "_".join([name, *map(repr, indices)])):
+        if re.search(r"\^\W*(?:T|t(?:op|r)|1)", text):  # beside matrices, it is the identity's size
+            name, indices = "I", []
     marks = "^" * len(samples) + "_" * len(indices)
     term = Syntax("sub", (symbol(name), *samples, *indices), marks) if marks else symbol(name)
     is_word = token.kind == "WORD" and name == "gamma" and rest and rest[-1].kind == "OPEN"

@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 from functools import partial, reduce
 
 from derive.errors import BadInput, bad_notation
-from derive.expr.term import ONE, Syntax, call, symbol
+from derive.expr.term import ONE, Syntax, call, has, symbol
 from derive.parser.ast import UNSTATED, is_name, loose_indices, names_in
 from derive.parser.lexer import Token
+from derive.parser.ranges import integral, over_a_range
 from derive.parser.spellings import canonical_name, with_index_letters
 from derive.parser.token_groups import closing, outside_groups
 
@@ -177,17 +178,21 @@ class Operators:
 
     def _big(self, tokens: Tokens, start: int) -> tuple[Token, int]:
         token, position = tokens[start], start + 1
-        below, above = "", UNSTATED
+        below, above, over = "", UNSTATED, ""
         for _ in range(2):
             if _kind(tokens, position) == "SUBSCRIPT":
                 below, position = tokens[position].value, position + 1
             elif _kind(tokens, position) == "TRANSPOSE":
-                above, position = symbol("T"), position + 1
+                above, over, position = symbol("T"), "T", position + 1
             elif _kind(tokens, position) == "POWER":
                 end = closing(tokens, position + 1) + 1
+                over = self.text[tokens[position].end : tokens[end - 1].end]
                 above, position = self.of_tokens(tokens[position + 1 : end]), end
                 if above.op == "==" and below.startswith(f"{above.args[0].value}"):  # up to i = n
                     above = above.args[1]
+        over = over or ("" if above is UNSTATED else repr(above))  # as for a ⁿ
+        if token.value == "integral":
+            return self._integral(token, tokens, position, below, over)
         if not below and _kind(tokens, position) == "OPEN":
             end = closing(tokens, position)
             if token.value in ("Sum", "Prod") and (
@@ -204,10 +209,29 @@ class Operators:
             if token.value != "gradient" or above.rational != 2:
                 raise self._error(token, "cannot read the superscript of this sign")
         try:
-            build = self._builder(token.value, below, above)
+            build = self._builder(token.value, below, above, over)
         except BadInput:
             raise self._error(token, f"cannot read {below!r} under this sign") from None
         return replace(token, kind="OPERATOR", value=build), position
+
+    def _integral(
+        self, sign: Token, tokens: Tokens, start: int, below: str, over: str
+    ) -> tuple[Token, int]:
+        """The token for all up to the dx that belongs to the sign."""
+        position, depth = start, 1
+        while _kind(tokens, position) not in ("", "CLOSE", "RELATION", "COMMA"):
+            depth += tokens[position].value == "integral"
+            is_differential = tokens[position].value is _D and _kind(tokens, position + 1) == "NAME"
+            depth -= is_differential and _kind(tokens, position - 1) != "OVER"
+            if depth == 0:
+                body, variable = tokens[start:position], tokens[position + 1]
+                is_ended = _kind(tokens, position + 2) not in ("POWER", "TRANSPOSE", "PRIME")
+                if not (body and variable.value.op == "sym" and is_ended):
+                    break
+                whole = integral(self.of_tokens(body), variable.value, below, over)
+                return Token("VALUE", whole, sign.start, variable.end), position + 2
+            position = closing(tokens, position) + 1
+        raise self._error(sign, "an integral must end in a differential, such as dx")
 
     def _called(self, token: Token, inside: Tokens) -> Syntax | None:
         """The sum in `sum(x_i, i, 1, n)`, `Sum(x[i], (i, 1, n))` or `sum(x_i, i=1..n)`."""
@@ -231,7 +255,9 @@ class Operators:
         limits = re.sub(r"^(\w+)\s*(?:,|in\b)\s*(\w+)\s*(?:,|\.\.+)", r"\1=\2..", limits)
         return self._builder(token.value, limits, UNSTATED)(self.of_tokens(body))
 
-    def _builder(self, op: str, below: str, above: Syntax) -> Callable[[Syntax], Syntax]:
+    def _builder(
+        self, op: str, below: str, above: Syntax, over: str = ""
+    ) -> Callable[[Syntax], Syntax]:
         if op == "gradient":
             variable = self.of_text(below) if below else UNSTATED
             return lambda body: call("hessian" if above.rational == 2 else op, body, variable)
@@ -248,18 +274,14 @@ class Operators:
             side = 0 if not parts[3] else 1 if parts[3] in "+⁺" else -1
             point = self.of_text(parts[2])
             return lambda body: Syntax("lim", (body, variable, point), side)
-        return self._sum(op, below, above)
+        below = re.sub(r"^\W*(?:\w\s*_[\s{]*(\w)\W*?)+(?=\\in\b|∈)", r"\1", below)  # x_i ∈ M
+        return self._sum(op, below, above) or over_a_range(op, below, over)
 
-    def _sum(self, op: str, below: str, above: Syntax) -> Callable[[Syntax], Syntax]:
+    def _sum(self, op: str, below: str, above: Syntax) -> Callable[[Syntax], Syntax] | None:
+        """What makes a sum whose index counts its terms, if the limits are of that kind."""
         below = re.sub(r"\\substack|[{}]|\\[,;!]", " ", below).replace("\\\\", ",").strip()
         below = re.sub(r"\\(?:ell|[mn]u|alpha|beta|tau)\b|\^?\s*\\prime|'", _as_a_letter, below)
         below = re.sub(r"^1\s*(?:\\leq?|<=|≤)\s*(\w)\s*(?:\\leq?|<=|≤)", r"\1=1..", below)
-        below = re.sub(r"^\W*(?:\w\s*_\s*(\w)\W*?)+(?=\\in\b|∈)", r"\1", below)  # x_i ∈ M
-        if member := re.fullmatch(
-            rf"({_INDEX})\s*(?:\\in\b|∈)\s*(?:\\(?:math|text)\w*)?\s*([a-zA-Z]+(?:_? ?\d)?)",
-            below,
-        ):
-            below, above = member[1], symbol(f"|{member[2]}|")
         parts = re.fullmatch(
             rf"(?P<letters>{_INDEX}(?:\s*,\s*{_INDEX}(?!\s*(?:\\ne|≠|!=)))*)?\s*"
             r"(?:=\s*(?P<first>\d+)\s*(?:(?:\.\.+|,\s*(?:\\[lc]?dots|\.\.\.)\s*,|"
@@ -268,14 +290,15 @@ class Operators:
             below,
         )
         if parts is None:
-            raise BadInput("a sum must run over an index, as in sum_{i=1}^n")
+            return None
         written = re.findall(_INDEX, parts["letters"] or "")
         letters = [symbol(canonical_name(letter[0]) + letter[1:]) for letter in written]
         first = self.of_text(parts["first"]) if parts["first"] else ONE
         last = self.of_text(parts["last"]) if parts["last"] else above
         excluded = [self.of_text(parts["excluded"])] if parts["excluded"] else []
-        if not all(map(is_name, excluded)):
-            raise BadInput("a sum may leave out only one named index")
+        starts_late = first.value > 1 and last.names and not parts["last"]
+        if not all(map(is_name, excluded)) or starts_late or has(last, "infinity"):
+            return None
 
         def build(body: Syntax) -> Syntax:
             loose = sorted(loose_indices(body), key=repr)

@@ -64,6 +64,7 @@ from derive.printing import plain
 # A bar that has no partner within its brackets only separates arguments, as in P(a | b).
 _BAR = re.compile(r"\\mid(?:dle\s*\|)?(?![a-z])|\\vert(?![a-z])|\\\||\|\|?|\\parallel|[∣∥]")
 _DOUBLE_BARS = ("\\|", "||", "\\parallel", "∥")
+_CHANCE = re.compile(r"(?<![a-zA-Z])(?:P|Pr|p)\}?\([^()]*\)")  # P(A ∩ B) is P(A, B)
 _BEFORE_SQUARE_BRACKETS = {"sigma", "I", "Pr", *OF_CHANCE}
 _SIDE = re.compile(r""",\s*(?:dir\s*=\s*)?['"]([-+])['"]""")  # of SymPy's limit
 
@@ -74,7 +75,8 @@ def read_expression(text: str, usage: Usage) -> Syntax:
     if not re.search(r"dots|\.\.|[…⋯]", text):  # a capital is an index only as it ends a list
         usage = replace(usage, indices={k for k in usage.indices if not k.isupper()})
     refuse_ambiguous(text, usage.tex)
-    lone = list(_lone_bars(text))
+    text = _CHANCE.sub(lambda m: re.sub(r"\\cap\b|∩", lambda s: ",".ljust(len(s[0])), m[0]), text)
+    lone = list(_lone_bars(text := text.replace("│", "|")))
     bars = {bar.start(): "‖" if bar[0] in _DOUBLE_BARS else "|" for bar in lone}
     for bar in lone:
         text = text[: bar.start()] + ",".ljust(len(bar[0])) + text[bar.end() :]
@@ -347,6 +349,7 @@ class _Reader:
         P(a | b) is no value of P(b | a), nor f(x; y) of an f(x, y) that was written before it.
         """
         signs = self._signs(inside)
+        signs = signs.replace(";", "|", 1) if word in CHANCES and "|" not in signs else signs
         if word in CHANCES and "|" in signs:
             outcomes = list(split(inside, "COMMA"))[: signs.index("|") + 1]
             names = ([base(t.value) for t in part if t.kind == "NAME"] for part in outcomes)

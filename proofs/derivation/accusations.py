@@ -93,7 +93,8 @@ def _why_not_offered(link: Link, result: Result, mended: Diagnosis, in_force: In
     line, environment = link.line, in_force.environment
     if link.chain.has_unread_side or (link.side is line.sides[0] and line.hints.has_words):
         return "it may not go on from the side before"
-    if is_restatement(link, environment):
+    solved_for = {name.partition("_")[0] for name in environment.letters([result.source or ZERO])}
+    if is_restatement(link, environment) and base(link.left).partition("_")[0] not in solved_for:
         is_next = len(line.prose.split()) <= 2 and HEADING not in line.prose
         is_rewritten = line.hints.rewrites or has_constant(link.right, environment)
         is_rewritten |= bool(mended.slip) and link.right.op == "add" and not line.prose.strip()
@@ -146,7 +147,7 @@ def _why_other_names(link: Link, result: Result, environment: Environment) -> st
     if result.source:
         old, new = ({name.partition("_")[0] for name in own} for own in (old, new))
         new |= {base(name).partition("_")[0] for name in names_in(link.left)} & old
-        return _A_NEW_EQUATION * (old != new or not link.right.names and is_name(before.args[0]))
+        return _A_NEW_EQUATION * (old != new or (not link.right.names and is_name(before.args[0])))
     if has(link.claim, *OPTIMA, "lim") or not link.claim.names:
         return ""
     if link.relation in ("<", "<=", ">", ">=", "!="):

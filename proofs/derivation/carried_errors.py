@@ -61,14 +61,18 @@ def with_symmetry(
 
 
 def past_the_slip(link: Link, environment: Environment, starts: Sequence[Syntax]) -> Result | None:
-    """The result "proved", if the step follows from the side before a wrong one."""
+    """The result "proved", if the step follows from the side before a wrong or open one."""
     chain = link.chain
     if not chain.before_slip or chain.is_equation:
         return None
-    found = judge_link(chain.before_slip, link.relation, link.side.readings, environment, starts)
-    if found.status != "proved":
+    sides = chain.before_slip, link.relation, link.side.readings, environment
+    found = proved_at_once(*sides) if chain.has_open_step else judge_link(*sides, starts)
+    if not found or found.status != "proved":
         return None
-    detail = f"from what came before the slip at line {chain.rests_on}"
+    place = (
+        "a step that is not proved" if chain.has_open_step else f"the slip at line {chain.rests_on}"
+    )
+    detail = f"from what came before {place}"
     chain.rests_on, chain.before_slip = None, ()
     return replace(found, detail=detail).as_certain
 

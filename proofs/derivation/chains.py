@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from derive.expr.term import ZERO, Syntax, call, has, rewrite, subterms
 from derive.extract.read_document import Line, Side
-from derive.parser.ast import DERIVATIVES, OPTIMA, base, is_name, names_in
+from derive.parser.ast import DERIVATIVES, OPTIMA, base, integrated, is_name, is_weight, names_in
 from derive.parser.elaborate.environment import Environment
 
 MAX_VARIABLES = 4
@@ -115,6 +115,7 @@ def free_letters(term: Syntax, environment: Environment) -> set[str]:
         for name in names_in(*environment.with_bodies([term]))
         if not environment.namesakes(name)
     ]
+    names = [name for name in names if not base(name).startswith("[")]  # the range of a sum
     letters = {base(name) for name in names if not environment.definition(name, called=True)}
     return {letter.removesuffix("_bar").replace("X", "x") for letter in letters} - _KNOWN
 
@@ -166,12 +167,15 @@ def meant_before(chain: Chain, line: Line, environment: Environment) -> tuple[Sy
 
 
 def held_fixed(claim: Syntax, environment: Environment) -> Iterator[tuple[str, str]]:
-    """Each letter that a derivative in the claim takes for a constant, with that variable."""
+    """Each letter that a derivative or an integral takes for a constant, with its variable."""
     for part in subterms(*environment.with_bodies([claim])):
         if part.op in DERIVATIVES and not abstract_functions(part.args[0], environment):
             moved = {base(variable) for variable in names_in(part.args[1])}
             free = {base(n) for n in environment.free_names(part.args[0]) if n is not part.args[0]}
             yield from product(sorted(free - moved), sorted(moved))
+        elif part.op == "Sum" and part.args[1] in integrated(part):
+            free = set(map(base, environment.free_names(part))) - {base(part.args[1])}
+            yield from product(sorted(free), [base(part.args[1])])
 
 
 def derivative_variables(lines: list[Line]) -> set[str]:
@@ -191,6 +195,7 @@ def derivative_variables(lines: list[Line]) -> set[str]:
 def abstract_functions(term: Syntax, environment: Environment) -> set[str]:
     """The functions in it, such as p(y | X; θ), that no model has defined yet."""
     calls = [part for part in subterms(term) if part.op == "apply" and base(part) != "sigma"]
+    calls = [part for part in calls if not is_weight(part)]
     if (
         term in calls
         and base(term).partition("#")[0] in ("p", "P", "Pr", "f")

@@ -105,7 +105,8 @@ class LineChecker:
                     found += self._asides(line)
             except Exception as error:  # one line's trouble must not cost the others their verdicts
                 found.append(_step("undecided", line.text, line.place, _reason(error)))
-            self.gaps.any_line |= any(step.verdict in ("undecided", "unread") for step in found)
+            is_open = any(step.verdict in ("undecided", "unread") for step in found)
+            self.gaps.any_line |= is_open and bool(line.text)
             self.steps_left -= max(len(line.sides) - 1, 0)
             self.passed.meet(line)
             yield from found
@@ -298,7 +299,10 @@ class LineChecker:
             self.gaps.meanings.add(base(link.left))  # it may have a new meaning, which is not used
         if is_false and not (link.is_first and chain.defines):
             chain.rests_on, chain.before_slip = side.place.line, chain.before_slip or link.before
-        is_finding = is_open and has_derivative(chain.first, self.environment)
+        if result.status == "undecided" and link.relation == "==" and not link.is_first:
+            chain.before_slip = chain.before_slip or link.before
+        is_abstract = chain.first.op in ("apply", "expected") and not is_head(link.right)
+        is_finding = is_open and (is_abstract or has_derivative(chain.first, self.environment))
         is_rewriting = result.status == "undecided" and is_head(chain.first) and not link.is_first
         if not is_false and link.relation == "==" and (is_finding or is_rewriting):
             chain.rests_on = chain.rests_on or side.place.line  # later steps may follow from it

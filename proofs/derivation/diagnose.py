@@ -87,7 +87,9 @@ def mended(slip: str, written: Syntax, corrected: Syntax) -> Diagnosis:
     pairs = zip(written.args, corrected.args, strict=True) if is_condition(written) else ()
     sides = [*pairs] or [(written, corrected)]
     is_inner = slip == _SIGN and not any(_is_negated(old, new) for old, new in sides)
-    return Diagnosis(slip, corrected, is_telling=is_inner or slip in (_TRANSPOSE, _ORDER, _NOT_ZERO))
+    return Diagnosis(
+        slip, corrected, is_telling=is_inner or slip in (_TRANSPOSE, _ORDER, _NOT_ZERO)
+    )
 
 
 def _is_negated(old: Syntax, new: Syntax) -> bool:

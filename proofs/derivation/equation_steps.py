@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import chain, islice
 
+from derive.errors import BadInput
 from derive.expr.indices import free_indices
 from derive.expr.term import FALSE, ZERO, Syntax, Term, call, negation, substitute
 from derive.parser.elaborate.environment import Environment
 from derive.printing.statement_echo import shown
 from proofs.derivation.link_steps import Result, best_of, undecided
 from proofs.derivation.obligations import conventions, obligation_for_step
+from proofs.derivation.smaller_claims import with_less_in_force
 from proofs.prover import find_example, judge, proves
 from proofs.prover.search.solve_equations import factors_of, multipliers
 
+MAX_CONTEXTS = 2
 NO_SOLUTION = "the equation before has no solution"
 
 
@@ -38,6 +43,19 @@ def judge_step(
     )
 
 
+def follows_with_less_in_force(
+    before: Syntax, after: Syntax, unknowns: set[str], environment: Environment
+) -> Result | None:
+    """The result "proved", if the equation is a multiple of the one before whatever is in force."""
+    smaller = with_less_in_force(environment, [before], [after])
+    for bare in islice(chain(smaller, [environment]), MAX_CONTEXTS):
+        with suppress(BadInput, RecursionError):
+            found = _step(before, after, unknowns, bare, (), is_quick=True)
+            if found.status == "proved":
+                return found
+    return None
+
+
 def follows_alone(source: Syntax, claim: Syntax, unknowns: set[str], known: Environment) -> bool:
     """Whether a claim that is in force follows from another equation, once it is itself dropped."""
     definitions = tuple(d for d in known.definitions if (d.head, d.body) != claim.args)
@@ -54,6 +72,7 @@ def _step(
     unknowns: set[str],
     environment: Environment,
     starts: Sequence[Syntax],
+    is_quick: bool = False,
 ) -> Result:
     (old, _), (new, notes) = _cleared(before, environment), _cleared(after, environment)
     obligation = obligation_for_step(old, [old, new], environment, starts)
@@ -78,6 +97,8 @@ def _step(
         for factor in multipliers(gaps[0], gaps[1], facts):
             if proves(call("==", gaps[1], call("mul", factor, gaps[0])), obligation.context):
                 return Result("proved", "", (*obligation.notes, *notes))
+    if is_quick:
+        return undecided("it is no multiple of the equation before")
     verdict = judge(second, obligation.context.assuming(first))
     if verdict.status == "refuted" and obligation.elaborated.doubts:
         return undecided(obligation.elaborated.doubts[0])

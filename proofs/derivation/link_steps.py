@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -66,6 +67,7 @@ class Result:
     taken: tuple[Term | str, ...] = ()  # for granted
     counterexample: Counterexample | None = None
     claim: Syntax | None = None  # the reading that was judged
+    part: Syntax | None = None  # the smaller equation that was proved in its place
     is_foreign: bool = False  # the sides do not speak of the same things
     doubt: str = ""  # why a counterexample might not be one to what the author meant
     source: Syntax | None = None  # the equation that it was held to follow from
@@ -268,10 +270,15 @@ def _on_domain(obligation: Obligation, is_literal: bool = False) -> Obligation:
     needed = obligation.needs_of_result(right)
     if is_literal:
         bounded = frozenset[str]().union(*(need.names for need in own))
-        needed = [n for n in needed if n.op != ">" or n.names & bounded]
+        needed = [n for n in needed if n.op != ">" or n.names & bounded or _is_of_a_chance(n)]
         logged = (part.args[0] for part in subterms(left) if part.op == "log")
         narrowing |= {fold(call(">", u, 0)) for t in logged for u in _squared_in(call("sqrt", t))}
     return obligation.taking(*(n for n in needed if with_plain_indices(n) not in narrowing))
+
+
+def _is_of_a_chance(need: Term) -> bool:
+    """Whether it only says that a probability which has no formula is positive."""
+    return bool(re.match(r"(?:[pPq]|Pr|pi)(?:_\w+)?(?:#[^#]*)?#\(\)\(", str(need.args[0].value)))
 
 
 def _squared_in(term: Term) -> list[Term]:

@@ -32,6 +32,7 @@ from derive.expr.term import (
 from derive.parser.ast import BIG, DERIVATIVES, base, names_in
 from derive.parser.elaborate.claims import Elaborated, elaborate
 from derive.parser.elaborate.environment import Environment
+from derive.parser.elaborate.subscripts import CONVERGE
 from derive.parser.infer_samples import with_samples
 from derive.printing.statement_echo import shown, with_lettered_indices
 from proofs.prover import proves
@@ -179,8 +180,8 @@ def obligation_for(
 
 
 def _is_a_guess(proviso: str) -> bool:
-    """Whether it says more than that an inverse or a log of a determinant is defined."""
-    return not (proviso.endswith(" is invertible") or proviso.startswith("det("))
+    """Whether it says more than that an inverse, a log of a determinant or an integral is defined."""
+    return not (proviso.endswith((" is invertible", CONVERGE)) or proviso.startswith("det("))
 
 
 def obligation_for_step(

@@ -8,9 +8,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, product
+from itertools import islice, product
 
-from derive.errors import BadInput
+from derive.errors import BadInput, Misshapen
 from derive.expr.term import Syntax, call, has, subterms, symbol
 from derive.parser.ast import (
     BIG,
@@ -23,29 +23,32 @@ from derive.parser.ast import (
     names_in,
 )
 from derive.parser.elaborate.environment import Environment
+from derive.parser.elaborate.unstated_sizes import SHAPES_DISAGREE
 from derive.parser.infer_layers import with_other_layers
 from derive.printing.statement_echo import shown
-from proofs.derivation.chains import Link, View, is_derivative
+from proofs.derivation.chains import Link, View, free_letters, is_derivative
 from proofs.derivation.diagnose import Diagnosis, mended, with_a_sign_changed
 from proofs.derivation.link_steps import Result, counterexample_to, proved_at_once
 from proofs.derivation.obligations import conventions, obligation_for
-from proofs.derivation.unspecified import as_joint, with_any_functions
-from proofs.prover import seems_true
+from proofs.derivation.smaller_claims import with_less_in_force, without_what_is_shared
+from proofs.derivation.unspecified import as_joint, with_any_functions, without_chances
+from proofs.prover import find_example, seems_true
 from proofs.timeouts import check_time
 
-_UNEVALUATED = ("maximum", "minimum", "expected", "apply")
+MAX_PARTS = 3
 _CLASS = symbol("k#class")
 
 
 def proved_in_another_view(link: Link, environment: Environment) -> Result | None:
-    for view in chain(_by_their_insides(link, environment), _views(link, environment)):
+    for view in _views(link, environment):
         if view.notes and environment.is_literal:
             continue
         with suppress(RecursionError):
             if found := proved_at_once(view.before, link.relation, view.after, view.environment):
                 is_as_written = (view.before, view.after) == (link.before, link.side.readings)
+                claim, part = (found.claim, None) if is_as_written else (None, found.claim)
                 taken = (*found.taken, *view.notes, *view.provisos)
-                return replace(found, claim=found.claim if is_as_written else None, taken=taken)
+                return replace(found, claim=claim, part=part, taken=taken)
     return None
 
 
@@ -63,6 +66,9 @@ def with_a_lost_sign(link: Link, environment: Environment) -> tuple[Result, Diag
 
 def _with_a_lost_sign(view: View, link: Link) -> tuple[Result, Diagnosis] | None:
     left, right = view.before[0], view.after[0]
+    if free_letters(right, view.environment) - free_letters(left, view.environment):
+        if not any(map(is_derivative, subterms(*view.environment.with_bodies([left, right])))):
+            return None
     changed = [(slip, left, new) for slip, new in with_a_sign_changed(right)]
     if link.is_first and not is_head(left):
         changed += [(slip, new, right) for slip, new in with_a_sign_changed(left)][1:]
@@ -92,6 +98,10 @@ def _seems_equal(left: Syntax, right: Syntax, environment: Environment) -> bool 
 def _views(link: Link, environment: Environment) -> Iterator[View]:
     written = View(link.before, link.side.readings, environment)
     yield from _with_less_in_force(written)
+    parts = [*without_what_is_shared(link.left, link.right, environment)]
+    if link.relation == "==" and parts and _may_be_defined(link, environment):
+        for part in parts[-MAX_PARTS:]:
+            yield from (part, *islice(_with_less_in_force(part), 1))
     yield from _at_the_true_class(written)
     wide = [_over_the_whole_side(side) for side in (link.left, link.right)]
     if wide != [link.left, link.right]:
@@ -102,9 +112,12 @@ def _views(link: Link, environment: Environment) -> Iterator[View]:
         symmetric = replace(environment, symmetric=environment.symmetric | {"Sigma"})
         if all(environment.ranks_for([link.claim]).form(symbol("Sigma"))):
             yield replace(written, environment=symmetric, notes=("Σ to be symmetric",))
-    joint = [(as_joint(side, environment),) for side in (link.left, link.right)]
-    if joint != [(link.left,), (link.right,)]:
-        yield View(joint[0], joint[1], environment, provisos=("the probabilities to be positive",))
+    for own in (environment, without_chances(environment)):
+        left, right = as_joint([link.left, link.right], own)
+        if (left, right) != (link.left, link.right):
+            yield View((left,), (right,), own, provisos=("the probabilities to be positive",))
+        if without_chances(environment) == environment:
+            break
     layered = with_other_layers(environment, [link.claim, link.chain.first])
     alike = replace(written, environment=layered, notes=("all layers to be alike",))
     for network in (written, alike)[: 1 + (layered is not environment)]:
@@ -123,21 +136,17 @@ def _over_the_whole_side(side: Syntax) -> Syntax:
     return first.with_args((call("add", first.args[0], *rest), first.args[1]))
 
 
-def _by_their_insides(link: Link, environment: Environment) -> Iterator[View]:
-    """Two maxima, expectations or calls of an unknown function are equal if what they hold is."""
-    left, right = link.left, link.right
-    is_alike = (left.op, left.value, len(left.args)) == (right.op, right.value, len(right.args))
-    if link.relation != "==" or not is_alike or left.op not in _UNEVALUATED:
-        return
-    pairs = [
-        (k, a, b) for k, (a, b) in enumerate(zip(left.args, right.args, strict=True)) if a is not b
-    ]
-    if len(pairs) == 1 and bool(pairs[0][0]) == (left.op == "apply"):
-        bound = set(map(base, names_in(*left.args[1:]))) if left.op[0] == "m" else set()
-        kept = tuple(d for d in environment.definitions if base(d.name) not in bound)
-        own = replace(environment, definitions=kept, assumptions=())
-        if left.op != "apply" or not environment.definition(left.args[0], called=True):
-            yield View((pairs[0][1],), (pairs[0][2],), own)
+def _may_be_defined(link: Link, environment: Environment) -> bool:
+    """Whether neither side is plainly undefined, by its shapes or by a division by 0."""
+    try:
+        obligation = obligation_for([link.claim], replace(environment, assumptions=()))
+        return (
+            find_example(obligation.taking(*obligation.needs(*obligation.terms)).domain) is not None
+        )
+    except BadInput as error:
+        return not isinstance(error, Misshapen) and SHAPES_DISAGREE not in str(error)
+    except RecursionError:
+        return True
 
 
 def _with_arrays(view: View) -> View | None:
@@ -157,33 +166,8 @@ def _with_arrays(view: View) -> View | None:
 
 
 def _with_less_in_force(view: View) -> Iterator[View]:
-    """The step with fewer definitions and no assumptions, which only makes it more general.
-
-    So a line that makes no sense, or an example's values, do not cost later ones their verdicts.
-    The definitions that a derivative passes through are always kept.
-    """
-    environment, sides = view.environment, [*view.before, *view.after]
-    moved = list(filter(is_derivative, subterms(*sides)))
-    general = [d for d in environment.definitions if d.body.names or d.parameters]
-    tried = {(*environment.reached(sides), *environment.bearing_on(sides))}
-    needed = dict.fromkeys(d for t in moved for d in _passed_through(t, environment))
-    ordered = [d for d in environment.definitions if d in needed]
-    for kept in (ordered, environment.reached(moved), general):
-        bare = replace(environment, definitions=tuple(kept), assumptions=())
-        if (own := tuple(bare.reached(sides))) not in tried:
-            tried.add(own)
-            yield replace(view, environment=bare)
-
-
-def _passed_through(derivative: Syntax, environment: Environment) -> list[Definition]:
-    """The definitions that it needs. That of its variable is none, if nothing else reaches them."""
-    is_in_a_name = derivative.op in DERIVATIVES and is_name(derivative.args[1])
-    if is_in_a_name and (own := environment.definition(derivative.args[1])):
-        rest = tuple(d for d in environment.definitions if d is not own)
-        freed, body = replace(environment, definitions=rest), derivative.args[:1]
-        if base(own.name) in freed.letters(body) and not has(body[0], *DERIVATIVES):
-            return freed.reached(body)
-    return environment.reached([derivative])
+    smaller = with_less_in_force(view.environment, view.before, view.after)
+    return (replace(view, environment=environment) for environment in smaller)
 
 
 def _at_the_true_class(view: View) -> Iterator[View]:

@@ -16,7 +16,8 @@ from derive.extract.read_document import Script
 from derive.parser.ambiguous_spellings import doubtful_spelling
 from derive.parser.ast import BIG, UNSTATED, base, is_name, names_in
 from derive.parser.elaborate.environment import Environment
-from derive.parser.infer_shapes import symbolic_indices
+from derive.parser.elaborate.subscripts import COUNTERS
+from derive.parser.infer_shapes import rank_key, symbolic_indices
 from derive.printing.statement_echo import shown
 from proofs.derivation.case_scope import InForce
 from proofs.derivation.chains import Link, Rival, held_fixed
@@ -73,6 +74,7 @@ class Guesses:
             Rival(literal, AS_READ),
             *self.in_force.without_lifted(link, literal),
             *in_other_shapes(terms, literal, self.arrays),
+            *(in_other_shapes([proved.part], literal, self.arrays) if proved.part else ()),
         ]
         return (
             _narrowed_range(link, proved, environment)
@@ -121,7 +123,8 @@ def _weak_middle(link: Link, environment: Environment) -> str:
         return ""
     around = set(subterms(*environment.with_bodies([chain.earlier[-1], link.right])))
     own = (t for t in subterms(link.left) if t.op in ("log", "sqrt") and t not in around)
-    if any(t.op in BIG and t.args[3] is UNSTATED for t in subterms(link.left)):
+    sums = (t for t in subterms(link.left) if t.op in BIG and t.args[3] is UNSTATED)
+    if any(t.args[1].value in COUNTERS or t.args[1] not in names_in(t) for t in sums):
         problem = "the sum before it may have been read with two lengths; write its limits"
     elif link.left.rational is not None and "." in chain.text:
         problem = "it goes on from a rounded number; if that is meant, add {reading}"
@@ -168,19 +171,18 @@ def in_other_shapes(
     }
     is_inner = all(is_name(factor) and base(factor) in _VECTORS for factor in beside_a_dot)
     dotted = beside_a_dot & numbers if is_inner else set()
-    said = {_key(name): mentioned[base(name)] for name in numbers if base(name) in mentioned}
-    matrices, vectors = dict.fromkeys(map(_key, capitals), 2), dict.fromkeys(map(_key, dotted), 1)
+    said = {rank_key(name): mentioned[base(name)] for name in numbers if base(name) in mentioned}
+    matrices, vectors = (
+        dict.fromkeys(map(rank_key, capitals), 2),
+        dict.fromkeys(map(rank_key, dotted), 1),
+    )
     for ranks, names in ((said, said), (matrices, capitals), (vectors, dotted)):
         rival = replace(environment, ranks={**ranks, **environment.ranks})
         if ranks and (ranks is said or (len(names) > 1 and _makes_sense(terms, rival))):
-            listed = ", ".join(sorted(shown(name) for name in numbers if _key(name) in ranks))
+            listed = ", ".join(sorted(shown(name) for name in numbers if rank_key(name) in ranks))
             kind = "matrices" if 2 in ranks.values() else "vectors"
             problem = f"it is true of numbers, but was not proved of {kind}"
             yield Rival(rival, f"{problem}; for numbers, add {{assume {listed} in R}}")
-
-
-def _key(name: Syntax) -> str:
-    return base(name) + (name.value if name.args else "")
 
 
 def _is_a_number(name: Syntax, environment: Environment) -> bool:

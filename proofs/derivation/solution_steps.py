@@ -30,7 +30,7 @@ from proofs.derivation.chains import (
     is_derivative,
     respelled,
 )
-from proofs.derivation.equation_steps import judge_step
+from proofs.derivation.equation_steps import follows_with_less_in_force, judge_step
 from proofs.derivation.link_steps import Result, proved_at_once
 
 MAX_DERIVATIVES = 3
@@ -161,6 +161,9 @@ class Solving:
             claims = [_without_hats(claim, source, environment) for claim in claims]
             lone = _solved_name(claims[0])
             unknowns = self.variables | ({base(lone)} if lone else set())
+            quickly = partial(follows_with_less_in_force, source, claims[0], unknowns)
+            if found := quickly(replace(environment, is_literal=True)):
+                return replace(found, again=quickly), claims[0], source
             informed = self._with_solutions(environment, source, lone)
             for own in [environment, informed][: 1 + (informed != environment)]:
                 found = judge_step(source, claims, unknowns, own, starts)

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from derive.expr.term import ONE, Syntax, call, has, rewrite, substitute, subterms, symbol
 from derive.parser.ast import (
+    CHANCES,
     DERIVATIVES,
     UNSTATED,
     Definition,
     base,
     is_name,
+    is_weight,
     key,
     loose_indices,
     names_in,
@@ -101,10 +104,33 @@ def _only_names(term: Syntax) -> bool:
     return term.op == "apply" and not term.value and all(map(is_name, term.args[1:]))
 
 
-def as_joint(term: Syntax, environment: Environment) -> Syntax:
-    """The term with each probability that is not defined in terms of joint ones, all positive."""
+def without_chances(environment: Environment) -> Environment:
+    """The environment with no formula for a probability, since their laws need none."""
+    kept = (d for d in environment.definitions if not (d.parameters and _is_a_chance(base(d.name))))
+    return replace(environment, definitions=tuple(kept))
+
+
+def _is_a_chance(name: str) -> bool:
+    return re.split(r"[_#[]", name)[0] in CHANCES
+
+
+def as_joint(terms: Sequence[Syntax], environment: Environment) -> list[Syntax]:
+    """The terms with each probability that is not defined in terms of joint ones, all positive.
+
+    One that lacks a variable over which they sum or integrate is the marginal of one that has it.
+    """
+    totals = {t.args[1]: t for t in subterms(*terms) if _is_over_all_values(t)}
 
     def joint(letter: str, events: list[str], values: Sequence[Syntax]) -> Syntax:
+        for variable, total in totals.items():
+            stems = {own.lower() for value in values for own in re.split("[_′]", shown(value))}
+            is_free = not any(base(variable) in value.names for value in values)
+            if is_free and shown(variable).lower() not in stems and not events:
+                inner = joint(letter, events, [*values, variable])
+                weights = [w for w in total.args[0].args[:1] if is_weight(w)]
+                body = call("mul", *weights, inner) if weights else inner
+                marginal = total.with_args((body, *total.args[1:]))
+                return substitute(marginal, {variable: symbol(f"{variable.value}#marginal")})
         ordered = sorted(values, key=repr)
         name = symbol(f"{letter}#{','.join([*sorted(events), *map(base, ordered)])}")
         logged = Syntax("apply", (name, *ordered), 0) if ordered else name
@@ -115,7 +141,7 @@ def as_joint(term: Syntax, environment: Environment) -> Syntax:
             return part
         (name, _, mark), values = base(part).partition("#"), part.args[1:]
         letter, *events = name.replace("]", "").split("[")
-        is_chance = letter.partition("_")[0] in ("p", "P", "Pr") and all(map(is_name, values))
+        is_chance = _is_a_chance(letter) and all(map(is_name, values))
         is_chance &= not set(map(base, names_in(*values))) & {e.partition("=")[0] for e in events}
         known = environment.definition(part.args[0], called=True, count=len(values))
         if not is_chance or (known and len(known.parameters) in (0, len(values))) or ";" in mark:
@@ -124,10 +150,20 @@ def as_joint(term: Syntax, environment: Environment) -> Syntax:
         given = [event for event in events if event.partition("=")[0] not in outcomes]
         count = len(outcomes) - (len(events) - len(given))
         whole = joint(letter, events, values)
-        return call("div", whole, joint(letter, given, values[count:])) if outcomes else whole
+        below = joint(letter, given, values[count:]) if outcomes else joint(letter, [], [])
+        return whole if below is ONE else call("div", whole, below)
 
     is_conditional = any(t.op == "apply" and "#" in base(t) for t in environment.seen)
-    return rewrite(term, rule) if is_conditional else term
+    return [rewrite(term, rule) if is_conditional else term for term in terms]
+
+
+def _is_over_all_values(total: Syntax) -> bool:
+    """Whether it is like Σ_z p(x, z) or ∫ p(x, z) dz, with no limits."""
+    if total.op != "Sum" or total.args[3] is not UNSTATED or total.args[4:]:
+        return False
+    calls = [t for t in subterms(total.args[0]) if t.op == "apply" and total.args[1] in t.args]
+    is_whole = all(base(t) == "[∫]" for t in calls if is_weight(t))
+    return is_whole and any(_is_a_chance(base(t)) for t in calls)
 
 
 def as_a_rule_in_primes(link: Link, environment: Environment) -> Result | None:

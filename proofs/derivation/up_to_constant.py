@@ -142,7 +142,7 @@ def judge_optima(before: Syntax, after: Syntax, environment: Environment) -> Res
     bodies = [before.args[0], after.args[0]]
     direction = ">" if before.op == after.op else "<"
     own = _with_free(variables, next(conventions(environment, bodies)))
-    joint = [as_joint(body, own) for body in bodies]
+    joint = as_joint(bodies, own)
     is_listed = all(variables <= own.letters([body]) for body in bodies)
     pairs = [bodies, joint] if joint != bodies and is_listed else [bodies]
     result = best_of([[partial(_optima, pair, direction, variables, own) for pair in pairs]])

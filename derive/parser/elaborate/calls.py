@@ -34,6 +34,8 @@ def of_call(
     state: Elaboration, name: Syntax, arguments: list[Syntax], primes: int, bindings: Bindings
 ) -> Tensor:
     definition = state.environment.definition(name, called=True, count=len(arguments))
+    if definition is None and len(arguments) == 1 and _is_digamma(state, name):
+        name = symbol("digamma")
     is_known = (
         definition or name.value in (*_BUILT_IN, "relu") or state.environment.is_built_in(name)
     )
@@ -77,6 +79,13 @@ def of_call(
         if own is not argument and not _only_renames(state, definition, own, argument)
     }
     return of_definition(state, definition, name, with_arguments(bindings, bound))
+
+
+def _is_digamma(state: Elaboration, name: Syntax) -> bool:
+    """Whether it is a ψ of an author who writes the gamma function too."""
+    return name.value == "psi" and any(
+        t.op == "apply" and base(t) == "Gamma" for t in (*state.environment.seen, *state.parts)
+    )
 
 
 def _own_letters(state: Elaboration, definition: Definition) -> set[str]:

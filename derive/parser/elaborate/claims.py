@@ -40,7 +40,7 @@ from derive.parser.elaborate.expressions import of_expression
 from derive.parser.elaborate.products import product
 from derive.parser.elaborate.state import Bindings, Elaboration
 from derive.parser.elaborate.subscripts import new_axis
-from derive.parser.elaborate.unstated_sizes import named_sizes
+from derive.parser.elaborate.unstated_sizes import SHAPES_DISAGREE, named_sizes
 from derive.parser.infer_shapes import Ranks
 from derive.printing.statement_echo import shown
 
@@ -73,7 +73,7 @@ def elaborate(terms: Sequence[Syntax], environment: Environment, ranks: Ranks) -
     state = Elaboration(environment, ranks, terms, of_expression)
     _refuse_two_spellings(terms, ranks)
     entries = [_asserted(state, term) for term in terms]
-    assumed = [_asserted(state, a, is_given=True) for a in state.assumptions]
+    assumed = [_assumed(state, assumption) for assumption in state.assumptions]
     given = zip(state.assumptions, assumed, strict=True)
     definite = {n for a, entry in given if _ANY_VECTOR in entry.names for n in names_in(a)} | {
         part
@@ -94,11 +94,20 @@ def elaborate(terms: Sequence[Syntax], environment: Environment, ranks: Ranks) -
     assumed += [*state.fixed_sizes, *dict.fromkeys(state.granted)]
     groups = [tuple(substitute(t, sizes) for t in g) for g in (entries, state.equations, assumed)]
     if clash := state.sizes.clash:
-        raise Unclear(f"the shapes agree only if {shown(clash[0])} = {shown(clash[1])}")
+        raise Unclear(f"{SHAPES_DISAGREE} {shown(clash[0])} = {shown(clash[1])}")
     doubts, provisos = (tuple(dict.fromkeys(notes)) for notes in (state.doubts, state.provisos))
     context = Context(groups[1])
     context = context.assuming(*(_either_defined(fact, context) for fact in groups[2]))
     return Elaborated(groups[0], context, doubts, provisos, (*dict.fromkeys(state.conventions),))
+
+
+def _assumed(state: Elaboration, assumption: Syntax) -> Term:
+    """The assumption, or nothing if it makes no sense, so that it costs no other line its proof."""
+    try:
+        return _asserted(state, assumption, is_given=True)
+    except Unclear as error:
+        state.doubts.append(str(error))
+        return TRUE
 
 
 def _refuse_two_spellings(terms: Sequence[Syntax], ranks: Ranks) -> None:

@@ -9,7 +9,15 @@ from derive.errors import Unclear
 from derive.expr.context import Context
 from derive.expr.tensor import Tensor, jacobian, total, transpose
 from derive.expr.term import ONE, Syntax, call, is_numbered, substitute, subterms, symbol
-from derive.parser.ast import UNSTATED, Definition, base, is_name, loose_indices, names_in
+from derive.parser.ast import (
+    UNSTATED,
+    Definition,
+    base,
+    integrated,
+    is_name,
+    loose_indices,
+    names_in,
+)
 from derive.parser.elaborate import unknown_functions
 from derive.parser.elaborate.quantities import by_custom
 from derive.parser.elaborate.state import Bindings, Elaboration, with_arguments
@@ -30,6 +38,8 @@ def of_derivative(
         if term.op != "diff" and is_plane and body.op != "apply":
             if not any(state.ranks.form(variable)):
                 raise Unclear("this ∇ may be in both x and y; give it a subscript")
+    if variable in integrated(*state.environment.with_bodies([body])):
+        raise Unclear("the derivative of an integral in its own variable is not worked out")
     if term.op == "hessian":
         return state.value(call("diff", call("diff", body, variable), variable), bindings)
     if variable.op == "transpose":

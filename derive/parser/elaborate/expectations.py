@@ -1,36 +1,114 @@
-"""Expectations, of which only linearity is known, since nothing says which names are random."""
+"""Expectations, variances and covariances, of which only linearity is known.
+
+Any name may be random, unless it counts terms or the subscript of the E lists others. That one is
+fixed because it also stands outside every expectation is a proviso.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import product
+
 from derive.errors import Unclear
 from derive.expr.tensor import Tensor
-from derive.expr.term import Syntax, call
+from derive.expr.term import ONE, Syntax, add, call, mul
+from derive.parser.ast import base, is_name, names_in
 from derive.parser.elaborate.calls import opaque
 from derive.parser.elaborate.state import Bindings, Elaboration
+from derive.parser.elaborate.unstated_sizes import is_a_size
+from derive.printing.statement_echo import shown
+
+MAX_TERMS = 100
+_MOMENTS = {("Var", 1), ("var", 1), ("Cov", 2), ("cov", 2)}
+
+
+def as_expectations(state: Elaboration, term: Syntax) -> Syntax | None:
+    """A variance or a covariance of numbers that its author did not define, by its definition."""
+    name, *arguments = term.args
+    is_own = term.value or state.environment.definition(name, called=True)
+    if is_own or (name.value, len(arguments)) not in _MOMENTS:
+        return None
+    x, y = arguments[0], arguments[-1]
+    both, *each = (Syntax("expected", (body,), "") for body in (call("mul", x, y), x, y))
+    is_array = any(state.ranks.form(x) + state.ranks.form(y))
+    return None if is_array else call("add", both, -call("mul", *each))
 
 
 def of_expectation(state: Elaboration, term: Syntax, bindings: Bindings) -> Tensor:
-    body = term.args[0]
-    if any(state.ranks.form(body)):
+    if any(state.ranks.form(term.args[0])):
         raise Unclear("the expectation of a vector or a matrix is not evaluated")
+    terms = []
+    for factors in _multiplied_out(state, term, term.args[0]):
+        fixed = [factor for factor in factors if _is_fixed(state, term, factor)]
+        random = sorted((factor for factor in factors if factor not in fixed), key=repr)
+        values = [state.value(factor, bindings).entry for factor in fixed]
+        if len(random) == 1 and random[0].op == "Sum" and _is_finite(state, random[0]):
+            body, *limits = random[0].args
+            inner = term.with_args((body, *term.args[1:]))
+            values.append(state.value(call("Sum", inner, *limits), bindings).entry)
+        elif random:
+            rest = term.with_args((mul(*random), *term.args[1:]))
+            values.append(opaque(state, rest, bindings, "an expectation is not evaluated").entry)
+        terms.append(call("mul", ONE, *values))
+    return Tensor(add(*terms))
 
-    def of(part: Syntax) -> Syntax:
-        return term.with_args((part, *term.args[1:]))
 
-    def is_fixed(part: Syntax) -> bool:
-        return not part.names or (part.op == "expected" and of(part.args[0]) is part)
+def _multiplied_out(state: Elaboration, whole: Syntax, term: Syntax) -> list[list[Syntax]]:
+    """The factors of each of its terms."""
+    named = state.environment.definition(term) if term.op == "sym" else None
+    if named and not named.parameters:
+        return _multiplied_out(state, whole, named.body)
+    if term.op == "add":
+        return [own for part in term.args for own in _multiplied_out(state, whole, part)]
+    match term:
+        case Syntax("neg", (inner,)):
+            factors = [-ONE, inner]
+        case Syntax("div", (above, below)) if _is_fixed(state, whole, below):
+            factors = [above, call("pow", below, -1)]
+        case Syntax("pow", (inner, power)) if power.rational in (2, 3, 4):
+            factors = [inner] * int(power.value)
+        case Syntax("mul", signed) if not any(any(state.ranks.form(f)) for f in signed):
+            factors = [factor for factor in signed if factor.op != "times"]
+        case _:
+            return [[term]]
+    terms: list[list[Syntax]] = [[]]
+    for factor in factors:
+        own = _multiplied_out(state, whole, factor) if factor.names else [[factor]]
+        terms = [before + after for before, after in product(terms, own)]
+        if len(terms) > MAX_TERMS:
+            raise Unclear("this expectation has too many terms")
+    return terms
 
-    if body.op == "sym" and (named := state.environment.definition(body)) and not named.parameters:
-        return state.value(of(named.body), bindings)
-    factors = [factor for factor in body.args if factor.op != "times"]
-    fixed, random = ([f for f in factors if is_fixed(f) == own] for own in (True, False))
-    if is_fixed(body):
-        return state.value(body, bindings)
-    if body.op in ("add", "neg"):
-        return state.value(body.with_args(tuple(map(of, body.args))), bindings)
-    if body.op == "Sum" or (body.op == "div" and is_fixed(body.args[1])):
-        return state.value(body.with_args((of(body.args[0]), *body.args[1:])), bindings)
-    if body.op == "mul" and fixed:
-        rest = [of(call("mul", *random) if random[1:] else random[0])] if random else []
-        return state.value(call("mul", *fixed, *rest), bindings)
-    return opaque(state, term, bindings, "an expectation is not evaluated")
+
+def _is_fixed(state: Elaboration, whole: Syntax, part: Syntax) -> bool:
+    environment = state.environment
+    if part.op == "expected":
+        return whole.with_args((part.args[0], *whole.args[1:])) is part
+    if not is_name(part) and part.op != "apply":
+        return all(_is_fixed(state, whole, arg) for arg in part.args)
+    if named := environment.definition(part) if part.op == "sym" else None:
+        return not named.parameters and _is_fixed(state, whole, named.body)
+    letters = environment.letters([part])
+    listed = set(whole.value.strip("{}").partition("sim")[0].split(","))
+    if listed <= environment.letters(whole.args[:1]):
+        return all(listed.isdisjoint(letter.split("_")) for letter in letters)
+    if part.op == "sym" and is_a_size(state, part):
+        return True
+    if is_outside := part in _outside_expectations(*state.terms):
+        state.provisos.append(f"{shown(part)} is not random")
+    return is_outside
+
+
+def _is_finite(state: Elaboration, total: Syntax) -> bool:
+    """Whether its limits are fixed, and its index is no value that may be random."""
+    is_counted = total.args[3].op == "num" or total.args[1] not in names_in(total)
+    return is_counted and not any(state.environment.namesakes(n) for n in names_in(total.args[3]))
+
+
+def _outside_expectations(*terms: Syntax) -> Iterator[Syntax]:
+    for term in terms:
+        if term.op != "expected" and not (
+            term.op == "apply" and base(term).lower() in ("var", "cov")
+        ):
+            yield term
+            yield from _outside_expectations(*term.args)

@@ -31,7 +31,7 @@ from derive.parser.ast import (
 )
 from derive.parser.elaborate.calls import of_call, opaque
 from derive.parser.elaborate.derivatives import of_derivative
-from derive.parser.elaborate.expectations import of_expectation
+from derive.parser.elaborate.expectations import as_expectations, of_expectation
 from derive.parser.elaborate.grids import of_grid, of_list
 from derive.parser.elaborate.products import determinant_of, matrix_power, of_product
 from derive.parser.elaborate.quantities import of_name
@@ -56,6 +56,8 @@ def of_expression(state: Elaboration, term: Syntax, bindings: Bindings) -> Tenso
     match term:
         case Syntax("sym" | "sub"):
             return of_name(state, term, bindings)
+        case Syntax("apply") if moments := as_expectations(state, term):
+            return state.value(moments, bindings)
         case Syntax("apply", (name, *arguments)):
             return of_call(state, name, arguments, term.value, bindings)
         case Syntax("mul", factors):

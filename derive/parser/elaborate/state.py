@@ -46,7 +46,7 @@ class Elaboration:
         terms: Sequence[Syntax],
         rule: Callable[[Elaboration, Syntax, Bindings], Tensor],
     ) -> None:
-        self.rule = rule
+        self.rule, self.terms = rule, terms
         self.environment, self.ranks, self.sizes = environment, ranks, Sizes()
         unused = environment.overreaching(terms) if environment.assumptions else []
         self.assumptions = [a for a in environment.bearing_on(terms) if a not in unused]

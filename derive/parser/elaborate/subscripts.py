@@ -22,11 +22,23 @@ from derive.expr.term import (
     subterms,
     symbol,
 )
-from derive.parser.ast import BIG, UNSTATED, base, is_name, loose_indices, names_in
-from derive.parser.elaborate.state import Bindings, Elaboration
+from derive.parser.ast import (
+    BIG,
+    UNSTATED,
+    base,
+    integrated,
+    is_name,
+    is_weight,
+    loose_indices,
+    names_in,
+)
+from derive.parser.elaborate.state import Bindings, Elaboration, with_arguments
+from derive.parser.infer_symbols import LETTER_FUNCTIONS
 from derive.printing.statement_echo import shown
 
 MAX_WRITTEN_OUT = 12
+CONVERGE = "the integrals and series of unknown functions converge"
+COUNTERS = tuple("ijklmnt")  # any other letter of a sum with no limits may take any values
 
 
 def new_axis(state: Elaboration) -> Term:
@@ -101,12 +113,29 @@ def _counts_from_zero(state: Elaboration, term: Syntax) -> bool:
     return is_from_zero and any(state.ranks.rank(n.args[0]) for n in names_in(term) if n.args)
 
 
+def _is_unknown(state: Elaboration, function: Syntax) -> bool:
+    name = function.args[0]
+    return name.value not in LETTER_FUNCTIONS and not state.environment.definition(name, True)
+
+
 def big_operator(state: Elaboration, term: Syntax, bindings: Bindings) -> Tensor:
     body, letter, first, last, *excluded = term.args
     op, joined = ("sum", "add") if term.op == "Sum" else ("prod", "mul")
+    weights = [base(t) for t in subterms(body) if is_weight(t) and letter in t.args]
+    is_a_counter = last is not UNSTATED or (letter.value[0] in COUNTERS and not weights)
+    if letter in integrated(body) and letter in bindings.arguments:
+        raise Unclear(f"{shown(letter)} is both an argument and the variable of an integral")
+    if any("∫" in name or "∞" in name for name in weights):
+        calls = (t for t in state.parts if t.op == "apply" and not is_weight(t))
+        is_abstract = any(_is_unknown(state, t) for t in calls if letter in names_in(t))
+        state.provisos.append(CONVERGE if is_abstract else "the integral or series converges")
 
     def at_index(k: Term) -> Tensor:
         inner = replace(bindings, indices={**bindings.indices, letter: k})
+        if not is_a_counter and letter in names_in(*state.environment.with_bodies([body])):
+            axes = tuple(new_axis(state) for _ in range(state.ranks.rank(letter)))
+            any_value = entry_of(state, f"{letter.value.partition('#')[0]}#value", [k, *axes])
+            inner = with_arguments(inner, {letter: Tensor(any_value, axes)})
         value = state.value(body, inner)
         for other in excluded:
             divisors = (t.args[-1] for t in subterms(body) if t.op in ("div", "log"))
@@ -134,13 +163,10 @@ def big_operator(state: Elaboration, term: Syntax, bindings: Bindings) -> Tensor
     if end is not None and end.denominator == 1 and end > start:
         state.doubts.append(f"it fails for another number of terms, and {end} is too many to try")
         last = symbol(f"size#of{end}")
-    if str(last.value).startswith("|"):
-        state.doubts.append(f"nothing says what the set {last.value.strip('|')} holds")
-        state.provisos.append(f"{last.value.strip('|')} holds every value of {letter.value}")
     if start > 1 or (end is not None and last.op != "sym"):
         raise Unclear("a sum must start at 0 or 1, or run over a few whole numbers")
     size = state.sizes.new() if last is UNSTATED else size_of(state, last, bindings)
-    if last is UNSTATED:
+    if last is UNSTATED and not weights:
         state.unstated.append((letter, size))
     parts = []
     if _counts_from_zero(state, term):

@@ -30,7 +30,11 @@ def unknown_call(
     spelled = ", ".join(_spelled(a.entry, [*outer, *a.axes]) + "ᵀ" * a.is_row for a in arguments)
     name = f"{function}#{orders}({spelled})"
     state.calls.setdefault(name, UnknownCall(function, tuple(arguments), orders, tuple(outer)))
-    state.doubts.append(f"the function {function.partition('#')[0]} is not defined")
+    state.doubts.append(
+        f"what is summed or integrated over {function} is not worked out"
+        if function.startswith("[")
+        else f"the function {function.partition('#')[0]} is not defined"
+    )
     axes = tuple(fresh_index(axis.args[0]) for k in orders for axis in arguments[k].axes)
     return Tensor(entry_of(state, name, [*outer, *axes]), axes)
 
@@ -71,7 +75,7 @@ def total_derivative(state: Elaboration, term: Term, variable: Term) -> Term:
             for k, a in enumerate(arguments)
             if variable.value in reached(state, a.entry, variable)
         ]
-        if not moving:
+        if not moving and not made.function.startswith("["):  # a range lists its own letters
             function, letter = (n.partition("#")[0] for n in (made.function, variable.value))
             state.provisos.append(f"{function} does not depend on {letter}")
         for k in moving:

@@ -8,6 +8,7 @@ from derive.parser.ast import BIG, DERIVATIVES, base
 from derive.parser.elaborate.state import Elaboration
 
 MAX_FIXED_SIZE = 5
+SHAPES_DISAGREE = "the shapes agree only if"
 COUNTS = ("n", "N", "m")
 
 
@@ -75,7 +76,7 @@ def _refuse_other_lengths(state: Elaboration) -> None:
         other = lengths.setdefault(size, name if name.isalnum() else declared)
         is_stated = any({str(t.value) for t in pair} == {declared, other} for pair in equal)
         if other != declared and not is_stated:
-            raise Unclear(f"the shapes agree only if {other} = {declared}")
+            raise Unclear(f"{SHAPES_DISAGREE} {other} = {declared}")
 
 
 def _name_axes(state: Elaboration, unused: set[str]) -> None:
