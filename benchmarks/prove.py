@@ -20,6 +20,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 from statistics import median
@@ -125,9 +126,24 @@ def judged(text: str, suffix: str) -> tuple[StepVerdict, ...]:
         return ()
 
 
+def last_step_of(line: int, text: str, suffix: str) -> StepVerdict | None:
+    """Its verdict, with no time spent on the lines after it."""
+    found: list[StepVerdict] = []
+
+    def note(step: StepVerdict) -> None:
+        if step.line == line:
+            found.append(step)
+        elif any(own.verdict in STEPS for own in found):
+            raise InterruptedError
+
+    with suppress(BadInput, InterruptedError):
+        findings(text, suffix, report=note)
+    return max(found, key=lambda step: step.column or 0, default=None)
+
+
 def survey(folder: Path, slips: int) -> None:
     counts, seconds, places = Counter[str](), {}, []
-    for path in sorted(folder.glob("[0-9a-z]*.*")):
+    for path in sorted(set(folder.glob("[0-9a-z]*.*")) - set(folder.glob("*.json"))):
         text, start = decoded(path.read_bytes(), path.name), time.process_time()
         steps = judged(text, path.suffix)
         seconds[path.name] = time.process_time() - start
@@ -146,7 +162,7 @@ def survey(folder: Path, slips: int) -> None:
     chance.shuffle(places)
     in_turn = filter(None, chain.from_iterable(zip_longest(*places)))  # one from each file first
     for path, line, text in islice(in_turn, slips):
-        (*_, step) = [None, *(s for s in judged(text, path.suffix) if s.line == line)]
+        step = last_step_of(line, text, path.suffix)
         outcomes[verdict := step.verdict if step else "lost"] += 1
         if verdict != "refuted":
             print(f"  {verdict}: {path.name}, line {line}:", step and (step.reading, step.detail))

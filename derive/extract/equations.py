@@ -123,6 +123,8 @@ def _undecorated(text: Text) -> Text:
             return sign.saying("≟")
         if sign.chars.strip() == "=" and re.search(r"\bdef\b|\\(?:Delta|triangle)", mark):
             return sign.saying("≔")
+        if re.search(r"\bnot?\b|\\not", mark):
+            return text.group(found)
         is_limit = re.search(r"max|min|lim", sign.chars)
         is_sign = re.search(rf"{CONDITION}|{_ARROW}|{_WEAK_ARROW}", sign.chars)
         if is_limit:

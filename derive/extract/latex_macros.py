@@ -62,7 +62,7 @@ _USUAL = {
         name: Macro(rf"\{font}{{{letter}}}")
         for font, prefixes in (("mathbf", "bold bf b vec v"), ("mathcal", "mc cal"))
         for prefix, letter in product(prefixes.split(), _LETTERS)
-        if (name := prefix + letter.lstrip("\\")) not in ("beta", "bf", "bm", "vb")
+        if (name := prefix + letter.lstrip("\\")) not in ("beta", "bf", "bm", "vb", "vect")
     },
 }
 _DEFINITION = re.compile(
@@ -74,6 +74,7 @@ _COMMAND = re.compile(r"\\([a-zA-Z]+|.)")
 
 
 def without_macros(text: Text) -> Text:
+    text = text.sub(r"\\[bx]?cancel\s*(?=\{\s*(?:[=<>]|\\[lg]eq?)\s*\})", r"\not")
     return _Expander().expand(_with_operators_spelled(text), frozenset())
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from html import unescape
 from html.entities import html5
 
 from markdown_it import MarkdownIt
@@ -41,7 +42,9 @@ def visible_markdown(text: Text) -> Text:
         lambda tag: tagged.group(tag) if _is_inequality(tag, tagged, formulas) else "",
     )
     text = text.sub(rf"\\(?=[_*])|`|(?<!\S)\*\*(?=[\w$]|\S[^\n*]*{_BOLD_END})|{_BOLD_END}")
-    return text.sub(r"&([a-zA-Z]+;)", lambda found: html5.get(found[1], found[0]))
+    return text.sub(
+        r"&([a-zA-Z]+;)|&#\w+;", lambda m: html5.get(m[1], m[0]) if m[1] else unescape(m[0])
+    )
 
 
 def with_headings_marked(text: Text) -> Text:

@@ -51,7 +51,15 @@ _PLAIN_OPENING = re.compile(
     r"|the(?: \w+){1,2})\s+)*(?:[⟦‹]|\S+ (?:\S+ )?[⟦‹])",
     re.IGNORECASE,
 )
-_HEDGES = _cue(r"not\b|no\b|never|only|unless|except|false|if\b|when|whether|\w+n['’]t")
+_NEGATION = r"not?\b|nor\b|never|neither|cannot|unless|except|false|wrong|\w+n['’]t"
+_HEDGES = _cue(rf"{_NEGATION}|only|if\b|when|whether")
+# The words that may touch a formula with no delimiter between. Any other may be an operator.
+LINKING = _cue(
+    r"and|or|but|so|then|thus|hence|therefore|now|also|again|finally|here|there|if|iff|else|when"
+    r"|whenever|where|which|that|since|because|as|for|with|at|by|in|on|from|to|using|given|while"
+    r"|otherwise|is|are|be|was|we|it|have|has|gets?|gives?|obtain|yields|find|becomes|means|holds"
+    r"|let|set|setting|define|solve|solving|suppose|assume|assuming|take|use|note|recall|check|i|e|s"
+)
 _NAMES = r"((?:⟦[^⟦⟧]*⟧(?:,? and |, ?)?){1,8})"
 _ARRAYS = {1: r"vectors?\b", 2: r"(?:matri(?:x|ces)|operators?\b|⟦\w+\s*(?:\\times|×))"}
 # Words that say in English what a formula might, or that change what every formula means.
@@ -59,7 +67,7 @@ UNREAD_WORDS = re.compile(
     r"\$ (?:is|equals|is equal to|becomes) \$?[-−]?\d+\b(?!\$? (?:or|if|for|when|at|and)\b|-)"
     r"|complex (?:number|variable|plane|vector|matri)|\$ (?:be|is|are) complex|imaginary"
     r"|\b(?:and only (?:if|when)|(?<!\\)iff)\b"
-    r"|\b(?i:modulo|in degrees|base[- ]\$?(?:2|10|two|ten))\b"
+    r"|\b(?i:mod(?:ulo)?|in degrees|base[- ]\$?(?:2|10|two|ten))\b"
 )
 
 
@@ -107,8 +115,10 @@ class Hints:
     hypothesises = _hint(
         rf"(?:if|when(?:ever)?|(?-i:Where)|for|at|with|provided|given|or|case(?: \w+)?){_THEN}"
     )
-    # After a verb, as in "we arrive at", these may as well offer a result.
-    may_conclude = _hint(rf"(?!and |now |in the |the )\w+ (?:at|with|case){_THEN}")
+    # Within a clause, as in "we arrive at" and "it holds when", these may as well offer a result.
+    may_conclude = _hint(
+        rf"(?!(?:and|now|but|or|so|then|in|the)\b)\w+ (?:at|with|case|if|when|for){_THEN}"
+    )
     reports = _hint(
         r"recall|know|so\b|thus|hence|therefore|then\W*$|gives|get\b|obtain|yields|find\b|follows"
         r"|becomes|clearly|shows?\b|answer|result|solution|for (?:all|any|every)"
@@ -188,6 +198,13 @@ class Hints:
         """Whether the words after it limit it, or call it false."""
         is_denied = re.search(r"(?i)^[ .]*\n?[^\n]{0,40}\b(?:false|wrong|incorrect)\b", self.after)
         return bool(is_denied or re.match(rf"{RESTRICTS.pattern} (?!all|any|every)\w", self.after))
+
+    @property
+    def is_negated(self) -> bool:
+        """Whether its own clause has a negation before it, or within three words after it."""
+        before = re.split(r"[,.;:\n]", self.prose)[-1]
+        after = re.split(r"[,.;:\n]", self.after)[0].split()[:3] + self.remark.split()[:2]
+        return bool(_cue(_NEGATION).search(" ".join([before, *after])))
 
     @property
     def new_problem(self) -> bool:

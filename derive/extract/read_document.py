@@ -21,7 +21,7 @@ from derive.extract.idioms import (
     with_iterates_named,
     with_limits,
 )
-from derive.extract.leftovers import is_only_named, unread_relations
+from derive.extract.leftovers import at_the_ends, is_only_named, unread_relations
 from derive.extract.markdown import HEADING
 from derive.extract.math_delimiters import has_delimited_claims, passages, with_operators_inside
 from derive.extract.plain_text import found_in
@@ -147,7 +147,7 @@ def read_script(content: str, suffix: str, assume: Sequence[str] = ()) -> Script
         ]
     _mark_sections(lines, assume)
     read = [item.text for item in found if not isinstance(item, str)]
-    leftovers = reader.leftovers(text, read, terms)
+    leftovers = reader.leftovers(text, read, terms, written)
     return Script(
         in_order_of_effect(lines),
         reader.usage,
@@ -202,13 +202,17 @@ class _Reader:
         self.stray: list[Text] = []  # mentions that may go on with the formula before
         self.prose = ""
 
-    def leftovers(self, text: Text, read: list[Text], terms: list[Syntax]) -> list[Leftover]:
+    def leftovers(
+        self, text: Text, read: list[Text], terms: list[Syntax], written: list[Formula]
+    ) -> list[Leftover]:
         """At most one for each line of the file."""
         parts = set(subterms(*terms))
         mentions = (mention.text for mention in self.mentions if not _is_an_order(mention))
         found = self.stray + [m for m in mentions if not is_only_named(m, parts, self.usage)]
         unread = unread_relations(text, read, prose_hints.UNREAD_WORDS)
-        by_line = {self._place(own).line: own for own in (*unread, *found)}
+        by_line = {
+            self._place(own).line: own for own in (*at_the_ends(text, written), *unread, *found)
+        }
         return [(" ".join(own.chars.split()), self._place(own)) for own in by_line.values()]
 
     def vouched(self, lines: list[Line], leftovers: list[Leftover]) -> frozenset[int]:
@@ -234,6 +238,7 @@ class _Reader:
 
             if _is_mention(item):
                 is_stray = lines and not prose.strip() and re.match(r"\{?[-+^_]", item.text.chars)
+                is_stray = is_stray or prose.endswith("⟧ ")  # as in $a$ $⊥$ $b$
                 self.stray += [item.text] * bool(is_stray)
                 prose += f"⟦{item.text.chars}⟧"
                 self.mentions.append(item)

@@ -28,6 +28,9 @@ _DOUBTFUL = {
     r"(?:^|[+=<>]|-(?=\s*\[[\w.]+\]))\s*\[[^\[\],;&=<>|]*\](?=\s*(?:$|[-+=<>]))": (
         "may be a floor, since its brackets group nothing"
     ),
+    r"(?:^|[-+=<>])\s*\\\{[^{},;&=<>|]*\\\}(?=\s*(?:$|[-+=<>]))": (
+        "may be a fractional part or a set, since its braces group nothing"
+    ),
     r"_\{\d[a-z]\}(?=.*_\{\d, ?[a-z]\})|_\{\d, ?[a-z]\}(?=.*_\{\d[a-z]\})": (
         "is taken for the same subscript with and without its comma"
     ),

@@ -256,6 +256,8 @@ def typeface(text: str, letter: Token) -> str:
     )
     if written == "ℒ" or re.search(r"\\(?:math)?(?:cal|scr)[\s{]*$", before):
         return "script"
+    if font := re.search(r"\\math(sf|tt)[\s{]*$", before):
+        return font[1]
     return "var" if written in ("ϵ", "ϕ", "ϑ") or re.match(r"\\var(?!sigma|tri)", written) else ""
 
 

@@ -55,7 +55,9 @@ def _braces_one_name(before: list[Token], rest: list[Token]) -> bool:
     """Whether braces hold just one name, as in `{x_i}^{(k)}` and `{x}_i`."""
     kinds = " ".join(token.kind for token in rest[:-6:-1])
     is_argument = bool(before) and before[-1].kind in ("POWER", "FRAC")
-    return not is_argument and bool(re.match("WORD (SUBSCRIPT |SAMPLE )?CLOSE (SUBS|SAMP)", kinds))
+    return not is_argument and bool(
+        re.match("WORD (SUBSCRIPT |SAMPLE )?CLOSE (SUBS|SAMP|PRIME)", kinds)
+    )
 
 
 def _stays_word(token: Token, rest: list[Token], usage: Usage) -> bool:

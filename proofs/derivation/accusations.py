@@ -19,6 +19,7 @@ from derive.extract.markdown import HEADING
 from derive.extract.read_document import Line
 from derive.parser.ambiguous_spellings import doubtful_spelling
 from derive.parser.ast import (
+    BIG,
     OPTIMA,
     Definition,
     base,
@@ -41,6 +42,8 @@ _A_NEW_EQUATION = "it does not follow from the equation before; if it is new, ad
 _UNSTATED = "it may rest on something that no formula states; if so, add {assume CONDITION}"
 _NOT_MENDED = "no small correction was proved, and an earlier line was not understood"
 _USUAL = {"phi": "the normal density", "Phi": "the normal CDF", "gamma": "the gamma function"}
+_OF_A_LOSS = (*BIG, "log", "transpose")
+_LONG = 12  # symbols
 _SIGN_TESTS = ("abs", "sqrt", "sign", "max", "min")
 
 
@@ -64,13 +67,23 @@ def doubt_of(link: Link, result: Result, mended: Diagnosis, in_force: InForce, g
     unoffered = _why_not_offered(link, result, mended, in_force)
     outdated = result.doubt or _why_outdated(link, in_force, gaps)
     if mended.slip and not (link.is_first and mended.corrected is link.left):
-        if mended.is_telling:
-            return outdated and unoffered if is_restatement(link, environment) else ""
-        return (unoffered and outdated) if mended.is_a_sign else (unoffered or outdated)
+        if mended.is_telling and is_restatement(link, environment) and not is_copied_out(link):
+            may_be_another = mended.is_a_sign and not has(link.right, *_OF_A_LOSS)
+            return unoffered if outdated or may_be_another else ""
+        if mended.is_telling or (mended.is_a_sign and not (outdated or is_head(link.left))):
+            return ""
+        return unoffered or ("" if mended.is_a_sign else outdated)
     is_arithmetic = bool(link.left.args) and not link.claim.names
     is_understood = not (gaps.any_line or link.chain.has_open_step)
     unproven = _NOT_MENDED * (not (is_understood or is_arithmetic))
     return unoffered or outdated or _why_other_names(link, result, environment) or unproven
+
+
+def is_copied_out(link: Link) -> bool:
+    """Whether it is a formula such as a loss, which nobody defines twice but for one sign."""
+    is_long = link.right.size >= _LONG and has(link.right, *_OF_A_LOSS)
+    is_said = link.line.declared or link.line.is_declared_in_words or link.side.relation != "=="
+    return is_long and not (is_said or link.line.hints.loosely_branches)
 
 
 def why_it_is_no_claim(link: Link) -> str:

@@ -28,7 +28,7 @@ from proofs.derivation.link_steps import Result, proved_at_once, row_and_column,
 from proofs.derivation.obligations import Granted
 from proofs.derivation.other_views import with_a_lost_sign
 from proofs.derivation.passed_over import PassedOver
-from proofs.derivation.result import Outcome, StepVerdict
+from proofs.derivation.result import UNSETTLED, Outcome, StepVerdict
 from proofs.derivation.rival_readings import AS_READ, Guesses
 from proofs.timeouts import time_limit
 
@@ -109,6 +109,9 @@ class LineChecker:
             self.gaps.any_line |= is_open and bool(line.text)
             self.steps_left -= max(len(line.sides) - 1, 0)
             self.passed.meet(line)
+            if line.sides[1:] and line.hints.is_negated and not line.hints.quotes_a_mistake:
+                if all(step.verdict not in (*UNSETTLED, "refuted") for step in found):
+                    self.leftovers.append((line.text, line.place))
             yield from found
             if all(step.verdict != "undecided" for step in found):
                 names = filter(
@@ -284,7 +287,11 @@ class LineChecker:
             result, diagnosis, is_false = undecided(_reason(error)), Diagnosis(), False
         if is_false:
             result, diagnosis = self._weighed(link, result)
-        if result.status == "undecided" and (certain := self._with_a_lost_sign(link, result)):
+        is_redefined = result.status == "definition" and accusations.is_copied_out(link)
+        is_redefined = is_redefined and accusations.is_restatement(link, environment)
+        is_doubted = is_redefined or (result.status == "undecided" and not chain.is_equation)
+        is_doubted &= is_redefined or not (result.source or (link.is_first and chain.defines))
+        if is_doubted and (certain := self._with_a_lost_sign(link, environment)):
             (result, diagnosis), is_false = certain, True
         self._note(link, result, environment)
         is_open = result.status == "undecided" and not (chain.defines or chain.is_equation)
@@ -358,26 +365,20 @@ class LineChecker:
     def _doubt(self, link: Link, result: Result, mended: Diagnosis) -> str:
         others = (c for c in self.chains if c is not link.chain and c.is_unsettled and c.defines)
         shaky = {base(chain.first) for chain in others if is_head(chain.first)}
-        has_gaps = self.gaps.any_line or bool(self.passed.doubts)
+        has_gaps = self.gaps.any_line or self.passed.doubts_a_formula
         gaps = accusations.Gaps(self.gaps.meanings | shaky, has_gaps)
         return accusations.doubt_of(link, result, mended, self.in_force, gaps)
 
-    def _with_a_lost_sign(self, link: Link, result: Result) -> tuple[Result, Diagnosis] | None:
-        if (
-            link.relation != "=="
-            or result.source
-            or link.chain.is_equation
-            or (link.is_first and link.chain.defines)
-            or has(link.claim, *OPTIMA)
-        ):
+    def _with_a_lost_sign(
+        self, link: Link, environment: Environment
+    ) -> tuple[Result, Diagnosis] | None:
+        if link.relation != "==" or has(link.claim, *OPTIMA):
             return None
         with suppress(Undecided, BadInput), time_limit(self._seconds(DIAGNOSIS_SECONDS)):
-            found = with_a_lost_sign(link, self.environment)
+            found = with_a_lost_sign(link, environment)
             others = [c for c in self.chains if c is not link.chain and c.is_unsettled]
-            rewritten = as_rewritten(others, self.environment)
-            if not found and rewritten.reached([link.claim]) != self.environment.reached(
-                [link.claim]
-            ):
+            rewritten = as_rewritten(others, environment)
+            if not found and rewritten.reached([link.claim]) != environment.reached([link.claim]):
                 found = with_a_lost_sign(link, rewritten)
             if found and not self._doubt(link, *found):
                 return found

@@ -211,7 +211,7 @@ def _repairs(
             for k in variables[0].args[1:]
         )
         yield from ((_NOT_ZERO, f) for f in (*factors, *entries) if is_name(f))
-    for part, put in places[:4]:
+    for part, put in places[not variables : 4]:  # a whole side times x may be a misread f(x)
         yield from ((slip, put(_times(factor, part))) for factor in factors)
     for part, put in _places(after, lambda whole: whole, whole_terms=False):
         if part.op == "num" and part.value.denominator == 1 and after.names:
@@ -229,7 +229,8 @@ def _local_repairs(part: Syntax) -> Iterator[tuple[str, Syntax]]:
         case Syntax("div", (a, b)) if a.names:
             yield "a fraction is upside down", call("div", b, a)
         case Syntax("mul", factors):
-            if factors[-1].op == "transpose":
+            # Two vectors in the other order may only be rows for their author.
+            if factors[-1].op == "transpose" and any(n[0].isupper() for n in factors[-1].names):
                 yield _ORDER, call("mul", factors[-1], *factors[:-1])
             for k, factor in enumerate(factors):
                 matrix = factor.args[0] if factor.op == "transpose" else factor

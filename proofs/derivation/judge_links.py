@@ -238,9 +238,7 @@ class LinkJudge:
             solving.sources(link, environment) if link.is_first or link.chain.is_equation else []
         )
         is_fresh = not sources or (line.hints.grants and not line.hints.sets_to_zero)
-        result, equation, source = (
-            solving.step(link, environment, self._starts(link)) if sources else (None, ZERO, ZERO)
-        )
+        result, equation, source = self._from_an_equation(link) if sources else (None, ZERO, ZERO)
         if result and result.detail == NO_SOLUTION and is_name(link.left) and not link.right.names:
             self.stop_solving()  # its unknown has been given a value since
             return self._define(Definition(link.left, link.right), link.chain)
@@ -263,6 +261,17 @@ class LinkJudge:
         if is_name(link.left) and equation.args[0] is not link.left:
             self.in_force.define(Definition(link.left, link.right))  # θ̂, for later use
         return replace(result, claim=None, source=source)
+
+    def _from_an_equation(self, link: Link) -> tuple[Result, Syntax, Syntax]:
+        try:
+            with time_limit(self.patience):
+                return self.solving.step(link, self.environment, self._starts(link))
+        except Undecided as error:
+            return (
+                undecided(str(error)),
+                link.claim,
+                self.solving.sources(link, self.environment)[0],
+            )
 
     def _as_premise(self, link: Link) -> Result | None:
         is_said = classify_claims.is_said_to_be_a_premise(link, self.environment)

@@ -5,6 +5,7 @@ A view can prove a step. It refutes one only if it proves that step with one sig
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -66,7 +67,9 @@ def with_a_lost_sign(link: Link, environment: Environment) -> tuple[Result, Diag
 
 def _with_a_lost_sign(view: View, link: Link) -> tuple[Result, Diagnosis] | None:
     left, right = view.before[0], view.after[0]
-    if free_letters(right, view.environment) - free_letters(left, view.environment):
+    strangers = free_letters(right, view.environment) - free_letters(left, view.environment)
+    counts = Counter(map(base, names_in(right)))
+    if any(counts[letter] == 1 for letter in strangers):  # no change of sign would cancel it
         if not any(map(is_derivative, subterms(*view.environment.with_bodies([left, right])))):
             return None
     changed = [(slip, left, new) for slip, new in with_a_sign_changed(right)]

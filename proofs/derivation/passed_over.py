@@ -47,6 +47,7 @@ class _Unused:
 class PassedOver:
     def __init__(self) -> None:
         self.doubts: dict[Place, str] = {}
+        self.doubts_a_formula = False  # and not only a remark in words
         self.unused: list[_Unused] = []
         self.defined: set[Syntax] = set()
         self.constrained: dict[Syntax, list[Syntax]] = {}  # by name, what was said of it
@@ -169,6 +170,7 @@ class PassedOver:
         subjects = (*line.subjects, *listed)
         names = [*dict.fromkeys(names_in(*terms, *subjects))]
         is_supposed = line.role == "restricts" or (line.hints.hypothesises and not line.follows)
+        is_supposed &= not any(map(_is_constant, names))
         is_of_indices = bool(names) and all(name.value in tuple("ijk") for name in names)
         is_of_indices &= _only_bound(terms)
         if any(map(self._is_tied, names)):  # so it may be offered as following from that
@@ -226,6 +228,7 @@ class PassedOver:
     def _doubt(self, line: Line, place: Place, problem: str) -> None:
         if not line.declared:
             self.doubts[place] = problem
+            self.doubts_a_formula |= bool(line.text)
 
 
 def _declares(line: Line) -> bool:

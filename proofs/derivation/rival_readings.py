@@ -11,10 +11,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from derive.errors import BadInput
-from derive.expr.term import RELATIONS, Syntax, subterms, symbol
+from derive.expr.term import RELATIONS, ZERO, Syntax, has, subterms, symbol
 from derive.extract.read_document import Script
 from derive.parser.ambiguous_spellings import doubtful_spelling
-from derive.parser.ast import BIG, UNSTATED, base, is_name, names_in
+from derive.parser.ast import BIG, DERIVATIVES, UNSTATED, base, is_name, names_in
 from derive.parser.elaborate.environment import Environment
 from derive.parser.elaborate.subscripts import COUNTERS
 from derive.parser.infer_shapes import rank_key, symbolic_indices
@@ -56,12 +56,9 @@ class Guesses:
             return f"{spelling}; if it is read rightly, add {{reading}}"
         if members := sorted(map(shown, self.members.intersection(names_in(link.claim)))):
             return f"the set of {members[0]} was not read; if it is real, add {{reading}}"
-        is_cut_short = (
-            link.is_first
-            and link.chain.text == link.side.text
-            and link.chain.line.hints.follows_words
-        )
-        if (again := proved.again) is None or is_cut_short:  # as "7 mod 3 = 3" is
+        if may_be_imaginary(link.claim, environment):
+            return "i may be the imaginary unit; if it is real, add {reading}"
+        if (again := proved.again) is None:
             return AS_READ
 
         def holds(rival: Environment) -> bool:
@@ -79,6 +76,7 @@ class Guesses:
         return (
             _narrowed_range(link, proved, environment)
             or _weak_middle(link, literal)
+            or _vanishing(link, environment)
             or self._hidden_path(link, environment)
             or first_failure(rivals, holds)
         )
@@ -105,6 +103,15 @@ class Guesses:
         return ""
 
 
+def may_be_imaginary(claim: Syntax, environment: Environment) -> bool:
+    """Whether it has an i that is a number, and that its author neither bounds nor counts with."""
+    i = symbol("i")
+    counted = (t.args[1:] for t in (*environment.seen, *subterms(claim)) if t.op in ("sub", *BIG))
+    is_real = any(i in own for own in counted) or i in names_in(*environment.assumptions)
+    is_real = is_real or "i" in environment.reals or bool(environment.definition(i))
+    return i in names_in(claim) and not is_real
+
+
 def _narrowed_range(link: Link, proved: Result, environment: Environment) -> str:
     """Why a proof does not cover the range that the author gave a letter."""
     bounded = {base(name) for name in names_in(*environment.assumptions)}
@@ -113,6 +120,15 @@ def _narrowed_range(link: Link, proved: Result, environment: Environment) -> str
     return (
         narrowed and f"it holds only if {narrowed}, which its range does not say; add {{reading}}"
     )
+
+
+def _vanishing(link: Link, environment: Environment) -> str:
+    """Why a derivative that is worked out may be misread, since it would hold with any slip."""
+    is_worked_out = has(link.left, *DERIVATIVES) and link.right.names
+    if not is_worked_out or link.relation != "==" or ZERO in subterms(link.right):
+        return ""
+    is_zero = proved_at_once([link.left], "==", [ZERO], environment)
+    return "both sides are 0 as they are read; if that is meant, add {reading}" if is_zero else ""
 
 
 def _weak_middle(link: Link, environment: Environment) -> str:

@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
+from itertools import product
 
 from derive.errors import BadInput
-from derive.expr.term import Syntax, Term, add, as_term, call, substitute, subterms
+from derive.expr.context import Context
+from derive.expr.indices import free_indices, sizes_in
+from derive.expr.term import Syntax, Term, add, as_term, call, is_numbered, substitute, subterms
 from derive.parser.ast import listing
 from derive.parser.elaborate.environment import Environment
-from proofs.derivation.link_steps import Result, judge_link, undecided
+from proofs.derivation.link_steps import Result, undecided
 from proofs.derivation.obligations import obligation_for
 from proofs.prover import judge
+from proofs.prover.trusted.sizes import written_out
 
 _PLAIN_DIGITS = 3
 _DECIMAL = re.compile(r"\d*\.\d+(?:[eE][-+]?\d+)?")
@@ -29,22 +34,6 @@ def as_plainly_rounded(
     return judge_rounded(before, after, text, environment) if is_plain else None
 
 
-def _by_entry(
-    before: Syntax, after: Syntax, listed: Syntax, text: str, environment: Environment
-) -> Result:
-    """The result for a list of rounded numbers, by the distance of each from its entry."""
-    units = _units(text)
-    allowed = [units.get(-t if t.op == "neg" else t, Fraction(0)) for t in listed.args]
-    scale = Fraction(1, 2) if environment.is_literal else 1
-    bounds = listed.with_args(tuple(as_term(unit * scale) for unit in allowed))
-    bounds = bounds if listed is after else call("transpose", bounds)
-    gap = call("add", before, -after)
-    found = judge_link([call("abs", gap)], "<=", [bounds], environment, ())
-    if found.status == "proved" and any(allowed):
-        return Result("proved", "to the decimals shown")
-    return undecided("the entries were not found to agree to the decimals shown")
-
-
 def _units(text: str) -> dict[Syntax, Fraction]:
     """For each decimal, one unit in its last place."""
     return {
@@ -59,8 +48,6 @@ def judge_rounded(before: Syntax, after: Syntax, text: str, environment: Environ
     A decimal that is new in the later side may be off in its last place. The allowance is what one
     unit there changes in the whole side, so it has the side's scale.
     """
-    if (listed := listing(after)) and listed.op == "grid":
-        return _by_entry(before, after, listed, text, environment)
     exact, units = set(subterms(before)), _units(text)
     moved = [
         substitute(after, {number: Syntax("add", (number, as_term(unit)))})
@@ -68,25 +55,49 @@ def judge_rounded(before: Syntax, after: Syntax, text: str, environment: Environ
         if number not in exact
     ]
     try:
-        obligation = obligation_for([before, after, *moved], environment)
-        left, right, *others = map(obligation.lowered, obligation.terms)
+        entries = _entries([before, after, *moved], environment) if units else []
     except BadInput as error:
         return undecided(str(error), is_foreign=True)
-    if units and any(environment.ranks_for([after]).form(after)):
-        return undecided("rounded entries are judged only in a plain list")
-    if left.names or right.names or not units:
+    if not entries or any(entry.names for entry in entries):
         return undecided("an approximation is judged only to the decimals shown", is_foreign=True)
+    parts = listed.args if (listed := listing(after)) else [after]
+    is_bare = all(part.rational is not None for part in parts)
+    found = [_judged(entry.args, is_bare, environment.is_literal) for entry in entries]
+    if entries[1:] and any(result.status != "proved" for result in found):
+        return undecided("the entries were not found to agree to the decimals shown")
+    return found[0]
+
+
+def _entries(terms: Sequence[Syntax], environment: Environment) -> list[Term]:
+    """For each entry of some arrays of one stated shape, their values there side by side."""
+    equation = call("==", *terms[:2])
+    if len({any(environment.ranks_for([equation]).form(side)) for side in equation.args}) > 1:
+        return []
+    obligation = obligation_for([call("tuple_of", *terms), equation], environment)
+    whole, facts = obligation.lowered(obligation.terms[0]), obligation.domain.assumptions
+    fixed = (fact.args for fact in facts if fact.op == "==" and fact.args[1].op == "num")
+    sizes = {size: int(count.value) for size, count in fixed if size in sizes_in(whole)}
+    axes = [axis for axis in free_indices(whole) if not is_numbered(axis)]
+    if set(sizes_in(whole)) - sizes.keys() or (axes and obligation.elaborated.doubts):
+        return []
+    places = product(*(range(1, sizes[axis.args[0]] + 1) for axis in axes))
+    numbered = {k: int(k.value) for k in subterms(whole) if is_numbered(k)}
+    return [written_out(whole, sizes | numbered | dict(zip(axes, p, strict=True))) for p in places]
+
+
+def _judged(values: Sequence[Term], is_bare: bool, is_literal: bool) -> Result:
+    """The result for a left side, a right side, and that with each of its decimals moved."""
+    left, right, *others = values
     gap, size = call("abs", left - right), call("abs", left)
     unit: Term = add(*(call("abs", other - right) for other in others))
 
     def is_within(bound: Term) -> bool:
-        return judge(call("<=", gap, bound), obligation.context).status == "proved"
+        return judge(call("<=", gap, bound), Context()).status == "proved"
 
     # Within a formula, as in 0.1 × 1400, half a unit can be a large part of the whole.
-    is_bare = len(others) == 1 and (after.args[0] if after.op == "neg" else after).op == "num"
-    last_place = unit / 2 if environment.is_literal else unit
+    last_place = unit / 2 if is_literal else unit
     if (is_bare and is_within(unit / 2)) or (is_within(last_place) and is_within(size / 50)):
         return Result("proved", "to the decimals shown")
     if is_within(5 * unit) or is_within(size / 50):  # earlier numbers may have been rounded too
         return undecided("the sides differ by a little more than rounding")
-    return Result.of(judge(call("==", left, right), obligation.context))
+    return Result.of(judge(call("==", left, right), Context()))

@@ -24,7 +24,7 @@ from proofs.derivation.link_steps import (
 )
 from proofs.derivation.obligations import obligation_for
 from proofs.derivation.result import StepVerdict
-from proofs.derivation.rival_readings import first_failure, in_other_shapes
+from proofs.derivation.rival_readings import first_failure, in_other_shapes, may_be_imaginary
 from proofs.prover import Verdict, judge
 from proofs.timeouts import time_limit
 
@@ -84,6 +84,8 @@ def _guess_in(text: str, claim: Syntax, statement: Statement, is_guessed: bool) 
     literal = replace(statement.environment, is_literal=True)
     rivals = [Rival(literal, _UNSTATED)] * is_guessed
     problem = first_failure([*rivals, *in_other_shapes([claim], literal, {})], holds)
+    if may_be_imaginary(claim, literal):
+        return 'i may be the imaginary unit; if it is real, assume "i in R"'
     return doubtful_spelling(text) or re.sub(r"add \{assume (.*)\}", r'assume "\1"', problem)
 
 

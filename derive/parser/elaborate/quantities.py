@@ -176,7 +176,9 @@ def of_definition(
     if name is not definition.name and last - set(subterms(*inside)):  # unlike a_n = 1/n
         raise Unclear(f"{shown(definition.name)} may be the last entry alone")
     is_local = any(
-        n in bindings.arguments or (n.args[:1] and n.args[0] in bindings.arguments)
+        n in bindings.arguments
+        or (n in bindings.indices and n not in letters)
+        or (n.args[:1] and n.args[0] in bindings.arguments)
         for n in names_in(*inside)
     )
     is_local |= any(loose_indices(definition.body) - set(letters)) and bool(bindings.indices)
