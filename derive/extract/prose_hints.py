@@ -88,7 +88,9 @@ def arrays_in(prose: str) -> dict[str, int]:
 def dependences_in(prose: str) -> dict[str, set[str]]:
     """Each letter that may be called a function, with the letters that the clause goes on to."""
     found = re.findall(r"(⟦[^⟦⟧]*⟧)(?: \w+){0,4}? (?:function|depend|var(?:y|ies))([^.;]*)", prose)
-    return {own: set(_letters_in(rest)) for name, rest in found for own in _letters_in(name)}
+    said = {own: set(_letters_in(rest)) for name, rest in found for own in _letters_in(name)}
+    marked = re.findall(r"⟦([a-zA-Z])_\{?\\(theta|phi|beta)\}?\(", prose)  # as h_θ(x) is
+    return {name: {parameter} for name, parameter in marked} | said
 
 
 @dataclass(frozen=True)

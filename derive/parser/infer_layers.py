@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from derive.expr.term import Syntax, rewrite, symbol
 from derive.parser.ast import Definition, base, names_in
@@ -23,6 +23,15 @@ def with_other_layers(environment: Environment, terms: Sequence[Syntax]) -> Envi
             if not environment.depends(new.body, new.name):
                 environment = environment.defining(new)
     return environment
+
+
+def are_numbered(names: Iterable[Syntax]) -> bool:
+    """Whether each is of a layer such as 2 or l + 1, to which a formula for layer l applies.
+
+    The last layer, L, may be an exception, and a name with no layer may be something else.
+    """
+    labels = (_LABEL.search(base(name)) for name in names)
+    return all(label and not label[1].isupper() for label in labels)
 
 
 def without_layer(name: str) -> str:

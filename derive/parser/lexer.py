@@ -124,7 +124,7 @@ _OF_STATEMENTS: list[tuple[str, str | tuple[str, str]]] = [
     (r"D(?=\[.*,)", ("WORD", "diff")),
     (rf"\\?partial{_END}|∂|\\part{_END}", ("WORD", "∂")),
     (r"(?:\\math(?:bb|bf|ds)\s*(?:\{1\}|1)|𝟙)(?!\s*(?:\\left|_?[\[({]|\\\{))", ("WORD", "𝟙")),
-    (r"\\mathbf\s*(?:\{I\}|I)", ("WORD", "I")),
+    (r"\\mathbf\s*(?:\{I\}|I)|\\mathbb\s*\{I\}(?=_\{[a-z, ]+\}(?!\())", ("WORD", "I")),
     (r"\\mathbb\s*(?:\{I\}|I)(?!\s*(?:\\left|\\[bB]ig|_?\s*(?:[\[({]|\\\{)))", ("WORD", "I")),
     (rf"\\math(?:bf|cal(?=\{{\s*\S+\s*[_^])){_END}(?!\s*\{{?1)", "skip"),
     (rf"\\(?:wide)?hat{_END}", ("ACCENT", "hat")),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -29,6 +30,7 @@ from proofs.derivation.chains import Link, Rival, derivative_variables, is_deriv
 from proofs.derivation.obligations import obligation_for
 from proofs.prover import judge, proves
 
+_MAX_PREMISES = 4  # Notes pile them up, and each makes every later step slower.
 _REMOTE = 12  # formulas, after which a definition that none of them used may be forgotten
 
 
@@ -77,6 +79,7 @@ class InForce:
         self.spent: set[Syntax] = set()  # what a step has drawn on
         self.stale: set[Syntax] = set()  # and words have come since, which may have ended it
         self.clock = 0  # in formulas
+        self.shaped: dict[str, int] = {}  # when the text last gave each name its lengths
         self.last_used: dict[Definition, int] = {}
         self.declared: set[Syntax] = set()  # by a comment, and so never lifted
         self.fixed, self.always_symmetric = self.outer.assumptions, self.outer.symmetric
@@ -141,6 +144,7 @@ class InForce:
         self.lifted |= _values_of(set(conditions.reals), self.environment)
         self.particular -= set(conditions.terms)
         self.outer = self.outer.declaring(conditions)
+        self.shaped |= dict.fromkeys(conditions.sizes, sys.maxsize if is_by_comment else self.clock)
         if is_by_comment:
             self.declared |= set(
                 Environment(seen=self.outer.seen).declaring(conditions).assumptions
@@ -193,6 +197,8 @@ class InForce:
     def assume(self, condition: Syntax) -> None:
         self._make_room(condition)
         self.outer = self.outer.assuming(condition)
+        premises = [a for a in self.outer.assumptions if a in self.premises]
+        self._drop(set(premises[:-_MAX_PREMISES]).__contains__)
 
     def take_condition(
         self, line: Line, ahead: list[Line], equation: Syntax | None
@@ -311,9 +317,11 @@ class InForce:
 
     def reach(self, line: Line) -> bool:
         """Whether any case ends before this line. Those that do are dropped."""
-        self.outer = replace(self.outer, bold=line.bold)
+        old = (name for name, when in self.shaped.items() if self.clock - when >= _REMOTE)
+        self.outer = replace(self.outer, bold=line.bold, old_sizes=frozenset(old))
         if line.hints.new_problem or (HEADING in line.prose and not line.hints.goes_on):
             self.old |= set(self.outer.definitions)
+            self.shaped = {name: when - _REMOTE for name, when in self.shaped.items()}
             self._drop(self.premises.__contains__)
         self._lift(line.hints.introduced)
         if line.hints.generalises and not line.role:

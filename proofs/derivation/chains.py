@@ -169,7 +169,16 @@ def meant_before(chain: Chain, line: Line, environment: Environment) -> tuple[Sy
 def held_fixed(claim: Syntax, environment: Environment) -> Iterator[tuple[str, str]]:
     """Each letter that a derivative or an integral takes for a constant, with its variable."""
     for part in subterms(*environment.with_bodies([claim])):
-        if part.op in DERIVATIVES and not abstract_functions(part.args[0], environment):
+        if part.op in DERIVATIVES and (unknown := abstract_functions(part.args[0], environment)):
+            moved = {base(variable) for variable in names_in(part.args[1])}
+            calls = (t for t in subterms(part.args[0]) if t.op == "apply" and base(t) in unknown)
+            still = {
+                base(t)
+                for t in calls
+                if not moved & {*base(t).split("_"), *environment.letters([t])}
+            }
+            yield from product(sorted(still), sorted(moved))
+        elif part.op in DERIVATIVES:
             moved = {base(variable) for variable in names_in(part.args[1])}
             free = {base(n) for n in environment.free_names(part.args[0]) if n is not part.args[0]}
             yield from product(sorted(free - moved), sorted(moved))

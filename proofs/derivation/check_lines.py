@@ -35,7 +35,7 @@ from proofs.timeouts import time_limit
 DOCUMENT_SECONDS = 45
 STEP_SECONDS = 10
 DIAGNOSIS_SECONDS = 3
-_SHARE = 5  # a hard step may take this many times an equal share of the time that is left
+_SHARE = 4  # a hard step may take this many times an equal share of the time that is left
 _ADVICE = re.compile(r"(?<=add )\{((?:premise|definition|reading|assume|shape).*?)\}$")
 _PASSED_OVER = ("definition", "given", "shown")
 _SIGNS = {"==": "=", "=!": "=", "<=": "≤", ">=": "≥", "!=": "≠"}
@@ -52,13 +52,17 @@ def _step(verdict: Outcome, reading: str, place: Place, detail: str = "") -> Ste
     return StepVerdict(verdict, reading, detail, **place._asdict())
 
 
+def _count_of_steps(line: Line) -> int:
+    return sum(bool(side.relation) for side in line.sides)
+
+
 class LineChecker:
     def __init__(self, script: Script, assume: Sequence[str]) -> None:
         self.lines, self.links = script.lines, LinkJudge(script, assume)
         self.in_force, self.chains = self.links.in_force, self.links.chains
         self.granted, self.gaps, self.suffix = Granted(), accusations.Gaps(), script.suffix
         self.deadline = time.process_time() + DOCUMENT_SECONDS
-        self.steps_left = sum(max(len(line.sides) - 1, 0) for line in self.lines)
+        self.steps_left = sum(map(_count_of_steps, self.lines))
         self.implies_sums = script.implies_sums
         self.passed, self.leftovers = PassedOver(), [*script.leftovers]
         self.vouched, self.guesses = script.vouched, Guesses(script, self.in_force)
@@ -107,7 +111,7 @@ class LineChecker:
                 found.append(_step("undecided", line.text, line.place, _reason(error)))
             is_open = any(step.verdict in ("undecided", "unread") for step in found)
             self.gaps.any_line |= is_open and bool(line.text)
-            self.steps_left -= max(len(line.sides) - 1, 0)
+            self.steps_left -= _count_of_steps(line)
             self.passed.meet(line)
             if line.sides[1:] and line.hints.is_negated and not line.hints.quotes_a_mistake:
                 if all(step.verdict not in (*UNSETTLED, "refuted") for step in found):
@@ -137,7 +141,9 @@ class LineChecker:
         return bool(self.chains) and self.chains[-1].defines is head
 
     def _seconds(self, most: float) -> float:
-        return min(most, _SHARE * (self.deadline - time.process_time()) / max(self.steps_left, 1))
+        """A step's share of the time, from which its diagnosis takes less."""
+        share = _SHARE * (self.deadline - time.process_time()) / max(self.steps_left, 1)
+        return min(most, share if most == STEP_SECONDS else share / 2)
 
     def _asides(self, line: Line) -> Iterator[StepVerdict]:
         for aside in () if line.hints.quotes_a_mistake else line.asides:
@@ -255,7 +261,7 @@ class LineChecker:
             *(free_letters(t, environment) for t in pair)
         ):
             return found
-        with suppress(Undecided), time_limit(STEP_SECONDS):
+        with suppress(Undecided), time_limit(self._seconds(STEP_SECONDS)):
             if result := proved_at_once(before.last, "==", side.readings, environment):
                 taken = tuple(self.granted.news(result.taken))
                 self.passed.go_on(before)

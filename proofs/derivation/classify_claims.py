@@ -14,6 +14,7 @@ from derive.printing.statement_echo import shown
 from proofs.derivation.chains import Chain, Link, has_derivative, implied_derivatives, is_derivative
 from proofs.derivation.link_steps import Result, proved_at_once, undecided
 
+_LONGEST_PREMISE = 60  # that is searched for a solution
 _DERIVATIVE_NAME = re.compile(r"(?i)(?:(grad(?:ient)?|deriv(?:ative)?)|hess(?:ian)?)(?:_(\w+))?")
 
 
@@ -96,6 +97,8 @@ def is_a_passing_case(link: Link) -> bool:
 
 
 def holds_nowhere(link: Link, environment: Environment) -> bool:
+    if sum(term.size for term in environment.with_bodies([link.claim])) > _LONGEST_PREMISE:
+        return False
     opposite = negation(link.claim).op
     return proved_at_once([link.left], opposite, [link.right], environment) is not None
 

@@ -134,9 +134,11 @@ class LinkJudge:
 
     def _again(self, link: Link, rival: Environment) -> Result | None:
         sides = link.before, link.relation, link.side.readings
+        named = {d.body for d in rival.reached([link.claim]) if not d.parameters}
+        used = [body for body in self._starts(link) if body in named]
         try:
             found = proved_at_once(*sides, rival) or proved_in_another_view(link, rival)
-            return found or judge_link(*sides, rival, [link.chain.first])
+            return found or judge_link(*sides, rival, [*used, link.chain.first])
         except RecursionError:
             return proved_in_another_view(link, rival)
 

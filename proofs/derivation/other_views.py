@@ -25,7 +25,7 @@ from derive.parser.ast import (
 )
 from derive.parser.elaborate.environment import Environment
 from derive.parser.elaborate.unstated_sizes import SHAPES_DISAGREE
-from derive.parser.infer_layers import with_other_layers
+from derive.parser.infer_layers import are_numbered, with_other_layers
 from derive.printing.statement_echo import shown
 from proofs.derivation.chains import Link, View, free_letters, is_derivative
 from proofs.derivation.diagnose import Diagnosis, mended, with_a_sign_changed
@@ -122,7 +122,11 @@ def _views(link: Link, environment: Environment) -> Iterator[View]:
         if without_chances(environment) == environment:
             break
     layered = with_other_layers(environment, [link.claim, link.chain.first])
-    alike = replace(written, environment=layered, notes=("all layers to be alike",))
+    note = ("all layers to be alike",)
+    is_instance = are_numbered(set(layered.heads) - set(environment.heads))
+    alike = View(
+        written.before, written.after, layered, note * (not is_instance), note * is_instance
+    )
     for network in (written, alike)[: 1 + (layered is not environment)]:
         for view in filter(None, (network, _with_arrays(network))):
             yield from [view] * (view is not written)

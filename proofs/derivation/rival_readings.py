@@ -14,7 +14,7 @@ from derive.errors import BadInput
 from derive.expr.term import RELATIONS, ZERO, Syntax, has, subterms, symbol
 from derive.extract.read_document import Script
 from derive.parser.ambiguous_spellings import doubtful_spelling
-from derive.parser.ast import BIG, DERIVATIVES, UNSTATED, base, is_name, names_in
+from derive.parser.ast import BIG, DERIVATIVES, UNSTATED, base, is_head, is_name, names_in
 from derive.parser.elaborate.environment import Environment
 from derive.parser.elaborate.subscripts import COUNTERS
 from derive.parser.infer_shapes import rank_key, symbolic_indices
@@ -36,9 +36,9 @@ class Guesses:
     def __init__(self, script: Script, in_force: InForce) -> None:
         self.in_force = in_force
         self.arrays, self.functions = script.arrays, script.functions
-        self.members = {  # of sets that were not read, which may not hold real numbers
-            name
-            for line in script.lines
+        self.members = {  # of sets that were not read and may not be real, each with its sentence
+            name: line.sentence
+            for line in reversed(script.lines)
             if re.search(_NAMED_SET, line.text)
             for name in names_in(*line.subjects)
             if name.value not in tuple("ijk")
@@ -47,14 +47,16 @@ class Guesses:
             (line.section, *map(base, part.args))
             for line in script.lines
             for part in subterms(*(term for side in line.sides for term in side.readings[:1]))
-            if part.op == "diff" and all(map(is_name, part.args))
+            if part.op in DERIVATIVES and is_name(part.args[1]) and is_head(part.args[0])
+            if base(part.args[1]) not in map(base, names_in(*part.args[0].args[1:]))
         }
 
     def behind(self, link: Link, proved: Result, environment: Environment) -> str:
         """What a proof rests on that nobody stated, if anything. It was found in `environment`."""
         if spelling := doubtful_spelling(f"{link.chain.text} = {link.side.text}"):
             return f"{spelling}; if it is read rightly, add {{reading}}"
-        if members := sorted(map(shown, self.members.intersection(names_in(link.claim)))):
+        so_far = {name for name, k in self.members.items() if k <= link.line.sentence + 1}
+        if members := sorted(map(shown, so_far.intersection(names_in(link.claim)))):
             return f"the set of {members[0]} was not read; if it is real, add {{reading}}"
         if may_be_imaginary(link.claim, environment):
             return "i may be the imaginary unit; if it is real, add {reading}"

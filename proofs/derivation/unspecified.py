@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from derive.expr.term import ONE, Syntax, call, has, rewrite, substitute, subterms, symbol
 from derive.parser.ast import (
@@ -57,7 +58,7 @@ def with_any_functions(view: View, first: Syntax) -> View | None:
             is_tied = base(variable).lower() in map(str.lower, environment.letters([name]))
             if not is_tied and not (name.args and environment.namesakes(name)):
                 variables.setdefault(name, []).append(variable)
-    notes, provisos = list(view.notes), list[str]()
+    notes, provisos = list(view.notes), list(view.provisos)
     for name, own in variables.items():
         if name.args and environment.namesakes(name):
             continue  # z_i, after z_k
@@ -127,9 +128,7 @@ def as_joint(terms: Sequence[Syntax], environment: Environment) -> list[Syntax]:
             is_free = not any(base(variable) in value.names for value in values)
             if is_free and shown(variable).lower() not in stems and not events:
                 inner = joint(letter, events, [*values, variable])
-                weights = [w for w in total.args[0].args[:1] if is_weight(w)]
-                body = call("mul", *weights, inner) if weights else inner
-                marginal = total.with_args((body, *total.args[1:]))
+                marginal = _like(total, inner)
                 return substitute(marginal, {variable: symbol(f"{variable.value}#marginal")})
         ordered = sorted(values, key=repr)
         name = symbol(f"{letter}#{','.join([*sorted(events), *map(base, ordered)])}")
@@ -154,7 +153,32 @@ def as_joint(terms: Sequence[Syntax], environment: Environment) -> list[Syntax]:
         return whole if below is ONE else call("div", whole, below)
 
     is_conditional = any(t.op == "apply" and "#" in base(t) for t in environment.seen)
-    return [rewrite(term, rule) if is_conditional else term for term in terms]
+    written = (rewrite(term, partial(_as_a_total, totals.values())) for term in terms)
+    return [rewrite(term, rule) if is_conditional else term for term in written]
+
+
+def _as_a_total(totals: Iterable[Syntax], part: Syntax) -> Syntax:
+    """E_q[f] or E_{z∼q(z)}[f] as a sum or an integral like one of these, if one has that q(z)."""
+    if part.op != "expected" or part.args[1:]:
+        return part
+    under, found = re.sub(r"[\W_]", "", part.value), set()
+    for total in totals:
+        for density in subterms(total.args[0]):
+            if density.op == "apply" and density.args[1:2] == total.args[1:2]:
+                name = base(density).partition("#")[0].replace("_", "")
+                listed = "".join(map(repr, density.args[1:]))
+                is_named = re.fullmatch(
+                    f"(?:{total.args[1]!r}sim)?{re.escape(name)}(?:{re.escape(listed)})?", under
+                )
+                if is_named and _is_a_chance(base(density)):
+                    found.add(_like(total, call("mul", density, part.args[0])))
+    return found.pop() if len(found) == 1 else part
+
+
+def _like(total: Syntax, body: Syntax) -> Syntax:
+    """The same sum or integral, of another body."""
+    weights = [*filter(is_weight, total.args[0].args[:1])]
+    return total.with_args((call("mul", *weights, body) if weights else body, *total.args[1:]))
 
 
 def _is_over_all_values(total: Syntax) -> bool:

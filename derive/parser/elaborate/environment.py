@@ -30,6 +30,7 @@ class Environment:
     seen: tuple[Syntax, ...] = ()  # the names and calls that the author uses
     ranks: Mapping[str, int] = field(default_factory=dict)  # as declared
     sizes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    old_sizes: frozenset[str] = frozenset()  # names whose lengths were declared long before
     bold: frozenset[str] = frozenset()
     curved: frozenset[str] = frozenset()  # capitals beside a ⪰, though the steps keep only ≥
     # How one vector's derivative in another is laid out. "transposed" makes ∂(Xw)/∂w be Xᵀ, not X,
@@ -226,7 +227,9 @@ class Environment:
         return is_summed or bool({n for n in names_in(*inside) if base(n) == base(entry)} - {entry})
 
     def _touches(self, assumption: Syntax, reached: set[str]) -> bool:
-        own = self.letters([assumption])
+        """Whether it shares a quantity. One about the y_k does not bear on all that has a k."""
+        own = {base(name) for name in names_in(*self.with_bodies([assumption]))}
+        own |= {letter.lower() for letter in own & {*"XYWA"}}
         return not own or bool(own & reached)
 
     def letters(self, terms: Sequence[Syntax]) -> set[str]:

@@ -63,7 +63,8 @@ def of_name(state: Elaboration, name: Syntax, bindings: Bindings) -> Tensor:
     axes = tuple(new_axis(state) for _ in range(state.ranks.rank(name)))
     if name.op == "sym" and len(sizes := state.environment.sizes.get(name.value, ())) == len(axes):
         lengths = zip(sizes, (axis.args[0] for axis in axes), strict=True)
-        state.declared += [(letter, size) for letter, size in lengths if letter.isalnum()]
+        is_old = name.value in state.environment.old_sizes
+        state.declared += [(letter, size, is_old) for letter, size in lengths if letter.isalnum()]
     indices = [_subscript(state, name, k, bindings) for k in name.args[1:]] + [*axes]
     for other in state.environment.namesakes(name):
         if (other.parameters and name.op == "sub") or key(name) in map(key, names_in(other.body)):

@@ -56,7 +56,8 @@ class Elaboration:
         self.equations: list[Term] = []
         self.defined: dict[Definition, Tensor] = {}
         self.axes: dict[tuple[str, int, int], Term] = {}
-        self.declared: list[tuple[str, Term]] = []  # a whole array's declared lengths, and its own
+        # A whole array's declared lengths, each with its own and whether the declaration is old.
+        self.declared: list[tuple[str, Term, bool]] = []
         self.letters: dict[Syntax, Term] = {}  # the indices that no sum binds
         self.unstated: list[tuple[Syntax, Term]] = []  # a sum's letter, and its size
         self.unknown: dict[str, str] = {}  # values that are not worked out, and why

@@ -6,6 +6,7 @@ all such quantities holds for every smooth function. The converse fails, so noth
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,6 +15,7 @@ from derive.expr.context import Context
 from derive.expr.indices import free_indices
 from derive.expr.tensor import Tensor
 from derive.expr.term import Term, add, call, fresh_index, is_numbered, substitute
+from derive.parser.ast import CHANCES, base
 from derive.parser.elaborate.state import Elaboration, UnknownCall
 from derive.parser.elaborate.subscripts import entry_of
 
@@ -63,6 +65,17 @@ def _within(state: Elaboration, term: Term, held: Term | None) -> frozenset[str]
     return Context(tuple(others)).reach(term)
 
 
+def _may_hide(state: Elaboration, function: str, letter: str) -> bool:
+    """Whether it is a probability, or is elsewhere written with the letter, as h_θ and h(θ) are."""
+    stem = function.partition("_")[0]
+    calls = (t for t in state.environment.seen if t.op == "apply")
+    own = (t for t in calls if re.split("[_#]", base(t))[0] == stem)
+    return stem in CHANCES or any(
+        letter in (*base(t).partition("#")[0].split("_"), *(a.value for a in t.args[1:]))
+        for t in own
+    )
+
+
 def total_derivative(state: Elaboration, term: Term, variable: Term) -> Term:
     parts = [call("diff", term, variable)]
     for name in sorted(_within(state, term, variable) & state.calls.keys() - {variable.value}):
@@ -77,7 +90,8 @@ def total_derivative(state: Elaboration, term: Term, variable: Term) -> Term:
         ]
         if not moving and not made.function.startswith("["):  # a range lists its own letters
             function, letter = (n.partition("#")[0] for n in (made.function, variable.value))
-            state.provisos.append(f"{function} does not depend on {letter}")
+            notes = state.provisos if _may_hide(state, function, letter) else state.conventions
+            notes.append(f"{function} does not depend on {letter}")
         for k in moving:
             partial = unknown_call(state, made.function, arguments, (*made.orders, k))
             axes = dict(zip(partial.axes, (*value.axes, *arguments[k].axes), strict=True))

@@ -71,11 +71,13 @@ def _refuse_other_lengths(state: Elaboration) -> None:
     environment, lengths = state.environment, dict[Term, str]()
     pairs = [(d.head, d.body) for d in environment.definitions]
     equal = [*pairs, *(a.args for a in environment.assumptions if a.op == "==")]
-    for declared, size in state.declared:
+    for declared, size, is_old in sorted(state.declared, key=lambda length: length[2]):
         name = (size := state.sizes.find(size)).value.removeprefix("size#is")
         other = lengths.setdefault(size, name if name.isalnum() else declared)
         is_stated = any({str(t.value) for t in pair} == {declared, other} for pair in equal)
-        if other != declared and not is_stated:
+        if other != declared and not is_stated and is_old and not declared.isdecimal():
+            state.conventions.append(f"a length that was {declared} is now {other}")
+        elif other != declared and not is_stated:
             raise Unclear(f"{SHAPES_DISAGREE} {other} = {declared}")
 
 

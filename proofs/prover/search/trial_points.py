@@ -31,6 +31,7 @@ from proofs.prover.trusted.points import Point, TrialPoints
 from proofs.prover.trusted.sizes import MAX_WRITTEN_OUT, written_out
 
 TRIALS = 400
+FIRST = 24  # points that are tried on their own, since most false claims fail at one of them
 MAX_SOLUTIONS = 4  # ways to meet the assumed equations
 _SPELLED = (
     "0 1 -1 2 1/2 -2 3 -1/2 -3 3/2 1/4 3/4 5 -5 10 -10 1/16 -1/16 15/16 30 -30 100 -100 1/1024"
@@ -53,7 +54,8 @@ def trials(
         free = sorted(variables - way.solved.keys(), key=repr)
         with ctx.workprec(512):
             points = _points(free, way.rest, preferred or {}, conditions if thorough else None)
-        yield TrialPoints(points, way.solved, way.equations)
+        for batch in filter(None, (points,) if thorough else (points[:FIRST], points[FIRST:])):
+            yield TrialPoints(batch, way.solved, way.equations)
 
 
 @lru_cache(maxsize=256)
