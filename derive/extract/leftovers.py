@@ -14,7 +14,6 @@ from collections.abc import Iterable, Iterator
 from derive.errors import BadInput
 from derive.expr.term import Syntax, subterms
 from derive.extract.equations import RELATION, Formula
-from derive.extract.prose_hints import LINKING
 from derive.extract.source_map import Text, outside_brackets
 from derive.parser.ast import is_head
 from derive.parser.infer_symbols import Usage
@@ -56,7 +55,9 @@ def _may_relate(sign: str) -> bool:
     return unicodedata.category(sign) == "Sm" and sign not in "−×÷±∂∇∑∏√∞"
 
 
-def at_the_ends(text: Text, formulas: Iterable[Formula]) -> Iterator[Text]:
+def at_the_ends(
+    text: Text, formulas: Iterable[Formula], linking: re.Pattern[str]
+) -> Iterator[Text]:
     """The surroundings of each end of an equation that may go on into what was taken for prose."""
     first = {origin: k for k, origin in reversed(list(enumerate(text.origins)))}
     last = {origin: k for k, origin in enumerate(text.origins)}
@@ -71,10 +72,10 @@ def at_the_ends(text: Text, formulas: Iterable[Formula]) -> Iterator[Text]:
         left, right = (side.chars for _, side in formula.sides[:2])
         is_named = re.fullmatch(_SUBJECT, left) and not (left and left in right)  # "loss L = ..."
         word = None if is_named else re.search(_WORD_BEFORE, before)
-        if re.search(_SIGN_BEFORE, before) or (word and not LINKING.fullmatch(word[1] or "-")):
+        if re.search(_SIGN_BEFORE, before) or (word and not linking.fullmatch(word[1] or "-")):
             yield _around(text, start)
         word = re.match(_WORD_AFTER, after)
-        if re.match(_SIGN_AFTER, after) or (word and not LINKING.fullmatch(word[1])):
+        if re.match(_SIGN_AFTER, after) or (word and not linking.fullmatch(word[1])):
             yield _around(text, end)
 
 

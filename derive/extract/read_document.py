@@ -211,7 +211,8 @@ class _Reader:
         found = self.stray + [m for m in mentions if not is_only_named(m, parts, self.usage)]
         unread = unread_relations(text, read, prose_hints.UNREAD_WORDS)
         by_line = {
-            self._place(own).line: own for own in (*at_the_ends(text, written), *unread, *found)
+            self._place(own).line: own
+            for own in (*at_the_ends(text, written, prose_hints.LINKING), *unread, *found)
         }
         return [(" ".join(own.chars.split()), self._place(own)) for own in by_line.values()]
 
@@ -238,8 +239,8 @@ class _Reader:
 
             if _is_mention(item):
                 is_stray = lines and not prose.strip() and re.match(r"\{?[-+^_]", item.text.chars)
-                is_stray = is_stray or prose.endswith("⟧ ")  # as in $a$ $⊥$ $b$
-                self.stray += [item.text] * bool(is_stray)
+                is_beside = prose.endswith("⟧ ")  # as in $a$ $⊥$ $b$
+                self.stray += [item.text] * bool(is_stray or is_beside)
                 prose += f"⟦{item.text.chars}⟧"
                 self.mentions.append(item)
                 continue

@@ -11,7 +11,7 @@ reported:
 - `solution_steps`: when a line is an equation to solve, and what it should follow from.
 - `classify_claims`: when a line that looks like one of those is a claim after all.
 - `side_claims`: ranges, shapes and labels, which are claims but no steps.
-- `accusations`: when a counterexample to the reading is one to what the author meant.
+- `accusations`: the evidence that a counterexample to the reading is one to what the author meant.
 
 No guess of theirs is trusted. Two modules keep one from making anything proved:
 
@@ -23,6 +23,7 @@ Whether a step holds is for the prover alone:
 - `obligations`: a step as a claim, on the domain that the author means.
 - `link_steps`, `equation_steps`, `up_to_constant`: a side against a side, an equation against an
   equation, and steps that hold up to a constant.
+- `other_views`, `smaller_claims`: other ways to take a step, and smaller claims that imply it.
 - `rounding`, `unspecified`: rounded numbers, and the chain rule through what is never defined.
 - `carried_errors`: steps that follow from an earlier slip, or from labels that were not stated.
 - `diagnose`: what went wrong, and the corrected line.

@@ -66,7 +66,8 @@ def doubt_of(link: Link, result: Result, mended: Diagnosis, in_force: InForce, g
         return ruled_out
     unoffered = _why_not_offered(link, result, mended, in_force)
     outdated = result.doubt or _why_outdated(link, in_force, gaps)
-    if mended.slip and not (link.is_first and mended.corrected is link.left):
+    is_trivial = link.is_first and mended.corrected is link.left  # as for f(−x) = f(x)
+    if mended.slip and (mended.is_a_false_rule or not is_trivial):
         if mended.is_telling and is_restatement(link, environment) and not is_copied_out(link):
             may_be_another = mended.is_a_sign and not has(link.right, *_OF_A_LOSS)
             return unoffered if outdated or may_be_another else ""
@@ -118,7 +119,8 @@ def _why_not_offered(link: Link, result: Result, mended: Diagnosis, in_force: In
         is_drawn |= source.args[1] is ZERO and bool(in_force.variables & link.left.names)
         is_alike = link.relation == source.op or source.op == "=="
         return _A_NEW_EQUATION * (not (is_alike and (is_drawn or line.hints.sets_to_zero)))
-    if link.is_first and line.is_declared_in_words:
+    is_labelled = link.left.op == "pow" and all(map(is_name, link.left.args))  # as V^π may be
+    if link.is_first and (line.is_declared_in_words or is_labelled):
         return _A_CONDITION
     if has(link.claim, *OPTIMA, "lim") or line.hints.claims or line.hints.in_general:
         return ""

@@ -35,7 +35,8 @@ from proofs.timeouts import time_limit
 DOCUMENT_SECONDS = 45
 STEP_SECONDS = 10
 DIAGNOSIS_SECONDS = 3
-_SHARE = 4  # a hard step may take this many times an equal share of the time that is left
+_SHARE = 4  # a hard step may take this many times an equal share of the time to spare
+_RESERVE = 0.25  # seconds that are kept for each later step, while there are enough
 _ADVICE = re.compile(r"(?<=add )\{((?:premise|definition|reading|assume|shape).*?)\}$")
 _PASSED_OVER = ("definition", "given", "shown")
 _SIGNS = {"==": "=", "=!": "=", "<=": "≤", ">=": "≥", "!=": "≠"}
@@ -142,7 +143,8 @@ class LineChecker:
 
     def _seconds(self, most: float) -> float:
         """A step's share of the time, from which its diagnosis takes less."""
-        share = _SHARE * (self.deadline - time.process_time()) / max(self.steps_left, 1)
+        each = (self.deadline - time.process_time()) / max(self.steps_left, 1)
+        share = max(each, _RESERVE + _SHARE * (each - _RESERVE))
         return min(most, share if most == STEP_SECONDS else share / 2)
 
     def _asides(self, line: Line) -> Iterator[StepVerdict]:

@@ -44,6 +44,7 @@ class Diagnosis(NamedTuple):
     corrected: Syntax | None = None
     # No other convention explains it, as one may a factor or the sign of a whole side.
     is_telling: bool = False
+    is_a_false_rule: bool = False
 
     @property
     def is_a_sign(self) -> bool:
@@ -72,7 +73,8 @@ def diagnose(
             if agree(substitute(before, {part: mistaken}), after):
                 repaired = substitute(after, {mistaken: part})
                 is_proved = repaired is not after and holds(repaired)
-                return Diagnosis(slip, repaired if is_proved else None, is_telling=True)
+                corrected = repaired if is_proved else None
+                return Diagnosis(slip, corrected, is_telling=True, is_a_false_rule=True)
     repairs = _repairs(before, after, environment)
     if after is not ZERO and agree(before, ZERO):  # any factor that is 0 would seem to mend it
         repairs = with_a_sign_changed(after)

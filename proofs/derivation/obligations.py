@@ -180,7 +180,7 @@ def obligation_for(
 
 
 def _is_a_guess(proviso: str) -> bool:
-    """Whether it says more than that an inverse, a log of a determinant or an integral is defined."""
+    """Whether it says more than that an inverse, a log-determinant or an integral is defined."""
     return not (proviso.endswith((" is invertible", CONVERGE)) or proviso.startswith("det("))
 
 

@@ -65,7 +65,7 @@ def judge(claim: Term, context: Context) -> Verdict:
 def quick_refutation(claim: Term, context: Context) -> Verdict | None:
     """The verdict "refuted", if the claim fails at simple values. No proof is tried."""
     found = find_counterexample(claim, context)
-    return found and Verdict("refuted", _described(found), found)
+    return Verdict("refuted", _described(found), found) if found else None
 
 
 def methods_of_proof(claim: Term, context: Context, thorough: bool) -> tuple[str, ...] | None:

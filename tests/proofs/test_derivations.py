@@ -213,8 +213,49 @@ def test_a_superscript_in_html_is_a_power():
     assert judged("(u + v)<sup>m</sup> = u<sup>m</sup> + v<sup>m</sup>", ".md").verdict != "proved"
 
 
-def test_a_formula_that_a_word_may_cut_short_is_not_proved():
-    assert judged("9 mod 4 = 4", ".txt").verdict == "undecided"
+@pytest.mark.parametrize(
+    "text",
+    ["9 mod 4 = 4", "half of 4 + 4 = 8", "3 * 3 = 9 factorial", "6 = 6 -- 1", "- 2 + 3 = 5"],
+)
+def test_a_formula_that_a_word_may_cut_short_is_not_proved(text):
+    assert judged(text, ".txt").verdict == "undecided"
+
+
+TRUE_LINES = (Path(__file__).parents[1] / "corpus/statements/true_in_notes.txt").read_text("utf-8")
+
+
+@pytest.mark.sampled(4)
+@pytest.mark.parametrize("text", TRUE_LINES.splitlines()[1:])
+def test_a_true_step_is_proved(text):
+    assert judged(text, ".md").steps[-1].verdict == "proved"
+
+
+@pytest.mark.parametrize(
+    ("step", "alone", "after_a_gap"),
+    [
+        (r"(u + v)^2 = u^2 - 2 u v + v^2", "refuted", "refuted"),
+        (r"(u + v)^2 = u^2 + u v + v^2", "refuted", "refuted"),
+        (r"\frac{d}{du} u^3 = 4 u^2", "refuted", "refuted"),
+        (r"7 \cdot 8 = 54", "refuted", "refuted"),
+        (r"(u + v)^2 = u^7 v^5", "refuted", "undecided"),
+        (r"u + v = u - w", "undecided", "undecided"),
+    ],
+)
+def test_a_refutation_needs_evidence_that_the_line_was_read_rightly(step, alone, after_a_gap):
+    assert judged(f"$${step}$$", ".md").verdict == alone
+    assert judged(f"$$u \\heartsuit v = 1$$\n\nNext,\n\n$${step}$$", ".md").verdict == after_a_gap
+
+
+@pytest.mark.parametrize(("opening", "verdict"), [("The loss is", "refuted"), ("Let", "undecided")])
+def test_a_loss_that_is_copied_with_another_sign_is_refuted_unless_declared(opening, verdict):
+    loss = r"$$J = \frac12 \sum_{{i=1}}^n (y_i {} w x_i)^2$$"
+    text = f"{loss.format('-')}\n\n# Later\n\n{opening}\n{loss.format('+')}"
+    assert judged(text, ".md").verdict == verdict
+
+
+def test_a_derivative_that_would_hold_with_any_slip_is_not_proved():
+    text = r"Let $s = \mathrm{sign}(w)$. $$\frac{d}{dw} (s - y)^2 = 7 (s + y) \frac{ds}{dw}$$"
+    assert judged(text, ".md").steps[-1].verdict == "conditional"
 
 
 def test_a_comment_says_that_the_norm_of_a_matrix_is_entrywise():
@@ -245,6 +286,9 @@ def test_a_result_that_is_put_into_an_earlier_formula_is_not_refuted():
         r"Let $g(u) = u^3$ and $v = g(u)$. So $g(u, v) = u v$. $$\frac{dg}{du} = v$$",
         r"$$2 (u + 1) = 2u + 2 ~~ (4)$$",
         r"$$V^g_2 = -3$$",
+        r"$$h = \sum_{i=1}^n w_i x_i = w x^T$$",
+        r"So ${\sigma}'(x) = \sigma(x) (1 - \sigma(x))$.",
+        r"One root is $r = -b + \sqrt{b^2 - c}$, and the other is $r = -b - \sqrt{b^2 - c}$.",
         r"$$\sum_{c=1}^K y_{ci} (u_c - t) = -t + \sum_{c=1}^K y_{ci} u_c$$",
     ],
 )
@@ -305,7 +349,7 @@ def test_bad_input_is_named(text, suffix, assume, message):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("loss", [*LOSSES, "beta", "negative-binomial"])
 def test_the_product_s_own_handouts_read_back_as_proved(loss):
     derivation = lossproof.derive(loss)
     claims = sum(step.status == "proved" for step in derivation.steps)

@@ -84,7 +84,7 @@ def test_what_cannot_be_told_is_undecided(statement, reason):
         ("1 = sigmod(z)", "position 5: no function is called 'sigmod'"),
         ("log(1 + x = 2", "position 4.*never closed"),
         ("sigmoid(z) grows > 0", "the word 'grows'"),
-        (r"\int x = 1", r"\\int is not a command"),
+        (r"\oint x = 1", r"\\oint is not a command"),
         ("x > 0 for x in R_{>-1}", "cannot read the set"),
         ("x > 0 for x in {a = b}", "a set holds numbers"),
         ("x > 0 for x in (0, a < b)", "a set holds numbers"),
