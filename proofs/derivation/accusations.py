@@ -107,6 +107,8 @@ def _why_not_offered(link: Link, result: Result, mended: Diagnosis, in_force: In
     line, environment = link.line, in_force.environment
     if link.chain.has_unread_side or (link.side is line.sides[0] and line.hints.has_words):
         return "it may not go on from the side before"
+    if index := _repeated_index(link):
+        return f"a sum over {shown(index)} may be implied"
     solved_for = {name.partition("_")[0] for name in environment.letters([result.source or ZERO])}
     if is_restatement(link, environment) and base(link.left).partition("_")[0] not in solved_for:
         is_next = len(line.prose.split()) <= 2 and HEADING not in line.prose
@@ -135,6 +137,14 @@ def _why_not_offered(link: Link, result: Result, mended: Diagnosis, in_force: In
         is_a_setting = not (is_an_identity or _holds_nowhere(link, environment))
         is_a_setting &= link.is_first or len(left | right) > 1
     return _A_CONDITION * is_a_setting
+
+
+def _repeated_index(link: Link) -> Syntax | None:
+    """An index that stands twice in a product, and that no sum binds or first side leaves free."""
+    stray = loose_indices(link.claim) - loose_indices(link.chain.first)
+    products = (part.args for part in subterms(link.claim) if part.op == "mul")
+    repeated = (k for own in products for k in stray if sum(k in loose_indices(f) for f in own) > 1)
+    return min(repeated, key=repr, default=None)
 
 
 def _why_outdated(link: Link, in_force: InForce, gaps: Gaps) -> str:

@@ -286,6 +286,7 @@ def test_a_result_that_is_put_into_an_earlier_formula_is_not_refuted():
         r"Let $g(u) = u^3$ and $v = g(u)$. So $g(u, v) = u v$. $$\frac{dg}{du} = v$$",
         r"$$2 (u + 1) = 2u + 2 ~~ (4)$$",
         r"$$V^g_2 = -3$$",
+        r"$$g_a = u_j \delta_{ja} v + u_j v w_a = u_a v + u_j v w_a$$",
         r"$$h = \sum_{i=1}^n w_i x_i = w x^T$$",
         r"So ${\sigma}'(x) = \sigma(x) (1 - \sigma(x))$.",
         r"One root is $r = -b + \sqrt{b^2 - c}$, and the other is $r = -b - \sqrt{b^2 - c}$.",

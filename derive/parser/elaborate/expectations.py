@@ -19,6 +19,7 @@ from derive.parser.elaborate.unstated_sizes import is_a_size
 from derive.printing.statement_echo import shown
 
 MAX_TERMS = 100
+_DATA = {*"xyz", "epsilon"}  # any other subscript may be a law or a parameter, as in E_q and E_θ
 _MOMENTS = {("Var", 1), ("var", 1), ("Cov", 2), ("cov", 2)}
 
 
@@ -89,9 +90,12 @@ def _is_fixed(state: Elaboration, whole: Syntax, part: Syntax) -> bool:
     if named := environment.definition(part) if part.op == "sym" else None:
         return not named.parameters and _is_fixed(state, whole, named.body)
     letters = environment.letters([part])
-    listed = set(whole.value.strip("{}").partition("sim")[0].split(","))
-    if listed <= environment.letters(whole.args[:1]):
-        return all(listed.isdisjoint(letter.split("_")) for letter in letters)
+    written, drawn, _ = whole.value.strip("{}").partition("sim")
+    listed = set(written.split(","))
+    if (drawn or listed <= _DATA) and listed <= environment.letters(state.terms):
+        stems = {stem for letter in letters for stem in letter.split("_")}
+        if listed.isdisjoint(stems) and not any(stem[0].isupper() for stem in stems if stem):
+            return True
     if part.op == "sym" and is_a_size(state, part):
         return True
     if is_outside := part in _outside_expectations(*state.terms):
