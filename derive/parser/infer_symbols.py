@@ -147,6 +147,7 @@ class Usage:
                 usage.in_two_faces |= {word for word, face in faces if face and (word, "") in faces}
             usage.primed_variables.update(re.findall(_PRIMED_VARIABLE, text))
         usage.functions |= usage.called - usage.bare - {head.rstrip("_") for head in usage.heads}
+        usage.functions |= {"psi"} - usage.heads if "Gamma" in usage.functions else set()
         has_sums = any(re.search(r"[sS]um|[Σ∑]", text) for text in formulas)
         usage.glues_indices = has_sums and not usage.tex
         last = r"(?:dots|\.\.\.|[…⋯])[^,]*?,?[^,]*?[_^]\{?\(?([a-zA-Z])\b"

@@ -92,13 +92,13 @@ def _is_fixed(state: Elaboration, whole: Syntax, part: Syntax) -> bool:
     letters = environment.letters([part])
     written, drawn, _ = whole.value.strip("{}").partition("sim")
     listed = set(written.split(","))
-    if (drawn or listed <= _DATA) and listed <= environment.letters(state.terms):
+    if (drawn or listed <= _DATA) and listed <= environment.letters([state.claim]):
         stems = {stem for letter in letters for stem in letter.split("_")}
-        if listed.isdisjoint(stems) and not any(stem[0].isupper() for stem in stems if stem):
-            return True
+        if listed & stems or not any(stem[:1].isupper() for stem in stems):
+            return listed.isdisjoint(stems)
     if part.op == "sym" and is_a_size(state, part):
         return True
-    if is_outside := part in _outside_expectations(*state.terms):
+    if is_outside := part in _outside_expectations(state.claim):
         state.provisos.append(f"{shown(part)} is not random")
     return is_outside
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from derive.errors import Unclear
 from derive.expr.tensor import Sizes, Tensor
-from derive.expr.term import Syntax, Term, has, subterms
+from derive.expr.term import TRUE, Syntax, Term, has, subterms
 from derive.parser.ast import Definition, loose_indices
 from derive.parser.elaborate.environment import Environment
 from derive.parser.infer_shapes import Ranks
@@ -46,7 +46,7 @@ class Elaboration:
         terms: Sequence[Syntax],
         rule: Callable[[Elaboration, Syntax, Bindings], Tensor],
     ) -> None:
-        self.rule, self.terms = rule, terms
+        self.rule, self.claim = rule, next(iter(terms), TRUE)
         self.environment, self.ranks, self.sizes = environment, ranks, Sizes()
         unused = environment.overreaching(terms) if environment.assumptions else []
         self.assumptions = [a for a in environment.bearing_on(terms) if a not in unused]
