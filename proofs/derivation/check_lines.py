@@ -35,7 +35,7 @@ from proofs.timeouts import time_limit
 DOCUMENT_SECONDS = 45
 STEP_SECONDS = 10
 DIAGNOSIS_SECONDS = 3
-_SHARE = 4  # a hard step may take this many times an equal share of the time to spare
+_SHARE = 10  # a hard step may take this many times an equal share of the time to spare
 _RESERVE = 0.25  # seconds that are kept for each later step, while there are enough
 _ADVICE = re.compile(r"(?<=add )\{((?:premise|definition|reading|assume|shape).*?)\}$")
 _PASSED_OVER = ("definition", "given", "shown")
