@@ -20,7 +20,7 @@ _WEAK_ARROW = rf"-+>|[→⟶]|\\(?:to|(?:long)?(?:left)?rightarrow){_END}"
 _SIGNS = {
     "=!": r"≟",  # is required to equal
     ":=": rf": ?=|[≔≜]|\\(?:coloneqq|triangleq|doteq){_END}",
-    "←": rf"←|<-(?![^ ])|\\(?:leftarrow|gets){_END}",
+    "←": rf"←|<-(?![^ ])|\\(?:(?:long)?leftarrow|gets){_END}",
     "<=": rf"<=(?!>)|[≤⩽⪯]|\\(?:le(?:q(?:slant)?)?|preceq){_END}",
     ">=": rf">=|[≥⩾⪰≽]|\\(?:ge(?:q(?:slant)?)?|succeq){_END}",
     "!=": rf"!=(?<![\w)]!=)|≠|\\neq?{_END}",
@@ -123,6 +123,8 @@ def _undecorated(text: Text) -> Text:
             return sign.saying("≟")
         if sign.chars.strip() == "=" and re.search(r"\bdef\b|\\(?:Delta|triangle)", mark):
             return sign.saying("≔")
+        if re.search(r"\bnot?\b|\\not", mark):
+            return text.group(found)
         is_limit = re.search(r"max|min|lim", sign.chars)
         is_sign = re.search(rf"{CONDITION}|{_ARROW}|{_WEAK_ARROW}", sign.chars)
         if is_limit:

@@ -12,7 +12,6 @@ from derive.errors import BadInput, Undecided, for_the_user
 from derive.expr.term import RELATIONS, ZERO, Syntax, call, has, subterms
 from derive.extract import summation_convention
 from derive.extract.declarations import comment_for
-from derive.extract.markdown import HEADING
 from derive.extract.read_document import Line, Script, Side
 from derive.extract.visible_text import Place
 from derive.parser.ast import OPTIMA, Definition, base, is_head, is_name
@@ -20,7 +19,6 @@ from derive.parser.elaborate.environment import Environment
 from derive.parser.infer_layers import without_layer
 from derive.printing.statement_echo import shown
 from proofs.derivation import accusations, classify_definitions, side_claims
-from proofs.derivation.accusations import Doubt
 from proofs.derivation.carried_errors import as_rewritten
 from proofs.derivation.chains import Chain, Link, free_letters, has_derivative, meant_before
 from proofs.derivation.diagnose import Diagnosis
@@ -30,15 +28,15 @@ from proofs.derivation.link_steps import Result, proved_at_once, row_and_column,
 from proofs.derivation.obligations import Granted
 from proofs.derivation.other_views import with_a_lost_sign
 from proofs.derivation.passed_over import PassedOver
-from proofs.derivation.result import Outcome, StepVerdict
+from proofs.derivation.result import UNSETTLED, Outcome, StepVerdict
 from proofs.derivation.rival_readings import AS_READ, Guesses
 from proofs.timeouts import time_limit
 
 DOCUMENT_SECONDS = 45
 STEP_SECONDS = 10
 DIAGNOSIS_SECONDS = 3
-MAX_DIAGNOSES = 3  # beyond those that settle a doubt
-_SHARE = 10  # a hard step may take this many times an equal share of the time that is left
+_SHARE = 10  # a hard step may take this many times an equal share of the time to spare
+_RESERVE = 0.25  # seconds that are kept for each later step, while there are enough
 _ADVICE = re.compile(r"(?<=add )\{((?:premise|definition|reading|assume|shape).*?)\}$")
 _PASSED_OVER = ("definition", "given", "shown")
 _SIGNS = {"==": "=", "=!": "=", "<=": "≤", ">=": "≥", "!=": "≠"}
@@ -55,14 +53,18 @@ def _step(verdict: Outcome, reading: str, place: Place, detail: str = "") -> Ste
     return StepVerdict(verdict, reading, detail, **place._asdict())
 
 
+def _count_of_steps(line: Line) -> int:
+    return sum(bool(side.relation) for side in line.sides)
+
+
 class LineChecker:
     def __init__(self, script: Script, assume: Sequence[str]) -> None:
         self.lines, self.links = script.lines, LinkJudge(script, assume)
         self.in_force, self.chains = self.links.in_force, self.links.chains
         self.granted, self.gaps, self.suffix = Granted(), accusations.Gaps(), script.suffix
         self.deadline = time.process_time() + DOCUMENT_SECONDS
-        self.steps_left = sum(max(len(line.sides) - 1, 0) for line in self.lines)
-        self.diagnoses, self.implies_sums = 0, script.implies_sums
+        self.steps_left = sum(map(_count_of_steps, self.lines))
+        self.implies_sums = script.implies_sums
         self.passed, self.leftovers = PassedOver(), [*script.leftovers]
         self.vouched, self.guesses = script.vouched, Guesses(script, self.in_force)
 
@@ -108,9 +110,13 @@ class LineChecker:
                     found += self._asides(line)
             except Exception as error:  # one line's trouble must not cost the others their verdicts
                 found.append(_step("undecided", line.text, line.place, _reason(error)))
-                self.gaps.note(line)
-            self.steps_left -= max(len(line.sides) - 1, 0)
+            is_open = any(step.verdict in ("undecided", "unread") for step in found)
+            self.gaps.any_line |= is_open and bool(line.text)
+            self.steps_left -= _count_of_steps(line)
             self.passed.meet(line)
+            if line.sides[1:] and line.hints.is_negated and not line.hints.quotes_a_mistake:
+                if all(step.verdict not in (*UNSETTLED, "refuted") for step in found):
+                    self.leftovers.append((line.text, line.place))
             yield from found
             if all(step.verdict != "undecided" for step in found):
                 names = filter(
@@ -122,11 +128,7 @@ class LineChecker:
     def _enter(self, line: Line) -> None:
         if self.in_force.reach(line) or line.hints.new_problem:
             self.links.stop_solving()
-        if HEADING in line.prose:
-            self.gaps.letters.clear()
         self.gaps.note_prose(line)
-        if line.sides[1:] and not all(side.readings for side in line.sides):
-            self.gaps.note(line)
         if line.sides[1:] and not (
             line.continues or line.sides[1].readings or line.sides[1].is_list
         ):
@@ -140,7 +142,10 @@ class LineChecker:
         return bool(self.chains) and self.chains[-1].defines is head
 
     def _seconds(self, most: float) -> float:
-        return min(most, _SHARE * (self.deadline - time.process_time()) / max(self.steps_left, 1))
+        """A step's share of the time, from which its diagnosis takes less."""
+        each = (self.deadline - time.process_time()) / max(self.steps_left, 1)
+        share = max(each, _RESERVE + _SHARE * (each - _RESERVE))
+        return min(most, share if most == STEP_SECONDS else share / 2)
 
     def _asides(self, line: Line) -> Iterator[StepVerdict]:
         for aside in () if line.hints.quotes_a_mistake else line.asides:
@@ -183,7 +188,7 @@ class LineChecker:
                 classify_definitions.with_listed_length(line), bool(line.declared)
             )
             if line.sides:  # what the list says is not used
-                self.gaps.note(line)
+                self.gaps.any_line = True
                 self.chains.append(Chain(line, ZERO, ()))
             return
         environment = self.environment
@@ -258,7 +263,7 @@ class LineChecker:
             *(free_letters(t, environment) for t in pair)
         ):
             return found
-        with suppress(Undecided), time_limit(STEP_SECONDS):
+        with suppress(Undecided), time_limit(self._seconds(STEP_SECONDS)):
             if result := proved_at_once(before.last, "==", side.readings, environment):
                 taken = tuple(self.granted.news(result.taken))
                 self.passed.go_on(before)
@@ -275,7 +280,8 @@ class LineChecker:
             left, right = (summation_convention.as_entry(*own) for own in (pair, pair[::-1]))
             link = replace(link, before=(left,), side=replace(side, readings=(right,)))
         try:
-            with time_limit(self._seconds(STEP_SECONDS)):
+            with time_limit(seconds := self._seconds(STEP_SECONDS)):
+                self.links.patience = seconds / 2
                 result, diagnosis = self.links.judged(link), Diagnosis()
                 if result.status == "proved" and link.line.leads_back and link.is_first:
                     result = self._with_converse(link, result)
@@ -285,12 +291,15 @@ class LineChecker:
                 if result.status == "proved":
                     guess = guess or self.guesses.behind(link, result, environment)
                 is_false = result.status == "refuted"
-                doubts = self._doubts(link, result) if is_false else []
         except (Undecided, BadInput, RecursionError) as error:
             result, diagnosis, is_false = undecided(_reason(error)), Diagnosis(), False
         if is_false:
-            result, diagnosis = self._weighed(link, result, doubts)
-        if result.status == "undecided" and (certain := self._with_a_lost_sign(link, result)):
+            result, diagnosis = self._weighed(link, result)
+        is_redefined = result.status == "definition" and accusations.is_copied_out(link)
+        is_redefined = is_redefined and accusations.is_restatement(link, environment)
+        is_doubted = is_redefined or (result.status == "undecided" and not chain.is_equation)
+        is_doubted &= is_redefined or not (result.source or (link.is_first and chain.defines))
+        if is_doubted and (certain := self._with_a_lost_sign(link, environment)):
             (result, diagnosis), is_false = certain, True
         self._note(link, result, environment)
         is_open = result.status == "undecided" and not (chain.defines or chain.is_equation)
@@ -305,7 +314,10 @@ class LineChecker:
             self.gaps.meanings.add(base(link.left))  # it may have a new meaning, which is not used
         if is_false and not (link.is_first and chain.defines):
             chain.rests_on, chain.before_slip = side.place.line, chain.before_slip or link.before
-        is_finding = is_open and has_derivative(chain.first, self.environment)
+        if result.status == "undecided" and link.relation == "==" and not link.is_first:
+            chain.before_slip = chain.before_slip or link.before
+        is_abstract = chain.first.op in ("apply", "expected") and not is_head(link.right)
+        is_finding = is_open and (is_abstract or has_derivative(chain.first, self.environment))
         is_rewriting = result.status == "undecided" and is_head(chain.first) and not link.is_first
         if not is_false and link.relation == "==" and (is_finding or is_rewriting):
             chain.rests_on = chain.rests_on or side.place.line  # later steps may follow from it
@@ -358,43 +370,37 @@ class LineChecker:
             return result
         return undecided("it follows from the line before, but the converse was not proved")
 
-    def _doubts(self, link: Link, result: Result) -> list[Doubt]:
+    def _doubt(self, link: Link, result: Result, mended: Diagnosis) -> str:
         others = (c for c in self.chains if c is not link.chain and c.is_unsettled and c.defines)
         shaky = {base(chain.first) for chain in others if is_head(chain.first)}
-        return accusations.doubts(link, result, self.in_force, self.gaps, shaky)
+        has_gaps = self.gaps.any_line or self.passed.doubts_a_formula
+        gaps = accusations.Gaps(self.gaps.meanings | shaky, has_gaps)
+        return accusations.doubt_of(link, result, mended, self.in_force, gaps)
 
-    def _with_a_lost_sign(self, link: Link, result: Result) -> tuple[Result, Diagnosis] | None:
-        if (
-            link.relation != "=="
-            or result.source
-            or link.chain.is_equation
-            or (link.is_first and link.chain.defines)
-            or has(link.claim, *OPTIMA)
-        ):
+    def _with_a_lost_sign(
+        self, link: Link, environment: Environment
+    ) -> tuple[Result, Diagnosis] | None:
+        if link.relation != "==" or has(link.claim, *OPTIMA):
             return None
         with suppress(Undecided, BadInput), time_limit(self._seconds(DIAGNOSIS_SECONDS)):
-            found = with_a_lost_sign(link, self.environment)
+            found = with_a_lost_sign(link, environment)
             others = [c for c in self.chains if c is not link.chain and c.is_unsettled]
-            rewritten = as_rewritten(others, self.environment)
-            if not found and rewritten.reached([link.claim]) != self.environment.reached(
-                [link.claim]
-            ):
+            rewritten = as_rewritten(others, environment)
+            if not found and rewritten.reached([link.claim]) != environment.reached([link.claim]):
                 found = with_a_lost_sign(link, rewritten)
-            if found and not any(d.survives(found[1]) for d in self._doubts(link, found[0])):
+            if found and not self._doubt(link, *found):
                 return found
         return None
 
-    def _weighed(self, link: Link, result: Result, doubts: list[Doubt]) -> tuple[Result, Diagnosis]:
+    def _weighed(self, link: Link, result: Result) -> tuple[Result, Diagnosis]:
         """The result for a step that is false as it was read, and its slip if one is found."""
-        diagnosis = Diagnosis()
-        self.diagnoses += not doubts
-        if all(d.removed_by != "none" for d in doubts) and (
-            doubts or self.diagnoses <= MAX_DIAGNOSES
-        ):
+        diagnosis, doubt = Diagnosis(), "the time for it ran out"
+        if not accusations.why_it_is_no_claim(link):
             with suppress(Undecided, BadInput), time_limit(self._seconds(DIAGNOSIS_SECONDS)):
                 diagnosis = self.links.diagnosis(link, result)
-        left = [doubt.reason for doubt in doubts if doubt.survives(diagnosis)]
-        if not left:
+        with suppress(Undecided, BadInput), time_limit(self._seconds(DIAGNOSIS_SECONDS)):
+            doubt = self._doubt(link, result, diagnosis)
+        if not doubt:
             return result, diagnosis
-        detail = f"as it was read, it fails: {result.detail}. But {left[0]}"
+        detail = f"as it was read, it fails: {result.detail}. But {doubt}"
         return replace(result, status="undecided", detail=detail, counterexample=None), diagnosis

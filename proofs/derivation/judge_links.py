@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
+from derive.errors import Undecided
 from derive.expr.term import RELATIONS, ZERO, Syntax, has, symbol
 from derive.extract.read_document import Script
 from derive.parser.ast import (
@@ -47,6 +49,7 @@ from proofs.derivation.other_views import proved_in_another_view
 from proofs.derivation.rounding import as_plainly_rounded, judge_rounded
 from proofs.derivation.solution_steps import Solving, is_premise
 from proofs.derivation.unspecified import as_a_rule_in_primes
+from proofs.timeouts import time_limit
 
 MAX_STARTS = 6
 CIRCULAR = "its definitions refer to each other in a circle"
@@ -67,6 +70,7 @@ class LinkJudge:
         self.chains: list[Chain] = []
         self.variables = self.in_force.variables
         self.solving = Solving(self.chains, self.variables)
+        self.patience = math.inf  # the seconds that one reading of a step may take
         self.met: set[str] = set()  # the letters of earlier lines
         self.optima: dict[Syntax, tuple[Syntax, int]] = {}  # by name, each with its section
         self.mentions_symmetry = any(line.hints.mentions_symmetry for line in script.lines)
@@ -130,9 +134,11 @@ class LinkJudge:
 
     def _again(self, link: Link, rival: Environment) -> Result | None:
         sides = link.before, link.relation, link.side.readings
+        named = {d.body for d in rival.reached([link.claim]) if not d.parameters}
+        used = [body for body in self._starts(link) if body in named]
         try:
             found = proved_at_once(*sides, rival) or proved_in_another_view(link, rival)
-            return found or judge_link(*sides, rival, [link.chain.first])
+            return found or judge_link(*sides, rival, [*used, link.chain.first])
         except RecursionError:
             return proved_in_another_view(link, rival)
 
@@ -183,9 +189,12 @@ class LinkJudge:
 
     def _in_context_or_alone(self, link: Link) -> Result:
         try:
-            result = self._as_identity(link, self.environment)
+            with time_limit(self.patience):
+                result = self._as_identity(link, self.environment)
         except RecursionError:
             result = undecided(CIRCULAR)
+        except Undecided as error:  # a view with less in force may be quicker
+            result = undecided(str(error))
         if result.detail == DEFINED_NOWHERE:  # perhaps by a condition that has ended
             return proved_in_another_view(link, self.environment) or result
         if result.status == "proved":
@@ -231,9 +240,7 @@ class LinkJudge:
             solving.sources(link, environment) if link.is_first or link.chain.is_equation else []
         )
         is_fresh = not sources or (line.hints.grants and not line.hints.sets_to_zero)
-        result, equation, source = (
-            solving.step(link, environment, self._starts(link)) if sources else (None, ZERO, ZERO)
-        )
+        result, equation, source = self._from_an_equation(link) if sources else (None, ZERO, ZERO)
         if result and result.detail == NO_SOLUTION and is_name(link.left) and not link.right.names:
             self.stop_solving()  # its unknown has been given a value since
             return self._define(Definition(link.left, link.right), link.chain)
@@ -256,6 +263,17 @@ class LinkJudge:
         if is_name(link.left) and equation.args[0] is not link.left:
             self.in_force.define(Definition(link.left, link.right))  # θ̂, for later use
         return replace(result, claim=None, source=source)
+
+    def _from_an_equation(self, link: Link) -> tuple[Result, Syntax, Syntax]:
+        try:
+            with time_limit(self.patience):
+                return self.solving.step(link, self.environment, self._starts(link))
+        except Undecided as error:
+            return (
+                undecided(str(error)),
+                link.claim,
+                self.solving.sources(link, self.environment)[0],
+            )
 
     def _as_premise(self, link: Link) -> Result | None:
         is_said = classify_claims.is_said_to_be_a_premise(link, self.environment)

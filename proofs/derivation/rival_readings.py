@@ -11,12 +11,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from derive.errors import BadInput
-from derive.expr.term import RELATIONS, Syntax, subterms, symbol
+from derive.expr.term import RELATIONS, ZERO, Syntax, has, subterms, symbol
 from derive.extract.read_document import Script
 from derive.parser.ambiguous_spellings import doubtful_spelling
-from derive.parser.ast import BIG, UNSTATED, base, is_name, names_in
+from derive.parser.ast import BIG, DERIVATIVES, UNSTATED, base, is_head, is_name, names_in
 from derive.parser.elaborate.environment import Environment
-from derive.parser.infer_shapes import symbolic_indices
+from derive.parser.elaborate.subscripts import COUNTERS
+from derive.parser.infer_shapes import rank_key, symbolic_indices
 from derive.printing.statement_echo import shown
 from proofs.derivation.case_scope import InForce
 from proofs.derivation.chains import Link, Rival, held_fixed
@@ -35,9 +36,9 @@ class Guesses:
     def __init__(self, script: Script, in_force: InForce) -> None:
         self.in_force = in_force
         self.arrays, self.functions = script.arrays, script.functions
-        self.members = {  # of sets that were not read, which may not hold real numbers
-            name
-            for line in script.lines
+        self.members = {  # of sets that were not read and may not be real, each with its sentence
+            name: line.sentence
+            for line in reversed(script.lines)
             if re.search(_NAMED_SET, line.text)
             for name in names_in(*line.subjects)
             if name.value not in tuple("ijk")
@@ -46,21 +47,20 @@ class Guesses:
             (line.section, *map(base, part.args))
             for line in script.lines
             for part in subterms(*(term for side in line.sides for term in side.readings[:1]))
-            if part.op == "diff" and all(map(is_name, part.args))
+            if part.op in DERIVATIVES and is_name(part.args[1]) and is_head(part.args[0])
+            if base(part.args[1]) not in map(base, names_in(*part.args[0].args[1:]))
         }
 
     def behind(self, link: Link, proved: Result, environment: Environment) -> str:
         """What a proof rests on that nobody stated, if anything. It was found in `environment`."""
         if spelling := doubtful_spelling(f"{link.chain.text} = {link.side.text}"):
             return f"{spelling}; if it is read rightly, add {{reading}}"
-        if members := sorted(map(shown, self.members.intersection(names_in(link.claim)))):
+        so_far = {name for name, k in self.members.items() if k <= link.line.sentence + 1}
+        if members := sorted(map(shown, so_far.intersection(names_in(link.claim)))):
             return f"the set of {members[0]} was not read; if it is real, add {{reading}}"
-        is_cut_short = (
-            link.is_first
-            and link.chain.text == link.side.text
-            and link.chain.line.hints.follows_words
-        )
-        if (again := proved.again) is None or is_cut_short:  # as "7 mod 3 = 3" is
+        if may_be_imaginary(link.claim, environment):
+            return "i may be the imaginary unit; if it is real, add {reading}"
+        if (again := proved.again) is None:
             return AS_READ
 
         def holds(rival: Environment) -> bool:
@@ -73,10 +73,12 @@ class Guesses:
             Rival(literal, AS_READ),
             *self.in_force.without_lifted(link, literal),
             *in_other_shapes(terms, literal, self.arrays),
+            *(in_other_shapes([proved.part], literal, self.arrays) if proved.part else ()),
         ]
         return (
             _narrowed_range(link, proved, environment)
             or _weak_middle(link, literal)
+            or _vanishing(link, environment)
             or self._hidden_path(link, environment)
             or first_failure(rivals, holds)
         )
@@ -103,6 +105,15 @@ class Guesses:
         return ""
 
 
+def may_be_imaginary(claim: Syntax, environment: Environment) -> bool:
+    """Whether it has an i that is a number, and that its author neither bounds nor counts with."""
+    i = symbol("i")
+    counted = (t.args[1:] for t in (*environment.seen, *subterms(claim)) if t.op in ("sub", *BIG))
+    is_real = any(i in own for own in counted) or i in names_in(*environment.assumptions)
+    is_real = is_real or "i" in environment.reals or bool(environment.definition(i))
+    return i in names_in(claim) and not is_real
+
+
 def _narrowed_range(link: Link, proved: Result, environment: Environment) -> str:
     """Why a proof does not cover the range that the author gave a letter."""
     bounded = {base(name) for name in names_in(*environment.assumptions)}
@@ -113,6 +124,17 @@ def _narrowed_range(link: Link, proved: Result, environment: Environment) -> str
     )
 
 
+def _vanishing(link: Link, environment: Environment) -> str:
+    """Why a derivative that is worked out may be misread, since it would hold with any slip."""
+    is_worked_out = has(link.left, *DERIVATIVES) and link.right.names
+    if not is_worked_out or link.relation != "==" or ZERO in subterms(link.right):
+        return ""
+    is_zero = all(
+        proved_at_once([side], "==", [ZERO], environment) for side in link.claim.args[::-1]
+    )
+    return "both sides are 0 as they are read; if that is meant, add {reading}" if is_zero else ""
+
+
 def _weak_middle(link: Link, environment: Environment) -> str:
     """Why the sides around one may not be related, though each is to that one."""
     chain = link.chain
@@ -121,7 +143,8 @@ def _weak_middle(link: Link, environment: Environment) -> str:
         return ""
     around = set(subterms(*environment.with_bodies([chain.earlier[-1], link.right])))
     own = (t for t in subterms(link.left) if t.op in ("log", "sqrt") and t not in around)
-    if any(t.op in BIG and t.args[3] is UNSTATED for t in subterms(link.left)):
+    sums = (t for t in subterms(link.left) if t.op in BIG and t.args[3] is UNSTATED)
+    if any(t.args[1].value in COUNTERS or t.args[1] not in names_in(t) for t in sums):
         problem = "the sum before it may have been read with two lengths; write its limits"
     elif link.left.rational is not None and "." in chain.text:
         problem = "it goes on from a rounded number; if that is meant, add {reading}"
@@ -168,19 +191,18 @@ def in_other_shapes(
     }
     is_inner = all(is_name(factor) and base(factor) in _VECTORS for factor in beside_a_dot)
     dotted = beside_a_dot & numbers if is_inner else set()
-    said = {_key(name): mentioned[base(name)] for name in numbers if base(name) in mentioned}
-    matrices, vectors = dict.fromkeys(map(_key, capitals), 2), dict.fromkeys(map(_key, dotted), 1)
+    said = {rank_key(name): mentioned[base(name)] for name in numbers if base(name) in mentioned}
+    matrices, vectors = (
+        dict.fromkeys(map(rank_key, capitals), 2),
+        dict.fromkeys(map(rank_key, dotted), 1),
+    )
     for ranks, names in ((said, said), (matrices, capitals), (vectors, dotted)):
         rival = replace(environment, ranks={**ranks, **environment.ranks})
         if ranks and (ranks is said or (len(names) > 1 and _makes_sense(terms, rival))):
-            listed = ", ".join(sorted(shown(name) for name in numbers if _key(name) in ranks))
+            listed = ", ".join(sorted(shown(name) for name in numbers if rank_key(name) in ranks))
             kind = "matrices" if 2 in ranks.values() else "vectors"
             problem = f"it is true of numbers, but was not proved of {kind}"
             yield Rival(rival, f"{problem}; for numbers, add {{assume {listed} in R}}")
-
-
-def _key(name: Syntax) -> str:
-    return base(name) + (name.value if name.args else "")
 
 
 def _is_a_number(name: Syntax, environment: Environment) -> bool:

@@ -63,7 +63,8 @@ def of_name(state: Elaboration, name: Syntax, bindings: Bindings) -> Tensor:
     axes = tuple(new_axis(state) for _ in range(state.ranks.rank(name)))
     if name.op == "sym" and len(sizes := state.environment.sizes.get(name.value, ())) == len(axes):
         lengths = zip(sizes, (axis.args[0] for axis in axes), strict=True)
-        state.declared += [(letter, size) for letter, size in lengths if letter.isalnum()]
+        is_old = name.value in state.environment.old_sizes
+        state.declared += [(letter, size, is_old) for letter, size in lengths if letter.isalnum()]
     indices = [_subscript(state, name, k, bindings) for k in name.args[1:]] + [*axes]
     for other in state.environment.namesakes(name):
         if (other.parameters and name.op == "sub") or key(name) in map(key, names_in(other.body)):
@@ -176,7 +177,9 @@ def of_definition(
     if name is not definition.name and last - set(subterms(*inside)):  # unlike a_n = 1/n
         raise Unclear(f"{shown(definition.name)} may be the last entry alone")
     is_local = any(
-        n in bindings.arguments or (n.args[:1] and n.args[0] in bindings.arguments)
+        n in bindings.arguments
+        or (n in bindings.indices and n not in letters)
+        or (n.args[:1] and n.args[0] in bindings.arguments)
         for n in names_in(*inside)
     )
     is_local |= any(loose_indices(definition.body) - set(letters)) and bool(bindings.indices)

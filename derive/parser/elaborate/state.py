@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from derive.errors import Unclear
 from derive.expr.tensor import Sizes, Tensor
-from derive.expr.term import Syntax, Term, has, subterms
+from derive.expr.term import TRUE, Syntax, Term, has, subterms
 from derive.parser.ast import Definition, loose_indices
 from derive.parser.elaborate.environment import Environment
 from derive.parser.infer_shapes import Ranks
@@ -46,7 +46,7 @@ class Elaboration:
         terms: Sequence[Syntax],
         rule: Callable[[Elaboration, Syntax, Bindings], Tensor],
     ) -> None:
-        self.rule = rule
+        self.rule, self.claim = rule, next(iter(terms), TRUE)
         self.environment, self.ranks, self.sizes = environment, ranks, Sizes()
         unused = environment.overreaching(terms) if environment.assumptions else []
         self.assumptions = [a for a in environment.bearing_on(terms) if a not in unused]
@@ -56,7 +56,8 @@ class Elaboration:
         self.equations: list[Term] = []
         self.defined: dict[Definition, Tensor] = {}
         self.axes: dict[tuple[str, int, int], Term] = {}
-        self.declared: list[tuple[str, Term]] = []  # a whole array's declared lengths, and its own
+        # A whole array's declared lengths, each with its own and whether the declaration is old.
+        self.declared: list[tuple[str, Term, bool]] = []
         self.letters: dict[Syntax, Term] = {}  # the indices that no sum binds
         self.unstated: list[tuple[Syntax, Term]] = []  # a sum's letter, and its size
         self.unknown: dict[str, str] = {}  # values that are not worked out, and why

@@ -6,6 +6,7 @@ all such quantities holds for every smooth function. The converse fails, so noth
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,6 +15,7 @@ from derive.expr.context import Context
 from derive.expr.indices import free_indices
 from derive.expr.tensor import Tensor
 from derive.expr.term import Term, add, call, fresh_index, is_numbered, substitute
+from derive.parser.ast import CHANCES, base
 from derive.parser.elaborate.state import Elaboration, UnknownCall
 from derive.parser.elaborate.subscripts import entry_of
 
@@ -30,7 +32,11 @@ def unknown_call(
     spelled = ", ".join(_spelled(a.entry, [*outer, *a.axes]) + "ᵀ" * a.is_row for a in arguments)
     name = f"{function}#{orders}({spelled})"
     state.calls.setdefault(name, UnknownCall(function, tuple(arguments), orders, tuple(outer)))
-    state.doubts.append(f"the function {function.partition('#')[0]} is not defined")
+    state.doubts.append(
+        f"what is summed or integrated over {function} is not worked out"
+        if function.startswith("[")
+        else f"the function {function.partition('#')[0]} is not defined"
+    )
     axes = tuple(fresh_index(axis.args[0]) for k in orders for axis in arguments[k].axes)
     return Tensor(entry_of(state, name, [*outer, *axes]), axes)
 
@@ -59,6 +65,17 @@ def _within(state: Elaboration, term: Term, held: Term | None) -> frozenset[str]
     return Context(tuple(others)).reach(term)
 
 
+def _may_hide(state: Elaboration, function: str, letter: str) -> bool:
+    """Whether it is a probability, or is elsewhere written with the letter, as h_θ and h(θ) are."""
+    stem = function.partition("_")[0]
+    calls = (t for t in state.environment.seen if t.op == "apply")
+    own = (t for t in calls if re.split("[_#]", base(t))[0] == stem)
+    return stem in CHANCES or any(
+        letter in (*base(t).partition("#")[0].split("_"), *(a.value for a in t.args[1:]))
+        for t in own
+    )
+
+
 def total_derivative(state: Elaboration, term: Term, variable: Term) -> Term:
     parts = [call("diff", term, variable)]
     for name in sorted(_within(state, term, variable) & state.calls.keys() - {variable.value}):
@@ -71,9 +88,10 @@ def total_derivative(state: Elaboration, term: Term, variable: Term) -> Term:
             for k, a in enumerate(arguments)
             if variable.value in reached(state, a.entry, variable)
         ]
-        if not moving:
+        if not moving and not made.function.startswith("["):  # a range lists its own letters
             function, letter = (n.partition("#")[0] for n in (made.function, variable.value))
-            state.provisos.append(f"{function} does not depend on {letter}")
+            notes = state.provisos if _may_hide(state, function, letter) else state.conventions
+            notes.append(f"{function} does not depend on {letter}")
         for k in moving:
             partial = unknown_call(state, made.function, arguments, (*made.orders, k))
             axes = dict(zip(partial.axes, (*value.axes, *arguments[k].axes), strict=True))
