@@ -14,7 +14,7 @@ from derive.expr.term import (
     subterms,
     symbol,
 )
-from derive.parser.ast import CHANCES, UNSTATED, base, is_curved
+from derive.parser.ast import CHANCES, UNSTATED, base, is_curved, is_weight
 from derive.printing.precedence import ATOM, POWER, PRODUCT, Printer
 from derive.printing.text import Unicode
 
@@ -79,6 +79,14 @@ class _Echo(OperatorReach, Unicode):
                 inside = "".join(sign + self.show(argument) for sign, argument in pairs)
                 inside = f"({inside})" if arguments else ""
                 return self.show(name) + "′" * term.value + inside
+            case Syntax("Sum", (Syntax("mul", (weight, body)), letter, *_)) if (
+                is_weight(weight) and weight.args[1] == letter
+            ):
+                span, body_text = weight.args[0].value[1:-1], self.operand(body, PRODUCT)
+                if not span.startswith("∫"):
+                    return f"{self.name('sum')}_{{{span}}} {body_text}"
+                limits = f"_{{{span[2:]}}}" * bool(span[2:])
+                return f"∫{limits} {body_text} d{self.show(letter)}"
             case Syntax("Sum" | "Prod", (body, letter, first, last, *excluded)):
                 limits = self.show(letter)
                 if last is not UNSTATED:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ast
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from proofs.checker.consistency.comparison import Comparison
+from proofs.checker.consistency.comparison import GLANCE, Comparison, compare
 from proofs.checker.consistency.copies import has_copies
 from proofs.checker.consistency.derivative_mistakes import Diagnosis, is_close, multiple
 from proofs.checker.consistency.links import Link
@@ -106,11 +107,18 @@ def _is_the_inverse(diagnosis: Diagnosis) -> bool:
 
 
 def _is_flattened_by_column(diagnosis: Diagnosis) -> bool:
-    """A flat gradient for a matrix has no order that it must keep to."""
+    """A flat gradient has no order to keep to, unless the code takes its matrix flat as well."""
     got, true = diagnosis.both
     link, x = diagnosis.link, diagnosis.x
     is_flat = link.claims[diagnosis.seed].ndim == 1 and x.ndim == 2 and len(got) == x.size
-    return is_flat and not link.part and is_close(got, true.reshape(x.shape).ravel("F"))
+    if not is_flat or link.part or not is_close(got, true.reshape(x.shape).ravel("F")):
+        return False
+    trial = diagnosis.trial
+    with suppress(Failure):
+        if link.variable in trial.experiment.specs:
+            flat = trial.experiment.changed({link.variable: Array((x.size,))})
+            return not compare(Trial(flat, trial.forward, trial.roles), *GLANCE).opposed
+    return True
 
 
 def _is_for_each_sample(comparison: Comparison, diagnosis: Diagnosis) -> bool:
@@ -398,6 +406,6 @@ def is_likely(comparison: Comparison, diagnosis: Diagnosis) -> bool:
         return False  # it is another loss
     has_data = len(routine.parameters) > 1 or routine.maker is not None
     if is_of_a_loss and has_data and not (names.trains(name) or names.has_another_job(name)):
-        return link.likeness > 0.3
+        return link.likeness > (0.3 if trial.experiment.strangeness <= 1 else 0.9)
     is_neighbour = routine.maker is not None and routine.maker is partner.maker
     return (bool(trial.upstreams) or routine.calls(partner) or is_neighbour) and link.likeness > 0.9
