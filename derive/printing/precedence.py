@@ -52,6 +52,8 @@ class Printer(ABC):
                 return self.show(call("pow", a, -1))
             case Syntax(op, (a,)) if op in _USUAL_NAMES:
                 return self.other(call(_USUAL_NAMES[term.op], a))
+            case Syntax("norm2", (a,)) if term.value == "F":
+                return self.show(call("frobenius", a))
             case Syntax("identity"):
                 return "I"
             case Syntax("det_of", (matrix,)):

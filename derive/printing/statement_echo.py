@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 
 from derive.expr.term import (
     Syntax,
@@ -23,13 +24,21 @@ _OPERATORS = ("Sum", "Prod", "lim", "maximum", "minimum")
 
 
 class OperatorReach(Printer):
-    """Brackets a sum, a limit or a maximum that would seem to reach over the next factor."""
+    """Brackets a sum, a limit or a maximum that would seem to reach over the next factor.
+
+    A product within a product keeps its brackets too, since A (u ⊙ v) is not (A u) ⊙ v.
+    """
+
+    def show(self, term: Syntax) -> str:
+        if term.op == "norm2" and term.value is None:  # of a matrix, a 2 would be another norm
+            return super().show(term).removesuffix("₂").removesuffix("_2")
+        return super().show(term)
 
     def binding(self, term: Syntax) -> int:
         return PRODUCT if term.op in _OPERATORS else super().binding(term)
 
     def factor(self, factors: tuple[Syntax, ...], position: int) -> str:
-        is_group = factors[position].op == "mul" and any(f.value == "⊙" for f in factors)
+        is_group = factors[position].op == "mul"
         if is_group or (factors[position].op in _OPERATORS and factors[position + 1 :]):
             return self.brackets(self.show(factors[position]))
         return super().factor(factors, position)
@@ -51,6 +60,13 @@ class _Echo(OperatorReach, Unicode):
         if is_curved(term):
             return f" {term.value} ".join(map(self.show, term.args))
         return super().show(term)
+
+    def factor(self, factors: tuple[Syntax, ...], position: int) -> str:
+        """Xᵀ y/p would be read as (Xᵀ y)/p, which for arrays is not Xᵀ (y/p)."""
+        term = factors[position]
+        if position and term.op == "div" and any(map(_suggests_arrays, subterms(*factors))):
+            return self.brackets(self.show(term))
+        return super().factor(factors, position)
 
     def product(self, factors: tuple[Syntax, ...]) -> str:
         kept = tuple(f for f in factors if f.op != "times" or f.value not in "*×")
@@ -118,6 +134,11 @@ class _Echo(OperatorReach, Unicode):
         return super().other(term)
 
 
+def _suggests_arrays(part: Syntax) -> bool:
+    is_capital = part.op == "sym" and part.value[0].isupper()
+    return is_capital or part.op in ("transpose", "diag") or part.value in ("⊙", "@")
+
+
 def _separators(function: Syntax, count: int) -> list[str]:
     """The signs between a function's arguments, as far as its name keeps them."""
     name, _, mark = base(function).partition("#")
@@ -130,6 +151,14 @@ def _separators(function: Syntax, count: int) -> list[str]:
 
 def shown(term: Syntax) -> str:
     return _Echo().show(term)
+
+
+def with_norms_named(term: Syntax, form: Callable[[Syntax], tuple[bool, bool]]) -> Syntax:
+    """The term with F on each plain norm of a matrix, and 2 on every other."""
+    args = tuple(with_norms_named(arg, form) for arg in term.args)
+    if term.op == "norm2" and term.value is None:
+        return Syntax("norm2", args, "F" if all(form(term.args[0])) else "2")
+    return term.with_args(args)
 
 
 def with_lettered_indices(term: Term) -> Term:

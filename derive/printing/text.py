@@ -124,7 +124,8 @@ class Unicode(Plain):
         for position, term in enumerate(factors):
             shown = self.factor(factors, position)
             if position + 1 < len(factors) and "/" in shown and self.binding(term) == PRODUCT:
-                shown = shown if shown[0] == "(" and term.op == "diff" else f"({shown})"
+                is_enclosed = shown[0] == "(" and shown != self.show(term)
+                shown = shown if is_enclosed else f"({shown})"
             text += ("" if not text else "·" if shown[0] in "0123456789" else " ") + shown
         return text
 

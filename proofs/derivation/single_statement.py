@@ -16,7 +16,7 @@ from derive.parser.elaborate.claims import elaborate
 from derive.parser.elaborate.environment import Environment
 from derive.parser.infer_samples import with_samples
 from derive.parser.read_statement import Statement, read_statement
-from derive.printing.statement_echo import shown
+from derive.printing.statement_echo import shown, with_norms_named
 from proofs.derivation.chains import Rival
 from proofs.derivation.link_steps import (
     as_matrices,
@@ -70,9 +70,8 @@ def judge_statement(text: str, assume: Sequence[str] = ()) -> StepVerdict:
         *(f"{name} is symmetric" for name in sorted(environment.symmetric)),
     ]
     notes += environment.ranks_for([claim]).described()
-    return StepVerdict.of(
-        verdict.status, shown(claim), verdict.detail, notes, verdict.counterexample
-    )
+    reading = shown(with_norms_named(claim, environment.ranks_for([claim]).form))
+    return StepVerdict.of(verdict.status, reading, verdict.detail, notes, verdict.counterexample)
 
 
 def _guess_in(text: str, claim: Syntax, statement: Statement, is_guessed: bool) -> str:
