@@ -10,11 +10,13 @@ from typer import Argument, Exit, Option
 from derive.errors import BadInput
 from lossproof.cli.shared_options import (
     Assume,
+    Data,
     Force,
     Labels,
     Likelihood,
     Link,
     Params,
+    Scores,
     Wrt,
     loss_options,
     remark,
@@ -91,6 +93,8 @@ def check(
     assume: Assume = None,
     link: Link = None,
     likelihood: Likelihood = None,
+    scores: Scores = None,
+    data: Data = None,
 ) -> None:
     """Test someone's loss and gradient, name the mistake, and mark a class.
 
@@ -128,7 +132,7 @@ def check(
             megabytes=megabytes,
             progress=remark,
             allow_empty=True,  # a student whose file is unreadable still needs to be told
-            **loss_options(labels, params, assume, link, likelihood),
+            **loss_options(labels, params, assume, link, likelihood, scores, data),
         )
     except NothingThere as error:
         absent = Check([Row(targets[0], "", Report.refused(str(error)))])
@@ -172,11 +176,13 @@ def exercise(
     assume: Assume = None,
     link: Link = None,
     likelihood: Likelihood = None,
+    scores: Scores = None,
+    data: Data = None,
 ) -> None:
     """Write a starter file for students, and the tests that their solution must pass."""
     from lossproof._api.exercise import exercise as write
 
-    options = loss_options(labels, params, assume, link, likelihood)
+    options = loss_options(labels, params, assume, link, likelihood, scores, data)
     loss = loss if loss or likelihood else "logistic"
     arguments, shapes = _pairs("--argument", argument), _pairs("--shape", shape)
     for path in write(

@@ -58,9 +58,9 @@ def loss_options(
     params: Params,
     assume: Assume,
     link: Link,
-    likelihood: Likelihood = None,
-    scores: Scores = None,
-    data: Data = None,
+    likelihood: Likelihood,
+    scores: Scores,
+    data: Data,
 ) -> LossOptions:
     values: dict[str, str] = {}
     for given in params or ():

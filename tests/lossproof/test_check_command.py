@@ -321,3 +321,21 @@ def test_the_guide_s_examples(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for code in re.findall(r"```python\n([^`]*)```", guide):
         exec(code, {})
+
+
+@pytest.mark.parametrize("verb", ["build", "derive", "generate", "check", "exercise"])
+def test_every_verb_that_takes_a_loss_takes_all_that_describes_it(cli, verb):
+    described = {"--labels", "--param", "--assume", "--link", "--likelihood", "--score", "--data"}
+    assert described <= set(re.findall(r"--\w+", cli(verb, "--help").stdout))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("factor", "status"), [("event", 0), ("1", 1)])
+def test_a_typed_loss_with_a_named_score_and_data(cli, tmp_path, factor, status):
+    code = (
+        "def loss(mu, y, event):\n    return event * (mu - y) ** 2\n"
+        f"def gradient(mu, y, event):\n    return 2 * {factor} * (mu - y)\n"
+    )
+    options = "--loss", "event*(mu - y)^2", "--score", "mu", "--data", "event=binary"
+    run = cli("check", written(tmp_path, {"hw.py": code}) / "hw.py", *options)
+    assert (run.returncode, "gradient is wrong" in run.stdout) == (status, bool(status))
