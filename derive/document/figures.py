@@ -69,7 +69,11 @@ class Node:
 
 @dataclass(frozen=True)
 class Diagram(Figure):
-    """A figure of nodes and arrows, in place of plots."""
+    """A figure of nodes and arrows, in place of plots.
+
+    An arrow runs to the right along its start's row, which must be free, and turns only in the gap
+    before its end's column.
+    """
 
     nodes: tuple[Node, ...] = ()
     arrows: tuple[tuple[int, int], ...] = ()  # between places in `nodes`

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from derive.document.nodes import Block, Chain, Document, Paragraph, Prose, Section, prose
-from derive.expr.functions import define
-from derive.expr.term import Term, subterms
+from derive.expr.functions import FUNCTIONS, define
+from derive.expr.term import Term, call, subterms, symbol
 
 _BRACKET = "a condition in square brackets counts as 1 if it is true and as 0 if it is not"
 _SIGNS = {
@@ -52,6 +52,17 @@ def with_glossary(document: Document) -> Document:
 def meanings(terms: Iterable[Term]) -> list[Prose]:
     """What the outermost sign of each term means, for those that need explaining."""
     return [*dict.fromkeys(filter(None, map(_meaning, terms)))]
+
+
+def function_meanings(terms: Iterable[Term]) -> list[Prose]:
+    """The same for functions alone, of a general number, with the sigmoid's formula too."""
+    found, t = [], symbol("t")
+    for op in dict.fromkeys(term.op for term in terms if term.op in FUNCTIONS):
+        if op == "sigmoid":
+            found.append(prose("{} is the sigmoid, {}", call(op, t), define(call(op, t))))
+        elif op not in _SIGNS:
+            found += meanings([call(op, *[t] * FUNCTIONS[op].arity)])
+    return found
 
 
 def in_a_sentence(clauses: Sequence[Prose]) -> Prose:

@@ -21,6 +21,7 @@ from derive.expr.arrays import as_tensor
 from derive.expr.context import Context
 from derive.expr.indices import free_indices, sizes_in
 from derive.expr.term import ONE, ZERO, Term, call, has, rewrite, substitute, subterms, symbol
+from derive.handout.glossary import function_meanings, in_a_sentence
 from derive.matrix.backward import Adjoint, Backward
 from derive.matrix.compact import as_length, compacted, leaves, weight
 from derive.matrix.gather import gathered
@@ -121,6 +122,8 @@ def _conventions(sections: Sequence[Section]) -> Block:
         ("row_softmax", "row_logsumexp"): prose(" Softmax and logsumexp act on a matrix by rows."),
     }
     used = [words for ops, words in meanings.items() if any(has(c, *ops) for c in claims)]
+    if functions := function_meanings(subterms(*claims)):
+        used.insert(0, prose(" {}", in_a_sentence(functions)))
     start = "Vectors are columns, and functions and fractions of arrays act on each entry."
     return say(start + "{}" * len(used), *used)
 

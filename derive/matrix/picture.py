@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from itertools import count, product
 
 from derive.document.figures import Diagram, Node
 from derive.matrix.graph import Graph
@@ -11,24 +11,27 @@ MAX_COLUMNS = 11  # that fit across a page
 
 
 def picture(graph: Graph) -> Diagram | None:
-    """Each step stands after those that it uses, and each input just before its first use."""
+    """Each step stands after those that it uses, and each input just before its first use.
+
+    A quantity keeps its row to itself until its last use, so that its arrows can run along it.
+    """
     columns: dict[str, int] = {}
     for step in graph.steps:
         columns[step.name] = 1 + max(columns.get(name, 0) for name in step.body.names)
     if max(columns.values()) >= MAX_COLUMNS:
         return None
     uses = {q.name: [columns[u.name] for u in graph.users(q.name)] for q in graph.inputs.values()}
-    # An input with a long arrow stands on top, where that arrow passes over the others.
     columns |= {name: min(uses[name]) - 1 for name in sorted(uses, key=lambda n: max(uses[n]))}
     first = min(columns.values())
-    rows, nodes, crossed = Counter[int](), [], set[tuple[int, int]]()
+    rows, nodes, taken = dict[str, int](), [], set[tuple[int, int]]()
     for name, column in columns.items():
-        q = graph.quantities[name]
-        if name in uses:
-            column += (column, rows[column]) in crossed  # it stands above its user instead
-            crossed |= {(c, rows[column]) for c in range(column + 1, max(uses[name]))}
-        nodes.append(Node(q.whole, column - first, rows[column], q in graph.variables))
-        rows[column] += 1
+        q, users = graph.quantities[name], [user.name for user in graph.users(name)]
+        lane = range(column, max((columns[user] for user in users), default=column + 1))
+        wanted = rows[min(users, key=columns.__getitem__)] if name in uses else 0
+        nearest = (wanted + side * distance for distance in count() for side in (1, -1))
+        rows[name] = next(row for row in nearest if taken.isdisjoint(product(lane, [row])))
+        taken.update(product(lane, [rows[name]]))
+        nodes.append(Node(q.whole, column - first, rows[name], q in graph.variables))
     places = {name: k for k, name in enumerate(columns)}
     arrows = [(k, places[user.name]) for name, k in places.items() for user in graph.users(name)]
     caption = (
