@@ -256,3 +256,13 @@ def test_a_gradient_is_scaled_in_place_only_if_nothing_will_read_it_again(torch)
     found = [*grad(loss, z, retain_graph=True), *grad(loss, z)]
     found += [*grad(layer(z, y), z, z.new_ones(2), is_grads_batched=True)[0]]
     torch.testing.assert_close(found, [expected] * 4)
+
+
+def test_an_entry_that_overflows_leaves_the_rest_of_double_backward_alone(torch):
+    code, y = module("gaussian"), torch.zeros(2)
+    z = torch.tensor([[1e17, -10.0], [1.0, 0.0]])
+    own = code.pointwise_hessian_matrix(z, y)
+    assert own[0].isinf().any() and own[0].isfinite().any()
+    layer = partial(code.Loss(reduction="sum"), y=y)
+    for found in (torch.autograd.functional.hessian(layer, z), torch.func.hessian(layer)(z)):
+        torch.testing.assert_close(found.reshape(4, 4), torch.block_diag(*own))
