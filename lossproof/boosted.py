@@ -93,6 +93,8 @@ class _BoostedModel(LossEstimator):
         seed = (
             self.random_state if isinstance(self.random_state, Integral) else random.randint(2**31)
         )
+        if len(training.stored.get("scores", ())) - len(training.constant) > 1:
+            options = library.with_small_trees(options, len(training.y))
         job = BoostingJob(
             X,
             X_validation,

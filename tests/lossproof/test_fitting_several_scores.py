@@ -246,3 +246,23 @@ def test_a_multiclass_hinge_loss_reaches_the_optimum_of_its_linear_program(l1):
     model.fit(X[:n], classes, weights, offset=offset)
     assert model.converged_
     assert model.objective_ == pytest.approx(best.fun, rel=1e-7)
+
+
+@each_library
+def test_default_trees_with_a_learnt_scale_beat_the_constant(library):
+    model = BoostedRegressor("gaussian", library, n_jobs=1).fit(X[:400], y[:400])
+    trees, constant = (
+        np.mean(s + (y[400:] - mu) ** 2 * np.exp(-2 * s) / 2)
+        for mu, s in (model.predict(X[400:]).T, model.starting_score_)
+    )
+    assert trees < constant - 0.3
+
+
+def test_trees_are_small_only_by_default_and_for_several_learnt_scores():
+    def most_leaves(loss="gaussian", **options):
+        model = BoostedRegressor(loss, n_estimators=3, n_jobs=1, **options).fit(X, y)
+        return max(tree["num_leaves"] for tree in model.booster_.dump_model()["tree_info"])
+
+    assert most_leaves() == 4
+    assert most_leaves(num_leaves=20, min_child_samples=5) == 20
+    assert most_leaves("squared") > 20 and most_leaves(constant_scores="s") > 20

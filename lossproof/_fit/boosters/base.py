@@ -21,6 +21,8 @@ CLASSES = "use class_weight"
 ROUNDS = "use n_estimators, learning_rate and early_stopping_rounds"
 COLUMNS = "use categorical_features"
 
+_ROWS_FOR_A_LEAF, _USUAL_DEPTH = 500, 6
+
 
 @dataclass(frozen=True)
 class BoostingJob:
@@ -46,6 +48,8 @@ class Library(ABC):
     # Rows whose second derivative is below this share of the mean can hardly get a leaf.
     faint: ClassVar[float] = 0.0
     feature_sizes: ClassVar[tuple[float, float]] = 1e-38, 3e38  # those of float32
+    depth_options: ClassVar[set[str]]  # those by which a user sizes the trees
+    large_leaves: ClassVar[dict[str, float]] = {}
 
     @property
     def module(self) -> Any:
@@ -60,6 +64,16 @@ class Library(ABC):
             for name in options.keys() & names.split():
                 raise BadInput(f"{name} cannot be passed on to {self.name}: {advice}")
         return dict(options)
+
+    def with_small_trees(self, options: dict[str, Any], rows: int) -> dict[str, Any]:
+        """The options, with the defaults for trees that learn several scores.
+
+        A learnt scale shrinks around the rows that the other score has overfitted, and the loss of
+        new rows then has no bound. So trees have 2 levels, and one more as the rows double.
+        """
+        depth = max(2, (rows // _ROWS_FOR_A_LEAF).bit_length() - 1)
+        is_limited = depth < _USUAL_DEPTH and self.depth_options.isdisjoint(options)
+        return self.large_leaves | ({"max_depth": depth} if is_limited else {}) | options
 
     def damping(self, loss: str, scores: int) -> float:
         """By how much the library's own objective for this loss shortens a Newton step.

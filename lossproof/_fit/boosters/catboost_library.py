@@ -33,6 +33,7 @@ class CatBoost(Library):
         "approx_on_full_history": [False],
         "task_type": ["CPU"],
     }
+    depth_options: ClassVar = {"max_depth", "depth", "max_leaves", "num_leaves"}
     built_in: ClassVar = {
         "absolute": {"loss_function": "MAE"},
         "quantile": {"loss_function": "Quantile:alpha={tau}"},

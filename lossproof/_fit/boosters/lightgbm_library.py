@@ -31,6 +31,8 @@ class LightGBM(Library):
         "monotone_constraints": [None],
         "max_delta_step": [0],
     }
+    depth_options: ClassVar = {"max_depth", "num_leaves"}
+    large_leaves: ClassVar = {"min_data_in_leaf": 50}
     built_in: ClassVar = {
         "absolute": {"objective": "l1"},
         "quantile": {"objective": "quantile", "alpha": "{tau}"},

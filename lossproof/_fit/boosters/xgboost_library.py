@@ -28,6 +28,8 @@ class XGBoost(Library):
         "monotone_constraints": [None],
         "max_delta_step": [0],
     }
+    depth_options: ClassVar = {"max_depth", "max_leaves"}
+    large_leaves: ClassVar = {"min_child_weight": 50}
     built_in: ClassVar = {
         "absolute": {"objective": "reg:absoluteerror"},
         "quantile": {"objective": "reg:quantileerror", "quantile_alpha": "{tau}"},
