@@ -266,7 +266,8 @@ class TrainingStep:
         owners = [path for path, entries in self.entries.items() for _ in entries]
         for path in self.start if len(owners) > 3 and not self.follows(gradient) else ():
             signs = np.array([-1 if owner == path else 1 for owner in owners])
-            if signs.sum() > 0 and self.follows(signs * gradient) < 0:
+            is_plain = signs.sum() > 0 or all(model_names.layer_of(name_of(p)) for p in self.start)
+            if is_plain and self.follows(signs * gradient) < 0:
                 return path
         return None
 
