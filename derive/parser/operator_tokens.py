@@ -274,7 +274,6 @@ class Operators:
             side = 0 if not parts[3] else 1 if parts[3] in "+⁺" else -1
             point = self.of_text(parts[2])
             return lambda body: Syntax("lim", (body, variable, point), side)
-        below = re.sub(r"^\W*(?:\w\s*_[\s{]*(\w)\W*?)+(?=\\in\b|∈)", r"\1", below)  # x_i ∈ M
         return self._sum(op, below, above) or over_a_range(op, below, over)
 
     def _sum(self, op: str, below: str, above: Syntax) -> Callable[[Syntax], Syntax] | None:

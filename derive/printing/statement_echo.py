@@ -98,7 +98,8 @@ class _Echo(OperatorReach, Unicode):
             case Syntax("Sum", (Syntax("mul", (weight, body)), letter, *_)) if (
                 is_weight(weight) and weight.args[1] == letter
             ):
-                span, body_text = weight.args[0].value[1:-1], self.operand(body, PRODUCT)
+                span = weight.args[0].value[1:-1].replace(" ", "_")
+                body_text = self.operand(body, PRODUCT)
                 if not span.startswith("∫"):
                     return f"{self.name('sum')}_{{{span}}} {body_text}"
                 limits = f"_{{{span[2:]}}}" * bool(span[2:])

@@ -14,7 +14,7 @@ from derive.expr.term import FALSE, ZERO, Syntax, Term, call, negation, substitu
 from derive.parser.elaborate.environment import Environment
 from derive.printing.statement_echo import shown
 from proofs.derivation.link_steps import Result, best_of, undecided
-from proofs.derivation.obligations import conventions, obligation_for_step
+from proofs.derivation.obligations import conventions, may_be_defined, obligation_for_step
 from proofs.derivation.smaller_claims import with_less_in_force
 from proofs.prover import find_example, judge, proves
 from proofs.prover.search.solve_equations import factors_of, multipliers
@@ -51,7 +51,7 @@ def follows_with_less_in_force(
     for bare in islice(chain(smaller, [environment]), MAX_CONTEXTS):
         with suppress(BadInput, RecursionError):
             found = _step(before, after, unknowns, bare, (), is_quick=True)
-            if found.status == "proved":
+            if found.status == "proved" and (not found.taken or may_be_defined(after, environment)):
                 return found
     return None
 

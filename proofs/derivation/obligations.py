@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from derive.errors import Misshapen, Unclear
+from derive.errors import BadInput, Misshapen, Unclear
 from derive.expr.context import Context
 from derive.expr.indices import free_indices
 from derive.expr.lower import Lowering
@@ -33,9 +33,10 @@ from derive.parser.ast import BIG, DERIVATIVES, base, names_in
 from derive.parser.elaborate.claims import Elaborated, elaborate
 from derive.parser.elaborate.environment import Environment
 from derive.parser.elaborate.subscripts import CONVERGE
+from derive.parser.elaborate.unstated_sizes import SHAPES_DISAGREE
 from derive.parser.infer_samples import with_samples
 from derive.printing.statement_echo import shown, with_lettered_indices
-from proofs.prover import proves
+from proofs.prover import find_example, proves
 
 MAX_RECALLED = 4
 _LONGEST_BOUND = 40  # a longer assumption seldom settles a domain, and is slow to reason with
@@ -241,3 +242,15 @@ def _readable(condition: Term) -> Term:
         if len(rest) == 1 and rest[0].op == "neg":
             return call("<", -rest[0], first) if not first.names else call(">", first, -rest[0])
     return condition
+
+
+def may_be_defined(claim: Syntax, environment: Environment) -> bool:
+    """Whether neither side is plainly undefined, by its shapes or by a division by 0."""
+    try:
+        obligation = obligation_for([claim], environment)
+        domain = obligation.taking(*obligation.needs(*obligation.terms)).domain
+        return find_example(domain) is not None
+    except BadInput as error:
+        return not isinstance(error, Misshapen) and SHAPES_DISAGREE not in str(error)
+    except RecursionError:
+        return True

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice, product
 
-from derive.errors import BadInput, Misshapen
+from derive.errors import BadInput
 from derive.expr.term import Syntax, call, has, subterms, symbol
 from derive.parser.ast import (
     BIG,
@@ -24,16 +24,15 @@ from derive.parser.ast import (
     names_in,
 )
 from derive.parser.elaborate.environment import Environment
-from derive.parser.elaborate.unstated_sizes import SHAPES_DISAGREE
 from derive.parser.infer_layers import are_numbered, with_other_layers
 from derive.printing.statement_echo import shown
 from proofs.derivation.chains import Link, View, free_letters, is_derivative
 from proofs.derivation.diagnose import Diagnosis, mended, with_a_sign_changed
 from proofs.derivation.link_steps import Result, counterexample_to, proved_at_once
-from proofs.derivation.obligations import conventions, obligation_for
+from proofs.derivation.obligations import conventions, may_be_defined, obligation_for
 from proofs.derivation.smaller_claims import with_less_in_force, without_what_is_shared
 from proofs.derivation.unspecified import as_joint, with_any_functions, without_chances
-from proofs.prover import find_example, seems_true
+from proofs.prover import seems_true
 from proofs.timeouts import check_time
 
 MAX_PARTS = 3
@@ -46,6 +45,8 @@ def proved_in_another_view(link: Link, environment: Environment) -> Result | Non
             continue
         with suppress(RecursionError):
             if found := proved_at_once(view.before, link.relation, view.after, view.environment):
+                if found.taken and not may_be_defined(link.claim, environment):
+                    continue  # what it takes for granted goes against what was left out
                 is_as_written = (view.before, view.after) == (link.before, link.side.readings)
                 claim, part = (found.claim, None) if is_as_written else (None, found.claim)
                 taken = (*found.taken, *view.notes, *view.provisos)
@@ -102,7 +103,11 @@ def _views(link: Link, environment: Environment) -> Iterator[View]:
     written = View(link.before, link.side.readings, environment)
     yield from _with_less_in_force(written)
     parts = [*without_what_is_shared(link.left, link.right, environment)]
-    if link.relation == "==" and parts and _may_be_defined(link, environment):
+    if (
+        link.relation == "=="
+        and parts
+        and may_be_defined(link.claim, replace(environment, assumptions=()))
+    ):
         for part in parts[-MAX_PARTS:]:
             yield from (part, *islice(_with_less_in_force(part), 1))
     yield from _at_the_true_class(written)
@@ -141,19 +146,6 @@ def _over_the_whole_side(side: Syntax) -> Syntax:
     if any(has(term, *DERIVATIVES) for term in rest):
         return side
     return first.with_args((call("add", first.args[0], *rest), first.args[1]))
-
-
-def _may_be_defined(link: Link, environment: Environment) -> bool:
-    """Whether neither side is plainly undefined, by its shapes or by a division by 0."""
-    try:
-        obligation = obligation_for([link.claim], replace(environment, assumptions=()))
-        return (
-            find_example(obligation.taking(*obligation.needs(*obligation.terms)).domain) is not None
-        )
-    except BadInput as error:
-        return not isinstance(error, Misshapen) and SHAPES_DISAGREE not in str(error)
-    except RecursionError:
-        return True
 
 
 def _with_arrays(view: View) -> View | None:

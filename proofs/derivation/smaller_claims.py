@@ -12,6 +12,7 @@ from dataclasses import replace
 
 from derive.expr.term import ZERO, Syntax, call, has, subterms
 from derive.parser.ast import BIG, DERIVATIVES, OPTIMA, Definition, base, is_name, names_in
+from derive.parser.elaborate.calls import has_a_usual_meaning
 from derive.parser.elaborate.environment import Environment
 from derive.parser.infer_shapes import ROW, Ranks, rank_key
 from proofs.derivation.chains import View, is_derivative
@@ -72,6 +73,8 @@ def _meanings(name: Syntax, environment: Environment) -> list[Definition]:
 
 def _only(kept: Iterable[Definition], environment: Environment) -> Environment:
     own = set(kept)
+    # Without its definition, a name such as σ would not be free, but the built-in function.
+    own |= {d for d in environment.definitions if has_a_usual_meaning(d.name, environment)}
     definitions = tuple(d for d in environment.definitions if d in own)
     return replace(environment, definitions=definitions, assumptions=())
 

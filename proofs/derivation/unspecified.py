@@ -65,6 +65,10 @@ def with_any_functions(view: View, first: Syntax) -> View | None:
         last = [
             v for v in own if not any(key(o) != key(v) and environment.depends(o, v) for o in own)
         ]
+        moved = {part.args[1] for part in firsts if part.op == "diff"}
+        written = ({*called.args[1:]} for called, f in calls.items() if f is name)
+        if any(given & {*last} and given & moved - {*last} for given in written):
+            return None  # f(x, y) has a path to x that is not through y
         whole = [v for v in last if loose_indices(v) and not _is_alongside(v, name)]
         arguments = dict.fromkeys(symbol(base(v)) if v in whole else v for v in last)
         function: Syntax = symbol(f"{base(name).partition('_')[0]}#any{len(notes) + len(provisos)}")

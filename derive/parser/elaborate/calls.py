@@ -21,13 +21,21 @@ from derive.parser.ast import (
     loose_indices,
     names_in,
 )
+from derive.parser.elaborate.environment import Environment
 from derive.parser.elaborate.quantities import of_definition, of_name, refuse_hidden_index
 from derive.parser.elaborate.state import Bindings, Elaboration, with_arguments
 from derive.parser.elaborate.subscripts import entry_of, index_of, new_axis
 from derive.parser.elaborate.unknown_functions import unknown_call
+from derive.parser.spellings import CONSTANTS
 from derive.printing.statement_echo import shown
 
 _BUILT_IN = {"sigma": "sigmoid", "Phi": "Phi", "phi": "phi", "Gamma": "Gamma", "gamma": "Gamma"}
+
+
+def has_a_usual_meaning(name: Syntax, environment: Environment) -> bool:
+    """Whether it would mean something even if its author had not defined it."""
+    usual = (*_BUILT_IN, *CONSTANTS, "relu", "psi", "I", "Var", "var", "Cov", "cov")
+    return base(name) in usual or replace(environment, definitions=()).is_built_in(name)
 
 
 def of_call(

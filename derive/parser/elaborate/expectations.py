@@ -1,7 +1,7 @@
 """Expectations, variances and covariances, of which only linearity is known.
 
-Any name may be random, unless it counts terms or the subscript of the E lists others. That one is
-fixed because it also stands outside every expectation is a proviso.
+Any name may be random, except a small letter that counts terms. It is a proviso that another is
+fixed, because it counts terms, the subscript of the E lists others, or it also stands outside.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from itertools import product
 from derive.errors import Unclear
 from derive.expr.tensor import Tensor
 from derive.expr.term import ONE, Syntax, add, call, mul
-from derive.parser.ast import base, is_name, names_in
+from derive.parser.ast import UNSTATED, base, is_name, names_in
 from derive.parser.elaborate.calls import opaque
 from derive.parser.elaborate.state import Bindings, Elaboration
 from derive.parser.elaborate.unstated_sizes import is_a_size
@@ -43,7 +43,7 @@ def of_expectation(state: Elaboration, term: Syntax, bindings: Bindings) -> Tens
         fixed = [factor for factor in factors if _is_fixed(state, term, factor)]
         random = sorted((factor for factor in factors if factor not in fixed), key=repr)
         values = [state.value(factor, bindings).entry for factor in fixed]
-        if len(random) == 1 and random[0].op == "Sum" and _is_finite(state, random[0]):
+        if len(random) == 1 and random[0].op == "Sum" and _is_finite(state, term, random[0]):
             body, *limits = random[0].args
             inner = term.with_args((body, *term.args[1:]))
             values.append(state.value(call("Sum", inner, *limits), bindings).entry)
@@ -92,21 +92,26 @@ def _is_fixed(state: Elaboration, whole: Syntax, part: Syntax) -> bool:
     letters = environment.letters([part])
     written, drawn, _ = whole.value.strip("{}").partition("sim")
     listed = set(written.split(","))
-    if (drawn or listed <= _DATA) and listed <= environment.letters([state.claim]):
-        stems = {stem for letter in letters for stem in letter.split("_")}
-        if listed & stems or not any(stem[:1].isupper() for stem in stems):
-            return listed.isdisjoint(stems)
-    if part.op == "sym" and is_a_size(state, part):
+    stems = {stem for letter in letters for stem in letter.split("_")}
+    is_small = not any(stem[:1].isupper() for stem in stems)
+    lists_the_random = (drawn or listed <= _DATA) and listed <= environment.letters([state.claim])
+    if lists_the_random and listed & stems:
+        return False
+    is_a_count = part.op == "sym" and is_a_size(state, part)
+    if is_a_count and is_small:
         return True
-    if is_outside := part in _outside_expectations(state.claim):
+    is_fixed = is_a_count or (lists_the_random and is_small)
+    if is_fixed := is_fixed or part in _outside_expectations(state.claim):
         state.provisos.append(f"{shown(part)} is not random")
-    return is_outside
+    return is_fixed
 
 
-def _is_finite(state: Elaboration, total: Syntax) -> bool:
+def _is_finite(state: Elaboration, whole: Syntax, total: Syntax) -> bool:
     """Whether its limits are fixed, and its index is no value that may be random."""
     is_counted = total.args[3].op == "num" or total.args[1] not in names_in(total)
-    return is_counted and not any(state.environment.namesakes(n) for n in names_in(total.args[3]))
+    limits = [name for name in names_in(total.args[3]) if name is not UNSTATED]
+    is_free = not any(map(state.environment.namesakes, limits))
+    return is_counted and is_free and all(_is_fixed(state, whole, name) for name in limits)
 
 
 def _outside_expectations(*terms: Syntax) -> Iterator[Syntax]:
