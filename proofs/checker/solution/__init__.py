@@ -9,6 +9,8 @@ plain_shapes    offers shapes without needless axes, where none are written down
 variations      changes the usual inputs, so that no mistake hides
 adequacy        asks the solution's lines, arguments and mutants whether those are enough
 further_inputs  proposes more, for `adequacy` to choose from
+own_calls       proposes each distinct call that the solution makes
+other_sizes     proposes the same inputs at other sizes
 optional_arguments
                 proposes values for an argument whose default is None
 geometry        keeps windows fitting as strides and sizes change

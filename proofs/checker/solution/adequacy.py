@@ -11,10 +11,12 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
+import numpy as np
+
 from proofs.checker.consistency.links import measured
 from proofs.checker.inputs.experiment import STATE, Experiment
 from proofs.checker.inputs.routines import Routine
-from proofs.checker.inputs.specs import Array
+from proofs.checker.inputs.specs import Array, draw
 from proofs.checker.solution.further_inputs import FurtherInputs, Group, Variation
 from proofs.checker.solution.inputs import SolutionInputs
 from proofs.checker.solution.key import GIVEN, GUESSED, Question
@@ -32,6 +34,7 @@ from proofs.checker.solution.slips import (
 Ask = Callable[[Variation], Iterator[Question]]  # at one seed after another
 _SECONDS = 4  # for the mutants of one function
 _MOST_MUTANTS, _MOST_STARTS, _MOST_ALTERNATIVES, _MOST_GROUPS = 200, 5, 24, 24
+_NUDGE = 1e-11  # of an input, which changes the answer only where a matrix is singular
 _EXEMPT = "pragma: no cover"
 
 
@@ -55,10 +58,14 @@ class Adequacy:
         self._used: set[str] = set()  # the optional arguments with which the solution has run
         self._shown: set[str] = set()  # and those that have changed its answer
         self._done: set[str] = set()
+        self._required: set[str] = set()  # the titles of groups that count against no limit
 
     def extend(self, inputs: SolutionInputs, ask: Ask) -> None:
         """An input that opens more of the code is itself varied in turn."""
         starts = [(Variation("", self.experiment, GIVEN), self.questions[0])]
+        further = FurtherInputs(self.experiment, self.questions[0].case.forward, inputs)
+        for group in (group for group in further.calls() if group.title not in self._required):
+            starts += self._taken(group, *starts[0], ask)
         if other := inputs.other_rank(self.experiment):  # an axis may matter only for a matrix
             asked = [question for question in self.questions if question.case.is_other_rank]
             starts += [(Variation("", other, GUESSED), question) for question in asked[:1]]
@@ -66,8 +73,11 @@ class Adequacy:
             for group in FurtherInputs(start.experiment, usual.case.forward, inputs):
                 is_open = group.title not in self._done and len(self._done) < _MOST_GROUPS
                 is_open = is_open and group.argument not in start.arguments
+                is_open = is_open and group.title not in self._required
                 if is_open and (group.aims is None or self._targets(group)):
                     starts += self._taken(group, start, usual, ask)
+        for group in further.sizes() if self.questions[0].case.is_attested else ():
+            starts += self._taken(group, *starts[0], ask)
 
     def _taken(
         self, group: Group, start: Variation, usual: Question, ask: Ask
@@ -76,15 +86,17 @@ class Adequacy:
         for own in islice(group.variations, _MOST_ALTERNATIVES):
             text = " and ".join(filter(None, (start.text, own.text)))
             standing, planted = max(start.standing, own.standing), start.planted | own.planted
-            arguments = start.arguments | {group.argument} - {""}
+            arguments = start.arguments | own.arguments | {group.argument} - {""}
             variation = Variation(text, own.experiment, standing, planted, arguments)
             if not (asked := [*islice(filter(self._is_fair, ask(variation)), 2)]):
                 continue
-            self._used.add(group.argument)
+            own_specs = variation.experiment.specs.items()
+            given = (p[1] for p, s in own_specs if getattr(s, "value", 0) is not None)
+            self._used |= {group.argument, *given}
             told = [m for m in self.survivors if any(self._tells(q, m) for q in asked)]
             lines = {s.lineno for s in self.missed} & self._lines(asked)
             is_first = group.aims is None and group.title not in self._done
-            is_new = is_first and not _is_alike(asked[0], usual)
+            is_new = group.is_required or (is_first and not _is_alike(asked[0], usual))
             if not (is_new or lines or {*told} & {*self._targets(group)}):
                 continue
             is_meant = lines or (group.is_optional and any(m.slip in OF_CASES for m in told))
@@ -96,7 +108,7 @@ class Adequacy:
             self.survivors = [mutant for mutant in self.survivors if mutant not in told]
             self.reached |= self._lines(asked)
             self._shown.add(group.argument)
-            self._done.add(group.title)
+            (self._required if group.is_required else self._done).add(group.title)
             yield from [(variation, asked[0])] * is_needed
             if not (group.takes_several and self._targets(group)):
                 return
@@ -113,7 +125,7 @@ class Adequacy:
             return self.asker.misses(question)
 
     def _is_fair(self, question: Question) -> bool:
-        """Not if the answer turns on the size of a guard, or on what an empty selection gives."""
+        """Not if the answer turns on rounding, a guard's size, or what an empty selection gives."""
         specs = self.asker.replay.experiment(question.case).specs
         masks = (
             question.values[path]
@@ -122,7 +134,15 @@ class Adequacy:
             if spec.kind in ("mask", "binary")
         )
         is_full = all(mask.any(axis=-1).all() for mask in masks)
-        return is_full and not any(self._tells(question, twin) for twin in self._twins)
+        nudged = {
+            path: np.asarray(array * (1 + _NUDGE * draw(Array(array.shape), path, 0)))
+            for path, array in question.values.items()
+            if getattr(specs.get(path), "kind", "") == "real"
+        }
+        is_steady = not self.asker.misses(replace(question, values=question.values | nudged))
+        return (
+            is_full and is_steady and not any(self._tells(question, twin) for twin in self._twins)
+        )
 
     def _lines(self, asked: Sequence[Question]) -> set[int]:
         return set().union(*(self.asker.replay.reached(q.case, q.values) for q in asked))

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, repeat
 from types import FunctionType
 from typing import Any
 
@@ -20,9 +20,11 @@ from proofs.checker.solution.geometry import Geometry, grown
 from proofs.checker.solution.inputs import SolutionInputs
 from proofs.checker.solution.key import GIVEN, GUESSED, OPTIONAL
 from proofs.checker.solution.optional_arguments import candidates
+from proofs.checker.solution.other_sizes import NEAR, SPREAD, OtherSizes
+from proofs.checker.solution.own_calls import other_calls
 from proofs.checker.solution.questions import name_of
 from proofs.checker.solution.slips import BOUNDS, OF_CASES, OF_LAYOUT, OF_REPEATS, OF_SIZES, Slips
-from proofs.checker.solution.variations import filled, runs, samplers
+from proofs.checker.solution.variations import runs, samplers
 
 _MOST_AXES = 10  # of one size, whose subsets are tried
 _RANGES = {"large": (4, 30), "small": (0.1, 0.003)}
@@ -49,6 +51,7 @@ class Group:
     argument: str = ""  # the one that it varies
     is_optional: bool = False  # whether that has a default
     takes_several: bool = False
+    is_required: bool = False  # even if it shows nothing new in the solution
 
 
 class FurtherInputs:
@@ -60,10 +63,10 @@ class FurtherInputs:
         self.nodes = [node for routine in experiment.routines for node in routine.nodes]
 
     def __iter__(self) -> Iterator[Group]:
-        yield from self._calls()
         yield from self._switches()
         yield from self._other_functions()
         yield from self._absent_arguments()
+        yield from self._omitted_arguments()
         yield from self._planted()
         yield from self._repeats()
         yield from self._integers()
@@ -110,10 +113,24 @@ class FurtherInputs:
         is_integer = type(self._settings[path]) is int  # other values may tell more mutants
         return Group(title, variations, None, name_of(path), path in self._defaults, is_integer)
 
-    def _calls(self) -> Iterator[Group]:
-        for text, change in self.inputs.other_calls(self.experiment):
-            called = filled(self.experiment.changed(change))
-            yield Group(text, [Variation(text, called, GIVEN)])
+    def calls(self) -> Iterator[Group]:
+        for text, called in other_calls(self.experiment, self.inputs.distinct_calls):
+            omitted = (name_of(p) for p, spec in called.specs.items() if spec == constant(None))
+            own = Variation(text, called, GIVEN, arguments=frozenset(omitted) & self._given)
+            yield Group(text, [own], is_required=True)
+
+    @property
+    def _given(self) -> set[str]:
+        return {name_of(path) for path, value in self._settings.items() if value is not None}
+
+    def sizes(self) -> Iterator[Group]:
+        """A size that a docstring names is surely free. Any other may be the assignment's."""
+        sizes = OtherSizes(self.geometry, self._is_free)
+        sets = [(sizes.named, SPREAD, GIVEN), (sizes.named, NEAR, GIVEN)]
+        sets += [(sizes.free, SPREAD, GUESSED)] * (sizes.free != sizes.named)
+        for number, (own, growths, standing) in enumerate(sets):
+            varied = map(self._resized, sizes.changes(own, growths), repeat(standing))
+            yield Group(f"sizes {number}", varied, is_required=True)
 
     def _switches(self) -> Iterator[Group]:
         for path, now in self._of_type(bool, str):
@@ -146,6 +163,14 @@ class FurtherInputs:
             found = candidates(self.experiment, path, self.hints[path[0]])
             given = (Variation(text, own, standing) for text, own, standing in found)
             yield self._of(path, f"{name_of(path)} is given", given)
+
+    def _omitted_arguments(self) -> Iterator[Group]:
+        """Such as the labels, without which a network gives its scores."""
+        for path, default in self._defaults.items():
+            if default is None and self._settings.get(path) is not None:
+                text = f"{name_of(path)} is None"
+                omitted = self._with(text, {path: constant(None)})
+                yield Group(text, [omitted], OF_CASES, name_of(path))
 
     def _planted(self) -> Iterator[Group]:
         """Labels that hold a value with a meaning of its own, such as the one to ignore."""
@@ -302,6 +327,11 @@ class FurtherInputs:
                 sizes += [mark * k for mark in marks if (mark > spec.size) == (k > 1)]
                 scaled = [self._with(text, {path: Number(size)}, GUESSED) for size in sizes]
                 yield Group(text, scaled, OF_CASES)
+
+    def _resized(self, change: Specs, standing: int) -> Variation:
+        shapes = {name_of(path): getattr(spec, "shape", ()) for path, spec in change.items()}
+        said = (f"{name} {'×'.join(map(str, shape))}" for name, shape in shapes.items() if shape)
+        return self._with(f"it is given {', '.join(said)}", change, standing)
 
     def _shaped(self, change: Specs, standing: int) -> Variation:
         said = (f"{name_of(path)} has shape {vars(s)['shape']}" for path, s in change.items())

@@ -23,8 +23,8 @@ from proofs.checker.demands import Demands
 from proofs.checker.discover import model_names
 from proofs.checker.inputs.earlier_calls import label, returned
 from proofs.checker.inputs.experiment import Experiment, Run, leaves
-from proofs.checker.inputs.hints import LAYOUTS, K
-from proofs.checker.inputs.recorded import Calls
+from proofs.checker.inputs.hints import LAYOUTS, Hints, K
+from proofs.checker.inputs.recorded import Calls, distinct_calls
 from proofs.checker.inputs.repair_search import Search
 from proofs.checker.inputs.routines import Routine
 from proofs.checker.inputs.specs import (
@@ -44,7 +44,6 @@ from proofs.checker.solution.questions import name_of
 from proofs.checker.solution.variations import (
     matched,
     narrowed,
-    opened,
     runs,
     told_apart,
     with_a_positive_array,
@@ -60,6 +59,7 @@ class SolutionInputs:
         self.survey = _Survey(submission, demands, _inner_calls(first))
         self.partners, self.trials = self.survey.partners, self.survey.trials
         self._obstacles: dict[Routine, str] = {}
+        self._calls = distinct_calls(submission, self.survey.routines)
 
     def caches(self) -> dict[str, list[Path]]:
         """The items of a forward pass's result that only carry values to its backward pass."""
@@ -150,25 +150,18 @@ class SolutionInputs:
                 called := experiment.changed(arrays)
             ):
                 return narrowed(called)
-        return narrowed(told_apart(with_whole_labels(experiment)))
+        apart = told_apart(with_whole_labels(experiment))
+        return narrowed(apart if self.obeys(apart) else experiment)
 
-    def other_calls(self, experiment: Experiment) -> Iterator[tuple[str, Specs]]:
-        """The solution's own calls with other integers or more arguments, and which those are."""
-        first = next(i for i, routine in enumerate(experiment.routines) if not routine.is_maker)
-        now = experiment.specs
-        for call in self.partners.starts.calls_of(experiment.routines[first]):
-            specs = opened({(first, *path): spec for path, spec in call.items()})
-            specs = {p: s for p, s in specs.items() if s != constant(None)}
-            absent = {p[:2] for p in specs if now.get(p[:2], constant(None)) == constant(None)}
-            defaults = experiment.routines[first].parameters
-            added = [p for p in sorted(absent) if getattr(defaults.get(p[1]), "default", 0) is None]
-            integers = {p: s for p, s in specs.items() if type(getattr(s, "value", None)) is int}
-            others = [p for p, s in integers.items() if s != now.get(p, s)]
-            said = [f"{name_of(p)} is {vars(specs[p])['value']}" for p in others]
-            if said := said + [f"{name_of(path)} is given" for path in added]:
-                arrays = {p: s for p, s in specs.items() if isinstance(s, Array) and p in now}
-                new = {p: s for p, s in specs.items() if p[:2] in added or p in others}
-                yield " and ".join(said), arrays | new
+    def distinct_calls(self, routine: Routine) -> list[Specs]:
+        calls = self._calls.get(getattr(routine.function, "__qualname__", ""), [])
+        return [_overruled(call, self.partners.hints(routine)) for call in calls]
+
+    def obeys(self, experiment: Experiment) -> bool:
+        """Whether its arrays have the shapes that the teacher gave."""
+        shapes = self.partners.hints(experiment.routines[-1]).shapes
+        arrays = ((name_of(p), s) for p, s in experiment.specs.items() if isinstance(s, Array))
+        return all(spec.shape == tuple(shapes.get(name, spec.shape)) for name, spec in arrays)
 
     def is_attested(self, experiment: Experiment) -> bool:
         """Whether a call, a docstring or the teacher gives the shapes."""
@@ -194,6 +187,9 @@ class SolutionInputs:
 
 class _OwnCallsFirst(Starts):
     """The teacher's own calls say what the arguments are, where a name only suggests it."""
+
+    def calls_of(self, routine: Routine) -> list[Specs]:
+        return [_overruled(call, self.hints(routine)) for call in super().calls_of(routine)]
 
     def of(self, routine: Routine) -> Iterator[Experiment]:
         calls = [
@@ -247,6 +243,18 @@ class _Survey(Survey):
             if (found := own.comparison) and not found.is_for_one
             if found.is_agreement or (found.rank.agreed and AVERAGES in (own.doubt or ""))
         }
+
+
+def _overruled(call: Specs, hints: Hints) -> Specs:
+    """With the shapes and the values that the teacher gave, in place of its own."""
+    specs = dict(call)
+    for path, spec in call.items():
+        if not isinstance(value := hints.roles.get(name := name_of(path), ""), str):
+            specs[path] = constant(value)
+        elif name in hints.shapes and spec != constant(None):
+            like = spec if isinstance(spec, Array) else Array(())
+            specs[path] = replace(like, shape=tuple(hints.shapes[name]))
+    return {p: s for p, s in specs.items() if len(p) == 1 or specs[p[:1]] == call[p[:1]]}
 
 
 def _inner_calls(survey: _Survey) -> Calls:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -13,6 +13,7 @@ import numpy as np
 
 from proofs.checker.consistency.trials import Autodiff, Trial, shaken
 from proofs.checker.discover import model_names
+from proofs.checker.inputs import earlier_calls
 from proofs.checker.inputs.earlier_calls import kept_results, label
 from proofs.checker.inputs.experiment import STATE, Experiment, Failure, Run, Values, leaves
 from proofs.checker.inputs.routines import Routine
@@ -33,6 +34,7 @@ from proofs.checker.solution.key import ARGUMENT, GRADIENT, Case, Question
 from proofs.checker.solution.replay import Replay
 
 _FAR = 1000  # times the usual inputs, to try stability
+_MOST_SCALED = 4  # arrays of one function
 _STOPS = {"detach", "no_grad", "stop_gradient"}
 
 
@@ -164,14 +166,24 @@ class Asker:
         before |= {p: a for p, a in earlier if p[1:] in values and np.array_equal(a, values[p[1:]])}
         return labels, {p: a for p, a in before.items() if p[0] == ARGUMENT and a.ndim and is_pure}
 
-    def extreme(self, usual: Question) -> Question | None:
-        """At large inputs, if the solution stays finite there."""
+    def extremes(self, usual: Question) -> Iterator[Question]:
+        """At large inputs, where the solution stays finite.
+
+        Each array in turn is taken past what `exp` can hold, both ways, whatever was drawn.
+        """
         specs = self.replay.experiment(usual.case).specs
         real = [p for p, s in specs.items() if isinstance(s, Array) and s.kind == "real"]
-        values = usual.values | {path: np.asarray(usual.values[path] * _FAR) for path in real[:1]}
+        yield from filter(None, (self._scaled(usual, path, _FAR) for path in real[:1]))
+        for path in real[:_MOST_SCALED]:
+            factor = 2 * _FAR / (abs(usual.values[path]).max() or 1)
+            both = [*filter(None, (self._scaled(usual, path, s * factor) for s in (1, -1)))]
+            yield from both * (len(both) == 2)  # else the solution is finite only by luck
+
+    def _scaled(self, usual: Question, path: Path, factor: float) -> Question | None:
+        values = usual.values | {path: np.asarray(usual.values[path] * factor)}
         with suppress(Failure):
             expected = self.replay.outputs(usual.case, values, [*usual.expected])
-            if real and all(a is not None and np.all(abs(a) < 1e30) for a in expected.values()):
+            if all(a is not None and np.all(abs(a) < 1e30) for a in expected.values()):
                 return replace(
                     usual, values=values, expected=expected, untouched={}, is_extreme=True
                 )
@@ -244,7 +256,9 @@ def _label(routine: Routine, keys: Path, count: int) -> str:
         place = next(place for place, key in enumerate(keys) if isinstance(key, str))
         whole = label(routine, keys[:place]) or "result"
         return whole + "".join(f"[{key!r}]" for key in keys[place:])
-    return label(routine, keys) or (
+    node, name = earlier_calls.returned(routine, keys)
+    is_derived = name in routine.parameters and not isinstance(node, ast.Name | ast.Attribute)
+    return ("" if is_derived else label(routine, keys)) or (  # `dout.sum(0)` is not `dout`
         "result" + "".join(f"[{k}]" for k in keys) if count > 1 else "its result"
     )
 

@@ -43,6 +43,10 @@ Exchange = Callable[[Any], Any]  # sends plain data to the marker, and gives its
 _ABSENT = object()
 
 
+class _Unordered(LookupError):
+    """The results have names and no order, so nothing says which is which."""
+
+
 @dataclass(eq=False)
 class _Gradients(Autodiff):
     """In the arguments that a question asks about, whatever their roles."""
@@ -95,6 +99,10 @@ class Replay:
         except AttributeError as error:
             raise LookupError(error.name) from None
         run = experiment.run(values)
+        places = {p[1] for p in paths if p[0] == experiment.last and p[1:] and type(p[1]) is int}
+        if isinstance(result := run.results[-1], dict) and len(result) >= len(places) > 1:
+            if places.isdisjoint(result):
+                raise _Unordered
         wanted = {path[1]: values[path[1]] for path in paths if path[0] == GRADIENT}
         found = (
             _Gradients(experiment, experiment.last, wanted=wanted).claims(0, values)
@@ -108,6 +116,8 @@ class Replay:
         """As plain data: the outputs, an error of the code's, or a doubt whose fault it is."""
         try:
             return {"outputs": encoded([*self.outputs(case, values, paths).values()])}
+        except _Unordered:
+            return {"doubt": "it returns a dictionary, where a tuple is expected"}
         except LookupError as lack:
             return {"doubt": f"it can be tried only with {lack.args[0]}, which is not defined"}
         except Failure as failure:

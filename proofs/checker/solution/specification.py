@@ -142,7 +142,9 @@ class _Setter:
         by_hand = (own for own in self.inputs.trials.values() if not isinstance(own, Autodiff))
         is_confirmed = any(routine in own.experiment.routines for own in by_hand)
         for experiment in islice(self.inputs.experiments(routine), _MOST_EXPERIMENTS):
-            if not (found := self._examined(with_integers(filled(experiment)))):
+            if not self.inputs.obeys(experiment):
+                why = why or "it ran only on other shapes than --shape gives"
+            elif not (found := self._examined(with_integers(filled(experiment)))):
                 why = why or "it gave no finite numbers"
             elif found.hides_a_mean:
                 why = "it ran only on a single sample or unit, where a mean would pass for a sum"
@@ -184,7 +186,7 @@ class _Setter:
         others = {own.function for own in self.marked if own is not routine}
         found = Adequacy(experiment, usual, {*routine.reached} - others, self.asker)
         found.extend(self.inputs, further)
-        found.questions += filter(None, [self.asker.extreme(usual[0])])
+        found.questions += self.asker.extremes(usual[0])
         return found
 
 

@@ -86,7 +86,7 @@ def _blanked(statement: ast.stmt, key: Key, owner: str = "") -> ast.stmt:
         fields = {"body": [*_members(statement, key, inner)] or [ast.Pass()]}
     elif isinstance(statement, ast.FunctionDef):
         name = owner + statement.name
-        told = ast.get_docstring(statement, clean=False) or _results(name, key)
+        told = _docstring(statement, name, key)
         stub = ast.parse("raise NotImplementedError").body
         fields = {"body": [ast.Expr(ast.Constant(told))] * bool(told) + stub}
     else:  # a function that is assigned, as a lambda is
@@ -110,8 +110,20 @@ def _members(owner: ast.ClassDef, key: Key, prefix: str) -> Iterator[ast.stmt]:
             yield _blanked(statement, key, prefix)
 
 
-def _results(name: str, key: Key) -> str:
-    """For a function with no docstring."""
+def _docstring(function: ast.FunctionDef, name: str, key: Key) -> str:
+    """The solution's own, with the order of several results if it does not speak of them."""
+    own = ast.get_docstring(function, clean=False)
+    if not own:
+        return _results(name, key)
+    paths = key.questions[name][0].labels if name in key.questions else ()
+    places = {p[1] for p in paths if isinstance(p[0], int) and p[1:] and isinstance(p[1], int)}
+    if len(places) < 2 or "return" in own.lower():
+        return own
+    indent = " " * (function.col_offset + 4)
+    return f"{own.rstrip()}\n\n{indent}{_results(name, key, 'Returns a tuple of')}\n{indent}"
+
+
+def _results(name: str, key: Key, returns: str = "Returns") -> str:
     if name not in key.questions:
         return ""
     first = key.questions[name][0]
@@ -129,5 +141,5 @@ def _results(name: str, key: Key) -> str:
         own[0] if len(own) == 1 else f"{{{', '.join(own)}}}"
         for _, own in sorted(items.items(), key=str)
     ]
-    sentences = [("Returns", returned), ("Sets", kept)]
+    sentences = [(returns, returned), ("Sets", kept)]
     return " ".join(f"{verb} {', '.join(names)}." for verb, names in sentences if names)
