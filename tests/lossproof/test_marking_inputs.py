@@ -29,7 +29,7 @@ def soften(z):
     return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
 def split(x, w):
     """Two summaries."""
-    return x.sum(axis=0), x @ w
+    return x.std(axis=0), np.sin(x @ w)
 if __name__ == "__main__":
     draw = np.random.default_rng(0).standard_normal
     score(draw((4, 6)), draw((6, 5)), draw((4, 5)))
@@ -64,7 +64,6 @@ def outcome(folder, function, *replacement, solution=SOLUTION, **options):
         ("spread", "x.shape[1]", "(len(x) - 1)", "failed"),
         ("spread", "x.shape[1]", "len(x.T)", "passed"),
         ("shrink", "x.shape[1]", "2", "partly checked"),  # its rows may be points in the plane
-        ("split", "x.sum(axis=0), x @ w", "dict(a=x.sum(axis=0), b=x @ w)", "partly checked"),
     ],
 )
 def test_each_call_and_other_sizes_count(tmp_path, function, right, wrong, verdict):
@@ -89,6 +88,12 @@ def test_a_shape_overrules_the_calls_and_no_result_is_named_for_an_input(tmp_pat
     options = {"shapes": {"x": "5,7", "w": "7"}, "progress": said.append}
     assert outcome(tmp_path, "split", **options).verdict == "passed"
     assert "solution.py: split is marked on result[0], result[1], with x 5×7, w 7" in said
+
+
+def test_a_dictionary_for_a_tuple_is_left_to_a_person(tmp_path):
+    named = "x.std(axis=0), np.sin(x @ w)", "dict(a=x.std(axis=0), b=np.sin(x @ w))"
+    (report,) = outcome(tmp_path, "split", *named).reports.values()
+    assert not report.findings and "a tuple is expected" in report.unchecked["split"]
 
 
 def test_no_size_is_tried_at_which_the_answer_is_rounding(tmp_path):
