@@ -129,7 +129,7 @@ def _vanishing(link: Link, environment: Environment) -> str:
     is_worked_out = has(link.left, *DERIVATIVES) and link.right.names
     if not is_worked_out or link.relation != "==" or ZERO in subterms(link.right):
         return ""
-    is_zero = all(
+    is_zero = any(
         proved_at_once([side], "==", [ZERO], environment) for side in link.claim.args[::-1]
     )
     return "both sides are 0 as they are read; if that is meant, add {reading}" if is_zero else ""
