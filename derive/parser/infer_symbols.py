@@ -105,6 +105,7 @@ class Usage:
     starred: bool = False  # products are written with *
     primes_transpose: bool = False  # as in X'X
     glues_indices: bool = False  # xi and yi are x_i and y_i
+    is_computed: bool = False  # so no unknown weight can stand for the range of a sum
     words: set[str] = field(default_factory=lambda: {*GREEK, *_COMMON_NAMES})
     letters: set[str] = field(default_factory=set)  # those seen alone
     heads: set[str] = field(default_factory=set)  # names seen alone on the left of =

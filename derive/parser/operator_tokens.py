@@ -70,6 +70,7 @@ class Operators:
     text: str
     of_tokens: Callable[[Tokens], Syntax]
     of_text: Callable[[str], Syntax]
+    is_computed: bool
 
     def joined(self, tokens: Tokens) -> Tokens:
         result: Tokens = []
@@ -218,6 +219,8 @@ class Operators:
         self, sign: Token, tokens: Tokens, start: int, below: str, over: str
     ) -> tuple[Token, int]:
         """The token for all up to the dx that belongs to the sign."""
+        if self.is_computed:
+            raise self._error(sign, "an integral cannot be computed")
         position, depth = start, 1
         while _kind(tokens, position) not in ("", "CLOSE", "RELATION", "COMMA"):
             depth += tokens[position].value == "integral"
@@ -274,7 +277,10 @@ class Operators:
             side = 0 if not parts[3] else 1 if parts[3] in "+⁺" else -1
             point = self.of_text(parts[2])
             return lambda body: Syntax("lim", (body, variable, point), side)
-        return self._sum(op, below, above) or over_a_range(op, below, over)
+        counted = self._sum(op, below, above)
+        if counted is None and self.is_computed:
+            raise BadInput("a sum must run over an index, as in sum_{i=1}^n")
+        return counted or over_a_range(op, below, over)
 
     def _sum(self, op: str, below: str, above: Syntax) -> Callable[[Syntax], Syntax] | None:
         """What makes a sum whose index counts its terms, if the limits are of that kind."""
@@ -295,7 +301,7 @@ class Operators:
         first = self.of_text(parts["first"]) if parts["first"] else ONE
         last = self.of_text(parts["last"]) if parts["last"] else above
         excluded = [self.of_text(parts["excluded"])] if parts["excluded"] else []
-        starts_late = first.value > 1 and last.names and not parts["last"]
+        starts_late = first.value > 1 and last.names and not (parts["last"] or self.is_computed)
         if not all(map(is_name, excluded)) or starts_late or has(last, "infinity"):
             return None
 

@@ -130,7 +130,8 @@ class _Reader:
     unplaced: set[int]  # those of them that no function has taken
 
     def term(self, tokens: Tokens) -> Syntax:
-        operators = Operators(self.text, self.term, partial(read_expression, usage=self.usage))
+        of_text = partial(read_expression, usage=self.usage)
+        operators = Operators(self.text, self.term, of_text, self.usage.is_computed)
         resolved = list(join_cases(list(self._resolve(operators.joined(tokens)))))
         return parse(resolved, KnownNames(self.text, frozenset()), BuildStatement)
 

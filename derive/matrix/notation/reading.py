@@ -119,7 +119,7 @@ class Reader:
         usage.functions = calls | self.functions | ({"sigma", "phi", "Phi", "Gamma"} - self.stems)
         usage.heads, usage.bare = set(self.stems), self.stems - self.functions
         usage.indices = set(string.ascii_lowercase)
-        usage.primes_transpose = True
+        usage.primes_transpose = usage.is_computed = True
 
     def _head_of(self, text: str) -> re.Match[str] | None:
         """The left side, unless the clause is a condition on an input, such as sum(p) = 1."""
