@@ -292,7 +292,7 @@ def _plain_tokens(text: str, found: re.Match[str], token: Token) -> Iterator[Tok
             inner = plain.removeprefix("_").strip()
             yield made("SUBSCRIPT", (inner[1:-1] if inner[0] in "{(" else inner).strip())
         case "MARK":
-            yield made("SUBSCRIPT", "star" if "*" in plain else "minus")
+            yield made("SUBSCRIPT", "*") if "*" in plain else made("SAMPLE", "-")
         case "SAMPLE":
             label = unicodedata.normalize("NFKC", found["label"] or plain)
             yield made("SAMPLE", re.sub(r"\\right|[^\w+-]", "", label))

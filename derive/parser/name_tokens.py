@@ -252,9 +252,6 @@ def _name(text: str, token: Token, rest: list[Token], usage: Usage) -> list[Toke
             )
     while rest and rest[-1].kind == "PRIME":
         primes.append(rest.pop())
-    if re.fullmatch("I_[dkmnpDKMN]", "_".join([name, *map(repr, indices)])):
-        if re.search(r"\^\W*(?:T|t(?:op|r)|1)", text):  # beside matrices, it is the identity's size
-            name, indices = "I", []
     marks = "^" * len(samples) + "_" * len(indices)
     term = Syntax("sub", (symbol(name), *samples, *indices), marks) if marks else symbol(name)
     is_word = token.kind == "WORD" and name == "gamma" and rest and rest[-1].kind == "OPEN"

@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from derive.errors import BadInput, Unclear, Undecided
-from derive.expr.term import TRUE, Syntax, as_term, call, has, integer_condition, substitute
+from derive.expr.term import TRUE, Syntax, as_term, call, has, integer_condition, substitute, symbol
 from derive.parser.ambiguous_spellings import doubtful_spelling
 from derive.parser.ast import DERIVATIVES
 from derive.parser.elaborate.claims import elaborate
@@ -61,6 +61,8 @@ def judge_statement(text: str, assume: Sequence[str] = ()) -> StepVerdict:
         verdict = Verdict("undecided", guess)
     if verdict.status == "proved" and (turned := _turned(claim, environment)):
         verdict = Verdict("undecided", turned)
+    if verdict.status == "refuted" and (name := _sized_identity(claim, environment)):
+        verdict = Verdict("undecided", f"{name} may be the identity; if it is, write I")
     given = [
         *(call("==", d.head, d.body) for d in environment.definitions),
         *environment.assumptions,
@@ -86,6 +88,13 @@ def _guess_in(text: str, claim: Syntax, statement: Statement, is_guessed: bool) 
     if may_be_imaginary(claim, literal):
         return 'i may be the imaginary unit; if it is real, assume "i in R"'
     return doubtful_spelling(text) or re.sub(r"add \{assume (.*)\}", r'assume "\1"', problem)
+
+
+def _sized_identity(claim: Syntax, environment: Environment) -> str | None:
+    """A matrix named like I_d, which is read as any other."""
+    ranks = environment.ranks_for([claim])
+    sized = (name for name in sorted(claim.names) if re.fullmatch(r"I_\w", name))
+    return next((name for name in sized if ranks.rank(symbol(name)) == 2), None)
 
 
 def _turned(claim: Syntax, environment: Environment) -> str | None:

@@ -185,6 +185,7 @@ CASES = {
         "X=h,w K=r,r", "X,K", lambda X, K: correlate(X, K, "valid")),
     "smoothing": Case(r"\|x - y\|^2 + \lambda\sum_{i=2}^{n} (x_i - x_{i-1})^2", "x=n y=n lambda:2",
         "x", lambda x, y, c: norm(x - y) ** 2 + c * norm(np.diff(x)) ** 2),
+    "intensities": Case(r"\sum_k I_k (W^T x)_k", "x=n W=n,m I=m", "x", lambda x, W, i: x @ W @ i),
     "rosenbrock": Case(r"\sum_{i=1}^{n-1} 100 (x_{i+1} - x_i^2)^2 + (1 - x_i)^2", "x=n", "x",
         lambda x: (100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2).sum()),
     "mixed-origins": Case(r"\sum_{i=1}^{n-m+1} (\sum_{k=0}^{m-1} w_k x_{i+k})^2", "x=n w=m", "w",

@@ -139,3 +139,9 @@ def test_a_verdict_agrees_with_plain_python(template):
         opposite = "refuted" if holds(gap.format(*computed)) else "proved"
         assert verdicts[-1] != opposite, text.format(*written)
     assert "proved" in verdicts and len(set(verdicts)) > 1
+
+
+def test_a_matrix_that_may_be_the_identity_refutes_nothing():
+    step = judge_statement(r"(X^T X + \lambda I_d)^T = X^T X + \lambda I_d")
+    assert step.verdict == "undecided" and "write I" in step.detail
+    assert judge_statement("I_a + I_b = I_a").verdict == "refuted"
