@@ -230,6 +230,11 @@ def test_a_true_step_is_proved(text):
     assert judged(text, ".md").steps[-1].verdict == "proved"
 
 
+def test_that_a_name_is_not_random_is_a_guess():
+    text = r"$$E_{x,y}[(y - w x)^2] = E_{x,y}[y^2] - 2 w E_{x,y}[x y] + w^2 E_{x,y}[x^2]$$"
+    assert judged(text, ".md").steps[-1].verdict == "conditional"
+
+
 @pytest.mark.parametrize(
     ("step", "alone", "after_a_gap"),
     [
