@@ -307,6 +307,10 @@ class Examination:
                 return crashed(failure)
         if routine.called_parameters or routine.name in submission.factories:
             return None  # it differentiates or checks whatever it is given, or only makes others
+        computes = routine.has_arithmetic and not names.has_another_job(routine.own_name)
+        for failure in failures if computes else ():
+            if isinstance(failure.error, TypeError) and is_unavoidable(failure.error, submission):
+                return Judgement(doubt=f"it {explained(failure.error, submission)}")
         if not (is_owed or self.is_likely):
             return None
         error = f"; at best, it {explained(failures[0].error, submission)}" if failures else ""

@@ -65,16 +65,18 @@ def on_other_inputs(judgement: Judgement, trial: Trial, partners: Partners) -> J
             if not glance.opposed or (_only_detaches(trial) and _has_the_same_value(trial, other)):
                 continue
             is_unsure = variation.suits is Suits.IF_THE_REST_AGREES
-            if (is_unsure and not glance.rank.agreed) or not (
-                found := judged(compare(other, *CAREFULLY))
-            ):
+            is_of_an_array = any(isinstance(spec, Array) for spec in variation.change.values())
+            is_alone = is_unsure and not glance.rank.agreed
+            if (is_alone and is_of_an_array) or not (found := judged(compare(other, *CAREFULLY))):
                 continue
             if faults := [
                 f for f in found.findings if f.mistake or variation.suits is Suits.SURELY
             ]:
+                if is_alone:
+                    judgement = _doubted(judgement, variation)
+                    continue
                 faults = [replace(f, message=f"{f.message}, {variation.when}") for f in faults]
                 return replace(judgement, findings=faults)
-            is_of_an_array = any(isinstance(spec, Array) for spec in variation.change.values())
             if is_of_an_array and not (found.agrees or is_unsure):
                 judgement = _doubted(judgement, variation)
     return replace(judgement, doubt=judgement.doubt or _failing_default(trial))

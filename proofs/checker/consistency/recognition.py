@@ -15,6 +15,7 @@ from proofs.checker.consistency.trials import IMPLIED, WEIGHTED, Autodiff, Trial
 from proofs.checker.diagnose.reference_loss import ReferenceLoss
 from proofs.checker.inputs.experiment import Experiment, Failure, Values, leaves, profiled
 from proofs.checker.inputs.specs import Array, Number, Path
+from proofs.checker.inputs.written_shapes import K, N
 from proofs.checker.load.guard import harmless
 from proofs.checker.load.submission import is_installed
 
@@ -138,10 +139,20 @@ def couples_samples(comparison: Comparison) -> bool:
     links = comparison.agreed + comparison.opposed
     if not (output and links and len(trial.partner.required) == 2) or comparison.trial.is_booster:
         return False
-    values, path = trial.point(0), links[0].variable
+    path, specs = links[0].variable, trial.experiment.specs
     has_classes = bool(
         {"cross_entropy", "softmax", "log_softmax", "CrossEntropyLoss"} & trial.partner.words
     )
+    flat = [p for p, s in specs.items() if isinstance(s, Array) and len(s.shape) == 1]
+    if has_classes and path in flat and len(flat) == 2 and isinstance(comparison.trial, Autodiff):
+        # The search found one sample's scores, on which nothing can be coupled.
+        path, labels = flat
+        batch = trial.experiment.changed({path: Array((N, K)), labels: Array((N,), "index", K)})
+        trial = Trial(batch, trial.forward, trial.roles)
+    try:
+        values = trial.point(0)
+    except Failure:
+        return False
     if (
         trial.role_of(path) == "w"
         or values[path].ndim < 1 + has_classes

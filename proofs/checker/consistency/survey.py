@@ -82,9 +82,11 @@ class Survey:
                 del self.judgements[routine]
         self._tidy()
 
-    def _order(self, routine: Routine) -> tuple[bool, bool, int, int]:
+    def _order(self, routine: Routine) -> tuple[int, ...]:
         is_named, place = purpose.claims_a_derivative(routine), self.routines.index(routine)
-        return not is_named, not routine.has_arithmetic, -len(routine.reached), place
+        # Each pass of a linear layer is the other's derivative.
+        is_likely = purpose.may_hold_a_derivative(routine)
+        return not is_named, not routine.has_arithmetic, -len(routine.reached), not is_likely, place
 
     def _tidy(self) -> None:
         """Drops the doubts that the other routines' results have settled."""
