@@ -90,7 +90,7 @@ def test_code_is_checked_against_an_expression(tmp_path):
         (
             "-sum(Y ⊙ log(softmax(Z)))",
             *({"Z": "n,c", "Y": "n,c"}, "Y one-hot"),
-            "-(Y * np.log(softmax(Z, 1))).sum()",
+            "-(Y * log_softmax(Z, 1)).sum()",
             *("softmax(Z, 1) - Y", "softmax(Z, 0) - Y"),
         ),
         (
@@ -107,9 +107,23 @@ def test_marking_keeps_to_the_assumptions(tmp_path, formula, shapes, assume, los
     for gradient, verdict in ((right, "passed"), (wrong, "failed")):
         file.write_text(
             "import numpy as np\nfrom numpy.linalg import det, inv\n"
-            "from scipy.special import softmax\n"
+            "from scipy.special import log_softmax, softmax\n"
             f"def loss(Z, Y):\n    return {loss}\ndef gradient(Z, Y):\n    return {gradient}\n",
             "utf-8",
         )
         found = lossproof.check(file, formula, shapes=shapes, wrt="Z", assume=[assume])
         assert found.verdict == verdict
+
+
+@pytest.mark.slow
+def test_marking_finds_the_log_of_a_softmax_unstable(tmp_path):
+    file = tmp_path / "answer.py"
+    file.write_text(
+        "import numpy as np\nfrom scipy.special import softmax\n"
+        "def loss(Z, Y):\n    return -(Y * np.log(softmax(Z, 1))).sum()\n"
+        "def gradient(Z, Y):\n    return softmax(Z, 1) - Y\n",
+        "utf-8",
+    )
+    shapes, formula = {"Z": "n,c", "Y": "n,c"}, "-sum(Y ⊙ log(softmax(Z)))"
+    found = lossproof.check(file, formula, shapes=shapes, wrt="Z", assume=["Y one-hot"])
+    assert "right but unstable" in str(found)
