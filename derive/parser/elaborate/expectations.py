@@ -100,10 +100,10 @@ def _is_fixed(state: Elaboration, whole: Syntax, part: Syntax) -> bool:
     is_a_count = part.op == "sym" and is_a_size(state, part)
     if is_a_count and is_small:
         return True
-    is_fixed = is_a_count or (lists_the_random and is_small)
-    if is_fixed := is_fixed or part in _outside_expectations(state.claim):
+    if is_a_count or (lists_the_random and is_small) or part in _outside_expectations(state.claim):
         state.provisos.append(f"{shown(part)} is not random")
-    return is_fixed
+        return True
+    return False
 
 
 def _is_finite(state: Elaboration, whole: Syntax, total: Syntax) -> bool:

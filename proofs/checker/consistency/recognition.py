@@ -135,6 +135,8 @@ def loss_inside(comparison: Comparison, asked: ReferenceLoss | None) -> str | No
 
 def couples_samples(comparison: Comparison) -> bool:
     """Whether a loss of scores and labels is no sum over the samples."""
+    if not isinstance(comparison.trial, Autodiff):
+        return False
     trial, output = plain_output(comparison)
     links = comparison.agreed + comparison.opposed
     if not (output and links and len(trial.partner.required) == 2) or comparison.trial.is_booster:
@@ -144,7 +146,7 @@ def couples_samples(comparison: Comparison) -> bool:
         {"cross_entropy", "softmax", "log_softmax", "CrossEntropyLoss"} & trial.partner.words
     )
     flat = [p for p, s in specs.items() if isinstance(s, Array) and len(s.shape) == 1]
-    if has_classes and path in flat and len(flat) == 2 and isinstance(comparison.trial, Autodiff):
+    if has_classes and path in flat and len(flat) == 2:
         # The search found one sample's scores, on which nothing can be coupled.
         path, labels = flat
         batch = trial.experiment.changed({path: Array((N, K)), labels: Array((N,), "index", K)})
@@ -166,9 +168,7 @@ def couples_samples(comparison: Comparison) -> bool:
         return float(trial.outputs(values | {path: scores}, 0)[output].sum())
 
     with suppress(Failure):
-        return abs(loss(0, 1) - loss(0) - loss(1) + loss()) > 1e-9 * abs(loss()) and isinstance(
-            comparison.trial, Autodiff
-        )
+        return abs(loss(0, 1) - loss(0) - loss(1) + loss()) > 1e-9 * abs(loss())
     return False
 
 
